@@ -1,0 +1,49 @@
+AC_INIT([worldd], [0.1.0])
+AC_CONFIG_SRCDIR([src/sdk/worldd.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_PROG_SED
+: "${ARFLAGS=cr}"
+AC_SUBST([ARFLAGS])
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+
+AC_DEFUN([MISSING], [AC_MSG_ERROR([$1 is missing; ./bootstrap deps installs all that worldd needs])])
+PKG_CHECK_MODULES([UV], [libuv >= 1.40], [], [MISSING([libuv])])
+PKG_CHECK_MODULES([SQLITE], [sqlite3 >= 3.35], [], [MISSING([SQLite])])
+PKG_CHECK_MODULES([DW], [libdw], [], [MISSING([libdw])])
+PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8], [], [MISSING([xxHash])])
+PKG_CHECK_MODULES([STB], [stb], [], [MISSING([stb])])
+# The name changed in version 6.
+PKG_CHECK_MODULES([MSGPACK], [msgpack-c], [],
+                  [PKG_CHECK_MODULES([MSGPACK], [msgpack], [], [MISSING([msgpack-c])])])
+PKG_CHECK_MODULES([CHECK], [check >= 0.15 jansson], [], [MISSING([Check or Jansson])])
+AC_CHECK_PROG([SCDOC], [scdoc], [scdoc])
+AS_IF([test -z "$SCDOC"], [MISSING([scdoc])])
+# Its macros are not ours to lint.
+STB_CFLAGS=$(echo "$STB_CFLAGS" | $SED 's/-I/-isystem /g')
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
+AC_SUBST([WERROR])
+
+AC_ARG_ENABLE([sanitize],
+              [AS_HELP_STRING([--enable-sanitize@<:@=LIST@:>@],
+                              [build with sanitizers (default: address,undefined)])])
+AS_CASE([$enable_sanitize], [yes], [enable_sanitize=address,undefined], [no], [enable_sanitize=])
+AS_IF([test -n "$enable_sanitize"],
+      [SANITIZE="-fsanitize=$enable_sanitize -fno-sanitize-recover=all -fno-omit-frame-pointer"])
+AC_SUBST([SANITIZE])
+
+# What modules are built with. The rest make loops vectorise without changing their results.
+AC_SUBST([MODULE_CFLAGS], ["-fPIC -O3 -ffp-contract=off -fno-trapping-math -fno-math-errno"])
+
+AC_CONFIG_FILES([Makefile worldd.pc:src/sdk/worldd.pc.in])
+AC_OUTPUT

@@ -1,0 +1,79 @@
+/* Reaching the daemon. */
+#include <spawn.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "ctl.h"
+
+/* Only worldd can read a save, so it is started to answer for a stopped world. */
+static int start_inspector(const char *state, struct error *err)
+{
+    SCOPED(memory) char *program = path_of_support_file(BINDIR, "worldd");
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return error_errno(err, "cannot create a socket");
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, pair[1], STDIN_FILENO);
+    int code = posix_spawn(NULL, program, &actions, NULL, (char *[]){ "worldd", "--inspect", (char *)state, NULL }, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    close(pair[1]);
+    if (!code)
+        return pair[0];
+    close(pair[0]);
+    return error_set(err, -code, "cannot run %s: %s", program, strerror(code));
+}
+
+static int connect_once(struct ctl *c, struct error *err)
+{
+    const char *path = c->options['S'] ? c->options['S'] : getenv("WORLDD_SOCKET");
+    if (c->client.fd >= 0)
+        return 0;
+    if (c->options['s'])
+        return c->client.fd = start_inspector(c->options['s'], err);
+    return c->client.fd = path && *path ? socket_connect(path, err) : socket_discover(err);
+}
+
+int call(struct ctl *c, const char *method, const struct pack *parameters, int unknown)
+{
+    struct error err;
+    if (connect_once(c, &err) < 0)
+        return complain(EXIT_FAILURE, "%s%s", err.message,
+                        strchr(c->verb->options, 'u') ? ". To read the files alone, pass --units DIR" : "");
+    int r = rpc_call(&c->client, method, parameters, &c->reply, &err);
+    if (r < 0) {
+        SCOPED(memory) char *whole = r == -EPIPE ? NULL : object_text(object_get(object_at(c->reply.frame.root, 2), "message"));
+        return complain(r == -ENOENT ? unknown : r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE, "%s", whole ? whole : err.message);
+    }
+    SCOPED(memory) char *unsaved = same(method, "get") ? NULL : object_text(object_get(c->reply.result, "unsaved"));
+    return unsaved ? complain(0, "warning: done, but not saved: %s", unsaved) : 0;
+}
+
+int call_for_unit(struct ctl *c, const char *method, const char *unit)
+{
+    SCOPED(pack) struct pack p = { 0 };
+    pack_map(&p, NULL);
+    pack_text(&p, "unit", unit);
+    pack_end(&p);
+    return call(c, method, &p, EXIT_UNKNOWN_UNIT);
+}
+
+bool call_quietly(struct ctl *c, const char *method)
+{
+    struct error err;
+    return connect_once(c, &err) >= 0 && rpc_call(&c->client, method, NULL, &c->reply, &err) >= 0;
+}
+
+int find_folder(struct ctl *c, char **folder)
+{
+    SCOPED(strings) char **names = NULL;
+    struct error err;
+    int status = c->options['u'] ? 0 : call(c, "status", NULL, EXIT_FAILURE);
+    if (status)
+        return status;
+    *folder = c->options['u'] ? xstrdup(c->options['u']) : object_text(object_get(c->reply.result, "folder"));
+    if (!*folder)
+        return complain(EXIT_FAILURE, "the daemon did not name its folder");
+    return folder_list(*folder, ".schema", &names, &err) < 0 ? complain(EXIT_FAILURE, "%s", err.message) : 0;
+}

@@ -1,0 +1,257 @@
+/* list and status. */
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "ctl.h"
+#include "unit/unit.h"
+
+static uint64_t number(msgpack_object map, const char *key)
+{
+    return object_uint(object_get(map, key));
+}
+
+static bool has(msgpack_object map, const char *key)
+{
+    return !object_is_nil(object_get(map, key));
+}
+
+enum colour unit_colour(msgpack_object unit)
+{
+    msgpack_object state = object_get(unit, "state"), reason = object_get(unit, "reason");
+    if (object_equals(state, "up"))
+        return object_true(object_get(unit, "waiting")) ? YELLOW : GREEN;
+    if (object_equals(reason, "failed"))
+        return RED;
+    return object_equals(state, "down") && !object_equals(reason, "dependency") ? PLAIN : YELLOW;
+}
+
+char *unit_state_text(msgpack_object unit)
+{
+    SCOPED(memory) char *state = value_text(object_get(unit, "state"));
+    SCOPED(memory) char *reason = value_text(object_get(unit, "reason"));
+    if (has(unit, "restart_in_usec"))
+        return xasprintf("%s (retry in %s)", state, label_duration(number(unit, "restart_in_usec")).text);
+    const char *note = object_true(object_get(unit, "waiting"))     ? "waiting for a requirement"
+                       : object_true(object_get(unit, "reloading")) ? "reloading"
+                                                                    : reason;
+    return *note ? xasprintf("%s (%s)", state, note) : TAKE(state);
+}
+
+int verb_list(struct ctl *c)
+{
+    int status = call(c, "list", NULL, EXIT_FAILURE);
+    if (status || printed_json(c))
+        return status;
+    struct table t = { .columns = 6 };
+    table_add_titles(&t, "UNIT STATE PID TURNS RESTARTS DESCRIPTION");
+    EACH_ITEM (unit, c->reply.result) {
+        table_add_value(&t, PLAIN, object_get(*unit, "name"));
+        table_add(&t, unit_colour(*unit), false, unit_state_text(*unit));
+        table_add_value(&t, PLAIN, object_get(*unit, "pid"));
+        table_add_value(&t, PLAIN, object_get(*unit, "turns"));
+        table_add_value(&t, PLAIN, object_get(*unit, "restarts"));
+        table_add_value(&t, PLAIN, object_get(*unit, "description"));
+    }
+    table_print(&t, SIZE_MAX);
+    return 0;
+}
+
+static void print_row(const char *title, enum colour colour, const char *format, ...) PRINTF(3, 4);
+
+static void print_row(const char *title, enum colour colour, const char *format, ...)
+{
+    struct error text;
+    va_list args;
+    va_start(args, format);
+    error_vformat(&text, format, args);
+    va_end(args);
+    printf("%10s%s ", title, *title ? ":" : " ");
+    print_text(colour, text.message);
+    putchar('\n');
+}
+
+static void print_value_row(const char *title, enum colour colour, msgpack_object value)
+{
+    SCOPED(memory) char *text = value_text(value);
+    if (*text)
+        print_row(title, colour, "%s", text);
+}
+
+static void print_rows(const char *title, enum colour colour, msgpack_object values)
+{
+    EACH_ITEM (value, values)
+        print_value_row(value == values.via.array.ptr ? title : "", colour, *value);
+}
+
+static void print_heading(enum colour colour, msgpack_object name, msgpack_object description)
+{
+    print_text(colour, "\u25cf ");
+    print_value(BOLD, name);
+    fputs(object_equals(description, "") ? "" : " - ", stdout);
+    print_value(PLAIN, description);
+    putchar('\n');
+}
+
+static void print_world(msgpack_object world)
+{
+    bool paused = object_true(object_get(world, "paused")), degraded = object_true(object_get(world, "degraded"));
+    bool troubled = object_count(object_get(world, "failed")) || object_count(object_get(world, "problems"));
+    enum colour colour = degraded ? RED : paused || troubled ? YELLOW : GREEN;
+    print_heading(colour, object_from_text("worldd", 6), object_get(world, "folder"));
+    print_row("State", colour, "%s%s, started %s", paused ? "paused" : "running", degraded ? ", degraded" : "",
+              label_ago(number(world, "since")).text);
+    print_row("PID", PLAIN, "%" PRIu64, number(world, "pid"));
+    print_row("Tick", PLAIN, "%" PRIu64 " at %g Hz", number(world, "tick"), object_real(object_get(world, "tick_rate")));
+    if (number(world, "slipped_ticks"))
+        print_row("Slipped", YELLOW, "%" PRIu64 " ticks behind the clock", number(world, "slipped_ticks"));
+    print_row("Saved", PLAIN, "tick %" PRIu64 ", in %s", number(world, "saved_tick"), label_duration(number(world, "last_save_usec")).text);
+    print_value_row("Saving", RED, object_get(world, "save_error"));
+    print_row("Entities", PLAIN, "%" PRIu64 " in %s", number(world, "entities"), label_size(number(world, "memory")).text);
+    print_row("Units", PLAIN, "%" PRIu64 " of %" PRIu64 " up", number(world, "units_up"), number(world, "units"));
+    print_rows("Failed", RED, object_get(world, "failed"));
+    print_rows("Waits for", YELLOW, object_get(world, "waiting_for"));
+    print_rows("Flooding", YELLOW, object_get(world, "flooding"));
+    print_rows("Problems", RED, object_get(world, "problems"));
+}
+
+void find_changed_files(msgpack_object unit, char ***definitions, char ***held)
+{
+    SCOPED(memory) char *folder = object_text(object_get(unit, "folder"));
+    SCOPED(memory) char *name = object_text(object_get(unit, "name"));
+    SCOPED(strings) char **loaded = NULL;
+    SCOPED(strings) char **present = NULL;
+    if (!folder || !name)
+        return;
+    EACH_ITEM (file, object_get(unit, "files"))
+        arrput(loaded, object_text(*file));
+    unit_find_files(folder, name, &present);
+    EACH (file, present)
+        if (!strings_contain(loaded, *file) || file_changed_at(*file) > number(unit, "loaded_at"))
+            strings_add(definitions, *file);
+    EACH (file, loaded)
+        if (!strings_contain(present, *file))
+            strings_add(definitions, *file);
+    EACH_ITEM (file, object_get(unit, "held_files")) {
+        SCOPED(memory) char *path = object_text(*file);
+        if (file_changed_at(path) > number(unit, "held_at"))
+            strings_add(held, path);
+    }
+}
+
+void print_log_line(msgpack_object line)
+{
+    char stamp[32];
+    struct tm local;
+    time_t seconds = (time_t)(number(line, "time") / USEC_PER_SEC);
+    msgpack_object level = object_get(line, "level");
+    strftime(stamp, sizeof stamp, "%b %d %H:%M:%S ", localtime_r(&seconds, &local));
+    print_text(DIM, stamp);
+    print_value(PLAIN, object_get(line, "unit"));
+    printf("[%" PRIu64 "]: ", number(line, "tick"));
+    SCOPED(memory) char *message = object_text(object_get(line, "message"));
+    print_text(object_equals(level, "error") ? RED : object_equals(level, "warning") ? YELLOW : PLAIN, message ? message : "");
+    putchar('\n');
+}
+
+static void print_death(msgpack_object death, bool last)
+{
+    SCOPED(memory) char *message = value_text(object_get(death, "message"));
+    SCOPED(memory) char *hook = value_text(object_get(death, "hook"));
+    SCOPED(memory) char *system = value_text(object_get(death, "system"));
+    print_row(last ? "Failures" : "", PLAIN, "%s, tick %" PRIu64 "%s%s%s%s: %s", label_ago(number(death, "time")).text,
+              number(death, "tick"), *hook ? ", in " : "", hook, *system ? ", system " : "", system, message);
+    EACH_ITEM (frame, last ? object_get(death, "backtrace") : OBJECT_NIL) {
+        SCOPED(memory) char *text = value_text(*frame);
+        print_row("", DIM, "  at %s", text);
+    }
+}
+
+static void print_work(msgpack_object unit)
+{
+    uint64_t turns = number(unit, "turns");
+    if (has(unit, "pid"))
+        print_row("PID", PLAIN, "%" PRIu64 ", %s of its own memory", number(unit, "pid"), label_size(number(unit, "memory")).text);
+    if (turns)
+        print_row("Turns", PLAIN, "%" PRIu64 ", mean %s, longest %s, %" PRIu64 " over budget", turns,
+                  label_nsec(number(unit, "turn_nsec") / turns).text, label_nsec(number(unit, "longest_turn_nsec")).text,
+                  number(unit, "overruns"));
+    if (number(unit, "in_turn_usec") > 100 * USEC_PER_MSEC)
+        print_row("Turn", YELLOW, "running for %s now", label_duration(number(unit, "in_turn_usec")).text);
+    if (number(unit, "restarts"))
+        print_row("Restarts", PLAIN, "%" PRIu64, number(unit, "restarts"));
+    if (number(unit, "dropped_lines"))
+        print_row("Log", YELLOW, "%" PRIu64 " lines dropped", number(unit, "dropped_lines"));
+}
+
+static void print_unit(msgpack_object unit, char *const *definitions, char *const *held)
+{
+    SCOPED(memory) char *state = unit_state_text(unit);
+    print_heading(unit_colour(unit), object_get(unit, "name"), object_get(unit, "description"));
+    print_rows("Loaded", PLAIN, object_get(unit, "files"));
+    print_row("State", unit_colour(unit), "%s%s%s", state, has(unit, "since") ? ", since " : "",
+              has(unit, "since") ? label_ago(number(unit, "since")).text : "");
+    print_value_row("Why", RED, object_get(unit, "error"));
+    print_rows("Requires", PLAIN, object_get(unit, "requires"));
+    print_work(unit);
+    print_rows("Warning", YELLOW, object_get(unit, "warnings"));
+    EACH (file, definitions)
+        print_row("Changed", YELLOW, "%s is newer on disk; run svcctl daemon-reload", *file);
+    EACH (file, held)
+        print_row("Changed", YELLOW, "%s is newer on disk; reload the unit", *file);
+    EACH_ITEM (name, object_get(unit, "awaiting_reload")) {
+        SCOPED(memory) char *text = value_text(*name);
+        print_row("Changed", YELLOW, "the process still has the old %s; reload the unit", text);
+    }
+    msgpack_object deaths = object_get(unit, "deaths"), log = object_get(unit, "log");
+    for (size_t left = object_count(deaths); left; left--)
+        print_death(object_at(deaths, left - 1), left == object_count(deaths));
+    fputs(object_count(log) ? "\n" : "", stdout);
+    EACH_ITEM (line, log)
+        print_log_line(*line);
+}
+
+static void show_unit(const struct ctl *c, struct pack *json)
+{
+    SCOPED(strings) char **definitions = NULL;
+    SCOPED(strings) char **held = NULL;
+    find_changed_files(c->reply.result, &definitions, &held);
+    if (!c->json) {
+        print_unit(c->reply.result, definitions, held);
+        return;
+    }
+    EACH (file, held)
+        strings_add(&definitions, *file);
+    pack_map(json, NULL);
+    EACH_PAIR (pair, c->reply.result) {
+        SCOPED(memory) char *key = object_text(pair->key);
+        pack_object(json, key, pair->val);
+    }
+    pack_strings(json, "newer_on_disk", definitions);
+    pack_end(json);
+}
+
+int verb_status(struct ctl *c)
+{
+    SCOPED(pack) struct pack json = { 0 };
+    int worst = c->count ? 0 : call(c, "status", NULL, EXIT_FAILURE);
+    if (!c->count && !worst && !printed_json(c))
+        print_world(c->reply.result);
+    if (c->count > 1)
+        pack_array(&json, NULL);
+    for (int i = 0; i < c->count; i++) {
+        int status = call_for_unit(c, "status", c->arguments[i]);
+        if (status == EXIT_FAILURE)
+            return status;
+        if (!status) {
+            fputs(i && !c->json ? "\n" : "", stdout);
+            show_unit(c, &json);
+            status = object_equals(object_get(c->reply.result, "state"), "up") ? 0 : EXIT_NOT_ACTIVE;
+        }
+        worst = MAX(worst, status);
+    }
+    if (c->count > 1)
+        pack_end(&json);
+    if (c->json && json.data)
+        print_packed_json(&json);
+    return worst;
+}

@@ -1,0 +1,36 @@
+/* Clocks and units of time. Any thread. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+typedef uint64_t usec_t;
+
+#define USEC_INFINITY UINT64_MAX
+#define USEC_PER_MSEC ((usec_t)1000)
+#define USEC_PER_SEC ((usec_t)1000000)
+#define NSEC_PER_USEC ((uint64_t)1000)
+#define NSEC_PER_SEC ((uint64_t)1000000000)
+
+static inline uint64_t clock_read_nsec(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * NSEC_PER_SEC + (uint64_t)now.tv_nsec;
+}
+
+static inline uint64_t clock_nsec(void)
+{
+    return clock_read_nsec(CLOCK_MONOTONIC);
+}
+
+static inline usec_t clock_usec(void)
+{
+    return clock_nsec() / NSEC_PER_USEC;
+}
+
+/* Since 1970, for showing to people. */
+static inline usec_t clock_wall_usec(void)
+{
+    return clock_read_nsec(CLOCK_REALTIME) / NSEC_PER_USEC;
+}

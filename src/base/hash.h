@@ -1,0 +1,5 @@
+/* XXH3, compiled in, so that short-lived programs load one library less. */
+#pragma once
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>

@@ -1,0 +1,86 @@
+/* Building msgpack values, and looking into unpacked ones. One thread per struct pack.
+ *
+ * Every pack_* call adds one value to the open container. Inside a map, `key` names the value;
+ * elsewhere it is NULL. Containers count their own elements. */
+#pragma once
+
+#include <msgpack.h>
+
+#include "base/util.h"
+
+enum { PACK_DEPTH_MAX = 16 };
+
+/* Starts as { 0 }. */
+struct pack {
+    char *data; /* A growable array. */
+    int depth;
+    struct {
+        size_t at;
+        uint32_t count;
+    } open[PACK_DEPTH_MAX];
+};
+
+void pack_cleanup(struct pack *p);
+
+void pack_map(struct pack *p, const char *key);
+void pack_array(struct pack *p, const char *key);
+/* Closes the innermost container. */
+void pack_end(struct pack *p);
+
+void pack_object(struct pack *p, const char *key, msgpack_object value);
+/* NULL gives nil. */
+void pack_text(struct pack *p, const char *key, const char *text);
+void pack_strings(struct pack *p, const char *key, char *const *strings);
+void pack_uint(struct pack *p, const char *key, uint64_t value);
+void pack_real(struct pack *p, const char *key, double value);
+void pack_bool(struct pack *p, const char *key, bool value);
+/* A time or size: a number, or "infinity" for UINT64_MAX. */
+void pack_limit(struct pack *p, const char *key, uint64_t value);
+/* Adds the one complete value that `other` holds. */
+void pack_nested(struct pack *p, const char *key, const struct pack *other);
+
+#define OBJECT_NIL ((msgpack_object){ .type = MSGPACK_OBJECT_NIL })
+
+/* A string object that points at `text`. */
+msgpack_object object_from_text(const char *text, size_t size);
+msgpack_object object_from_int(int64_t value);
+msgpack_object object_from_uint(uint64_t value);
+msgpack_object object_from_real(double value);
+
+/* These accept any object: what is missing or of another type reads as nil, 0 or false. */
+msgpack_object object_get(msgpack_object map, const char *key);
+msgpack_object object_at(msgpack_object array, size_t index);
+size_t object_count(msgpack_object array_or_map);
+uint64_t object_uint(msgpack_object value);
+double object_real(msgpack_object value);
+bool object_true(msgpack_object value);
+bool object_equals(msgpack_object value, const char *text);
+/* Whether it is a string with no zero byte. */
+bool object_is_text(msgpack_object value);
+/* A terminated copy of a string, or NULL for anything else. The caller frees it. */
+char *object_text(msgpack_object value);
+
+static inline bool object_is_nil(msgpack_object value)
+{
+    return value.type == MSGPACK_OBJECT_NIL;
+}
+
+/* Visits the elements of an array, or the pairs of a map, through a pointer. */
+#define EACH_ITEM(item, object) \
+    for (const msgpack_object *(item) = object_first_item(object), \
+                              *item##_end = (item) ? (item) + object_count(object) : NULL; \
+         (item) && (item) < item##_end; (item)++)
+#define EACH_PAIR(pair, object) \
+    for (const msgpack_object_kv *(pair) = object_first_pair(object), \
+                                 *pair##_end = (pair) ? (pair) + object_count(object) : NULL; \
+         (pair) && (pair) < pair##_end; (pair)++)
+
+static inline const msgpack_object *object_first_item(msgpack_object value)
+{
+    return value.type == MSGPACK_OBJECT_ARRAY ? value.via.array.ptr : NULL;
+}
+
+static inline const msgpack_object_kv *object_first_pair(msgpack_object value)
+{
+    return value.type == MSGPACK_OBJECT_MAP ? value.via.map.ptr : NULL;
+}

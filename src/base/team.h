@@ -1,0 +1,27 @@
+/* Splits a loop across threads. One thread owns a team and takes part in its work. */
+#pragma once
+
+#include "base/util.h"
+
+enum { TEAM_MAX = 64 };
+
+struct team;
+
+/* Handles items first to end - 1. `member` is below the team's size, and unique among the calls
+ * that run at one time. */
+typedef void team_job(void *context, size_t first, size_t end, unsigned member);
+
+/* Helpers start on first use, and each calls `on_start`, which may be NULL. */
+struct team *team_new(unsigned size, void (*on_start)(void));
+void team_free(struct team *team);
+
+/* How long helpers poll for the next job before they sleep. */
+void team_set_spin(struct team *team, uint64_t nsec);
+
+/* Runs `job` over `count` items in pieces of `grain`, and returns when all are done. Each member
+ * starts on the same share every time, to keep its cache, and then helps the others. A NULL team,
+ * or a job of fewer than two pieces, runs on the caller alone. */
+void team_run(struct team *team, team_job *job, void *context, size_t count, size_t grain);
+
+/* The cores that this process may use, at most TEAM_MAX. */
+unsigned team_cores(void);

@@ -1,0 +1,110 @@
+#define STB_DS_IMPLEMENTATION
+#include "base/util.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static void *or_abort(void *pointer)
+{
+    if (!pointer) {
+        fputs("out of memory\n", stderr);
+        abort();
+    }
+    return pointer;
+}
+
+void *xrealloc(void *old, size_t size)
+{
+    return or_abort(realloc(old, MAX(size, 1)));
+}
+
+void *xcalloc(size_t count, size_t size)
+{
+    return or_abort(calloc(MAX(count, 1), MAX(size, 1)));
+}
+
+void *xmemdup(const void *data, size_t size)
+{
+    return memcpy(xrealloc(NULL, size), data, size);
+}
+
+char *xstrdup(const char *text)
+{
+    return or_abort(strdup(text));
+}
+
+char *xstrndup(const char *text, size_t size)
+{
+    return or_abort(strndup(size ? text : "", size));
+}
+
+char *xasprintf(const char *format, ...)
+{
+    char *text;
+    va_list args;
+    va_start(args, format);
+    int size = vasprintf(&text, format, args);
+    va_end(args);
+    return or_abort(size < 0 ? NULL : text);
+}
+
+void xreplace(char **slot, const char *text)
+{
+    char *copy = text ? xstrdup(text) : NULL;
+    free(*slot);
+    *slot = copy;
+}
+
+void strings_free(char **strings)
+{
+    EACH (text, strings)
+        free(*text);
+    arrfree(strings);
+}
+
+static int compare_strings(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void strings_sort(char **strings)
+{
+    if (strings)
+        qsort(strings, arrlenu(strings), sizeof *strings, compare_strings);
+}
+
+bool strings_contain(char *const *strings, const char *text)
+{
+    EACH (item, strings)
+        if (same(*item, text))
+            return true;
+    return false;
+}
+
+void strings_add(char ***strings, const char *text)
+{
+    if (!strings_contain(*strings, text))
+        arrput(*strings, xstrdup(text));
+}
+
+void memory_cleanup(void *pointer)
+{
+    free(*(void **)pointer);
+}
+
+void array_cleanup(void *array)
+{
+    arrfree(*(char **)array);
+}
+
+void strings_cleanup(char ***strings)
+{
+    strings_free(*strings);
+}
+
+void fd_cleanup(const int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+}

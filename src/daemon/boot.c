@@ -1,0 +1,215 @@
+/* Opens a world: settings, lock, schema, save and units. Nothing is written until all of it has
+ * been read and found sound. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "daemon/service.h"
+
+/* Address space is reserved for the limit, so it cannot stay infinite. */
+static uint64_t memory_limit(uint64_t wanted)
+{
+    struct rlimit space;
+    uint64_t machine = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
+    getrlimit(RLIMIT_AS, &space);
+    return round_up(wanted != UINT64_MAX ? wanted : MIN(machine, space.rlim_cur / 8), 64 * KIB);
+}
+
+static int read_settings(struct daemon *d, struct error *err)
+{
+    const struct options *options = d->options;
+    struct settings *settings = &d->settings;
+    if (!(d->units_folder = realpath(options->units, NULL)))
+        return error_errno(err, "--units %s", options->units);
+    d->ticker.flat_out = options->rate && same_nocase(options->rate, "max");
+    d->ticker.paused = options->paused || options->batch;
+
+    int r = settings_load(settings, d->units_folder, err);
+    d->file_settings = *settings;
+    if (r >= 0 && options->rate && !d->ticker.flat_out)
+        r = settings_assign(settings, "TickRate", options->rate, err);
+    if (r >= 0 && options->threads)
+        r = settings_assign(settings, "Threads", options->threads, err);
+    if (r >= 0 && options->seed)
+        r = settings_assign(settings, "Seed", options->seed, err);
+    if (!settings->threads)
+        settings->threads = d->cores;
+    settings->memory_max = memory_limit(settings->memory_max);
+    return r;
+}
+
+static int check_folder(const struct daemon *d, struct catalog *catalog, struct error *err)
+{
+    SCOPED(strings) char **files = NULL;
+    SCOPED(memory) char *state = path_join(d->units_folder, "state");
+    int r = folder_list(d->units_folder, "", &files, err);
+    bool world = d->options->state || file_exists(state);
+    EACH (file, files)
+        world |= text_ends_with(*file, UNIT_SUFFIX) || text_ends_with(*file, ".schema") || same_nocase(*file, "world.conf");
+    if (r >= 0 && !world)
+        return error_invalid(err, "%s has no *.service, *.schema or world.conf; name a world's folder with "
+                                  "--units, or make one with svcctl init DIR", d->units_folder);
+    EACH (override, d->options->overrides) {
+        SCOPED(memory) char *name = NULL;
+        if (r < 0 || (r = unit_override_target(*override, &name, err)) < 0)
+            return r;
+        SCOPED(strings) char **found = NULL;
+        unit_find_files(d->units_folder, name, &found);
+        if (!found)
+            return error_invalid(err, "--set %s: there is no unit %s", *override, name);
+        const struct unit *u = catalog_add(catalog, name);
+        if (u && u->error && text_after(u->error, "--set "))
+            return error_invalid(err, "%s", u->error);
+    }
+    return r;
+}
+
+static int lock_state(struct daemon *d, struct error *err)
+{
+    SCOPED(memory) char *folder = d->options->state ? xstrdup(d->options->state) : path_join(d->units_folder, "state");
+    int r = folder_make(folder, 0700, err);
+    if (r < 0)
+        return r;
+    if (!(d->state_folder = realpath(folder, NULL)))
+        return error_errno(err, "%s", folder);
+    SCOPED(memory) char *path = path_join(d->state_folder, "lock");
+    if ((d->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600)) < 0)
+        return error_errno(err, "%s", path);
+    /* Unlike flock, this kind is not inherited by a worker that is being forked as the daemon dies. */
+    struct flock lock = { .l_type = F_WRLCK };
+    if (fcntl(d->lock, F_SETLK, &lock) == 0)
+        return 0;
+    if (fcntl(d->lock, F_GETLK, &lock) < 0)
+        return error_errno(err, "cannot lock %s", path);
+    return error_set(err, -EBUSY, "%s is locked by another worldd (pid %d); stop that one, or choose another --state",
+                     d->state_folder, lock.l_pid);
+}
+
+static int load_schema(struct daemon *d, struct catalog *catalog, struct error *err)
+{
+    SCOPED(strings) char **notes = NULL;
+    catalog_load_types(catalog, &d->schema);
+    d->declared_schema = schema_text(&d->schema);
+    int r = store_match_schema(d->store, &d->schema, &notes, err);
+    if (r < 0)
+        return r;
+    EACH (note, notes)
+        journal_say(d, NULL, LEVEL_WARNING, "%s", *note);
+    catalog_load_prefabs(catalog, &d->schema);
+    d->schema_text = schema_text(&d->schema);
+    return 0;
+}
+
+static int add_resources(struct daemon *d, struct error *err)
+{
+    int r = editor_begin(&d->editor, ++d->stamp, err);
+    EACH (component, d->schema.components)
+        if (r >= 0 && (*component)->sort == SORT_RESOURCE && !(*component)->transient)
+            draft_add(d->editor.draft, ENTITY_WORLD, *component);
+    return r < 0 ? r : editor_commit(&d->editor, err);
+}
+
+static void recall_services(struct daemon *d, struct catalog *catalog, const struct ledger *ledger)
+{
+    EACH (record, ledger->services) {
+        struct service *s = service_add(d, record->name);
+        s->populated = record->populated;
+        memcpy(&s->progress, record->progress, MIN(record->progress_size, sizeof s->progress));
+        catalog_add(catalog, record->name);
+    }
+    SCOPED(merge_report) struct merge_report report = { 0 };
+    services_merge(d, catalog, true, &report);
+    EACH (record, ledger->services)
+        for (enum wanted wanted = 0; wanted < WANTED_COUNT; wanted++)
+            if (same(record->wanted, wanted_names[wanted]))
+                lifecycle_recall(d->lifecycle, service_find(d, record->name)->node, wanted);
+}
+
+static int load_world(struct daemon *d, struct catalog *catalog, struct error *err)
+{
+    SCOPED(ledger) struct ledger ledger = { 0 };
+    int r = store_open(&d->store, d->state_folder, true, err);
+    if (r < 0 || (r = load_schema(d, catalog, err)) < 0 ||
+        (r = world_create(&d->world, &d->schema, d->settings.memory_max, err)) < 0 ||
+        (r = store_load(d->store, &d->world, &ledger, err)) < 0)
+        return r;
+    d->stamp = STAMP_LOADED;
+    d->saver.saved_stamp = STAMP_SAVED;
+    d->saver.saved_tick = ledger.clock.tick;
+    d->seed = d->settings.seed_given ? d->settings.seed : ledger.seed;
+    d->ticker.clock = ledger.clock;
+    tick_set_rate(&d->ticker.clock, d->settings.tick_rate);
+    recall_services(d, catalog, &ledger);
+    return add_resources(d, err);
+}
+
+/* The descriptor keeps workers at this version even if worldd is upgraded while it runs. */
+static int open_worker_program(struct daemon *d, struct error *err)
+{
+    SCOPED(memory) char *path = path_of_support_file(PKGLIBEXECDIR, "worldd-worker");
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = MAX(files.rlim_cur, MIN(files.rlim_max, 65536));
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    d->worker_program = open(path, O_PATH | O_CLOEXEC);
+    return d->worker_program < 0 ? error_errno(err, "worldd is not fully installed: %s", path) : 0;
+}
+
+int daemon_open(struct daemon *d, const struct options *options, struct error *err)
+{
+    *d = (struct daemon){ .options = options, .world = WORLD_CLOSED, .editor = EDITOR_CLOSED(&d->world),
+                          .timer = -1, .doorbell = -1, .lock = -1, .worker_program = -1 };
+    d->started_at = clock_wall_usec();
+    d->lifecycle = lifecycle_new();
+    d->cores = team_cores();
+    int r = uv_loop_init(&d->loop);
+    if (r < 0)
+        return error_set(err, r, "cannot start the event loop: %s", uv_strerror(r));
+    if ((r = read_settings(d, err)) < 0)
+        return r;
+    d->team = team_new((unsigned)d->settings.threads, NULL);
+
+    SCOPED(catalog) struct catalog catalog = { .folder = d->units_folder, .overrides = options->overrides, .read_at = clock_wall_usec() };
+    if ((r = catalog_load(&catalog, err)) < 0 || (r = check_folder(d, &catalog, err)) < 0 ||
+        (r = open_worker_program(d, err)) < 0 || (r = lock_state(d, err)) < 0 || (r = server_open(d, err)) < 0)
+        return r;
+    return load_world(d, &catalog, err);
+}
+
+void daemon_close_world(struct daemon *d)
+{
+    store_close(TAKE(d->store));
+    server_unlink(d);
+    fd_cleanup(&d->lock);
+    d->lock = -1;
+}
+
+static void close_handle(uv_handle_t *handle, void *unused)
+{
+    (void)unused;
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+void daemon_close(struct daemon *d)
+{
+    daemon_close_world(d);
+    server_close(d);
+    uv_walk(&d->loop, close_handle, NULL);
+    uv_run(&d->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&d->loop);
+
+    lifecycle_free(d->lifecycle);
+    EACH (s, d->services)
+        service_free(*s);
+    saver_cleanup(&d->saver);
+    journal_cleanup(&d->journal);
+    team_free(d->team);
+    editor_close(&d->editor);
+    world_close(&d->world);
+    schema_cleanup(&d->schema);
+}

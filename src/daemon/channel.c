@@ -1,0 +1,256 @@
+/* What a process writes to the daemon: its output, and a worker's messages. */
+#include "base/text.h"
+#include "daemon/service.h"
+
+struct sql_call {
+    struct store_job job;
+    struct process *process; /* NULL once it has exited. */
+    struct frame request;
+};
+
+struct sending {
+    uv_write_t write;
+    struct pack message;
+};
+
+static void on_sent(uv_write_t *write, int status)
+{
+    struct sending *sending = (struct sending *)write;
+    (void)status;
+    pack_cleanup(&sending->message);
+    free(sending);
+}
+
+/* Takes over the message. If the worker has died, its exit says so. */
+static void send_message(struct process *p, struct pack *message)
+{
+    struct sending *sending = xcalloc(1, sizeof *sending);
+    sending->message.data = TAKE(message->data);
+    uv_buf_t buffer = uv_buf_init(sending->message.data, (unsigned)arrlen(sending->message.data));
+    if (uv_write(&sending->write, (uv_stream_t *)&p->channel, &buffer, 1, on_sent) < 0)
+        on_sent(&sending->write, 0);
+}
+
+static void send_setup(struct process *p)
+{
+    const struct daemon *d = p->daemon;
+    const struct unit *u = process_unit(p);
+    struct pack m = { 0 };
+    pack_map(&m, NULL);
+    pack_text(&m, "name", u->name);
+    pack_text(&m, "schema", d->schema_text);
+    pack_uint(&m, "seed", d->seed);
+    pack_uint(&m, "threads", d->settings.threads);
+    pack_uint(&m, "world_max", d->settings.memory_max);
+    pack_uint(&m, "memory_max", u->memory_max);
+    pack_text(&m, "module", u->module);
+    pack_text(&m, "writes_origin", unit_origin(u, u->writes ? "Writes" : "Module", NULL));
+    pack_strings(&m, "assets", p->launch->asset_names);
+    pack_array(&m, "writes");
+    EACH_BIT (id, p->rights.writes.bits, COMPONENTS_MAX)
+        pack_uint(&m, NULL, id);
+    pack_end(&m);
+    pack_array(&m, "config");
+    EACH (setting, u->config) {
+        pack_array(&m, NULL);
+        pack_text(&m, NULL, setting->key);
+        pack_text(&m, NULL, setting->value);
+        pack_text(&m, NULL, setting->origin);
+        pack_end(&m);
+    }
+    pack_end(&m);
+    pack_end(&m);
+    send_message(p, &m);
+}
+
+static void on_sql_done(struct store_job *job)
+{
+    struct sql_call *call = (struct sql_call *)job;
+    if (job->status < 0 || !job->result.data) {
+        pack_map(&job->result, NULL);
+        pack_text(&job->result, "error", job->status < 0 ? job->err.message : NULL);
+        pack_end(&job->result);
+    }
+    if (call->process) {
+        call->process->sql = NULL;
+        send_message(call->process, &job->result);
+    }
+    store_job_cleanup(job);
+    frame_cleanup(&call->request);
+    free(call);
+}
+
+static void start_sql(struct process *p, struct frame *message)
+{
+    struct sql_call *call = p->sql = xcalloc(1, sizeof *call);
+    call->process = p;
+    call->request = *message;
+    *message = (struct frame){ 0 };
+
+    struct store_job *job = &call->job;
+    job->migration = object_uint(object_get(call->request.root, "migration"));
+    job->type = job->migration ? JOB_MIGRATION : JOB_SERVICE_SQL;
+    job->sql = object_text(object_get(call->request.root, "sql"));
+    job->parameters = object_get(call->request.root, "parameters");
+    /* The instances of a template share its tables. */
+    job->service = unit_name_template(p->service->name);
+    if (!job->service)
+        job->service = xstrdup(p->service->name);
+    job->done = on_sql_done;
+    daemon_submit(p->daemon, job);
+}
+
+static void warn_unread(struct process *p, msgpack_object keys, char *const *asked)
+{
+    EACH (setting, process_unit(p)->config) {
+        EACH_ITEM (key, keys) {
+            if (!object_equals(*key, setting->key))
+                continue;
+            struct guess guess = { .word = setting->key };
+            EACH (known, asked)
+                guess_offer(&guess, *known);
+            char *warning = xasprintf("%s: the service did not read %s= in its provision%s", setting->origin, setting->key, guess.hint);
+            journal_say(p->daemon, p->service, LEVEL_WARNING, "%s", warning);
+            arrput(p->warnings, warning);
+        }
+    }
+}
+
+static void read_names(msgpack_object names, char ***out)
+{
+    EACH_ITEM (name, names) {
+        if (object_is_text(*name) && arrlen(*out) < SYSTEMS_MAX) {
+            arrput(*out, xstrndup(name->via.str.ptr, MIN(name->via.str.size, 128)));
+            utf8_repair(arrlast(*out));
+        }
+    }
+}
+
+static void take_ready(struct process *p, msgpack_object message)
+{
+    p->hooks = (unsigned)object_uint(object_get(message, "hooks"));
+    read_names(object_get(message, "systems"), &p->systems);
+    SCOPED(strings) char **asked = NULL;
+    read_names(object_get(message, "asked"), &asked);
+    if (!p->control->cancelled)
+        warn_unread(p, object_get(message, "unread"), asked);
+    supervise_hook_done(p);
+}
+
+static void take_failure(struct process *p, msgpack_object message)
+{
+    SCOPED(memory) char *why = object_text(object_get(message, "failed"));
+    struct failure failure = { .cause = outcome_cause(object_uint(object_get(message, "outcome"))), .message = why, .alive = true };
+    process_fail(p, &failure);
+}
+
+static bool take_message(struct process *p, struct frame *message)
+{
+    bool provisioning = !p->ready && !p->failed;
+    if (object_is_text(object_get(message->root, "sql")) && !p->sql && (provisioning || p->hook == HOOK_DEINIT))
+        start_sql(p, message);
+    else if (provisioning && object_true(object_get(message->root, "ready")))
+        take_ready(p, message->root);
+    else if (provisioning && object_is_text(object_get(message->root, "failed")))
+        take_failure(p, message->root);
+    else
+        return false;
+    return true;
+}
+
+static void take_messages(struct process *p, const char *data, size_t size)
+{
+    SCOPED(frame) struct frame message = { 0 };
+    struct error err;
+    int r;
+    inbox_add(&p->inbox, data, size);
+    while ((r = inbox_next(&p->inbox, &message, &err)) > 0 && take_message(p, &message))
+        continue;
+    if (r == 0)
+        return;
+    uv_read_stop((uv_stream_t *)&p->channel);
+    process_fail(p, &(struct failure){ .cause = CAUSE_ERROR, .message = "it wrote to descriptor 3, which is worldd's" });
+    process_kill(p, SIGKILL);
+}
+
+/* A program's channel closes when exec succeeds, and carries the reason when it fails. */
+static void take_channel(struct process *p, const char *data, ssize_t size)
+{
+    if (p->control && size > 0) {
+        take_messages(p, data, (size_t)size);
+    } else if (size > 0) {
+        SCOPED(memory) char *why = xasprintf("%s: ExecStart: %.*s", unit_origin(process_unit(p), "ExecStart", NULL), (int)size, data);
+        process_fail(p, &(struct failure){ .cause = CAUSE_REFUSED, .message = why });
+    } else if (!p->control && !p->ready && !p->failed && process_unit(p)->readiness != READY_NOTIFY) {
+        supervise_hook_done(p);
+    }
+}
+
+static void take_output(struct process *p, const char *data, size_t size)
+{
+    while (size) {
+        const char *newline = memchr(data, '\n', size);
+        size_t length = newline ? (size_t)(newline - data) : size;
+        size_t taken = MIN(length, sizeof p->line - p->line_size);
+        memcpy(p->line + p->line_size, data, taken);
+        p->line_size += taken;
+        bool ended = newline && taken == length;
+        if (ended || taken < length) {
+            journal_output(p->daemon, p->service, p->line, p->line_size);
+            p->line_size = 0;
+        }
+        data += taken + ended;
+        size -= taken + ended;
+    }
+}
+
+/* A buffer that is never filled makes libuv go back to the loop after each read, so a flood cannot
+ * hold up the tick. A pipe holds 64 KiB. */
+static char read_buffer[65 * KIB];
+
+static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
+{
+    (void)handle, (void)suggested;
+    *buffer = uv_buf_init(read_buffer, sizeof read_buffer);
+}
+
+static void take(struct process *p, const uv_pipe_t *from, ssize_t size)
+{
+    if (from == &p->channel)
+        take_channel(p, read_buffer, size);
+    else if (size > 0)
+        take_output(p, read_buffer, (size_t)size);
+}
+
+static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer)
+{
+    (void)buffer;
+    if (size)
+        take(stream->data, (uv_pipe_t *)stream, size);
+}
+
+void channel_open(struct process *p)
+{
+    uv_read_start((uv_stream_t *)&p->output, lend_buffer, on_read);
+    uv_read_start((uv_stream_t *)&p->channel, lend_buffer, on_read);
+    if (p->control)
+        send_setup(p);
+}
+
+void channel_drain(struct process *p)
+{
+    uv_pipe_t *pipes[] = { &p->output, &p->channel };
+    for (size_t i = 0; i < COUNT(pipes); i++) {
+        int fd = -1;
+        uv_fileno((uv_handle_t *)pipes[i], &fd);
+        ssize_t size = read(fd, read_buffer, sizeof read_buffer);
+        if (size >= 0)
+            take(p, pipes[i], size);
+    }
+    if (p->line_size)
+        journal_output(p->daemon, p->service, p->line, p->line_size);
+    if (p->sql) {
+        p->sql->job.cancelled = true;
+        p->sql->process = NULL;
+    }
+}

@@ -1,0 +1,212 @@
+/* The daemon's state, and the seams between its parts. Loop thread only.
+ *
+ * Callbacks from libuv only record what happened. The pump (loop.c) then runs before each poll
+ * and moves everything on, so no part is ever re-entered. */
+#pragma once
+
+#include <uv.h>
+
+#include "base/log.h"
+#include "ecs/editor.h"
+#include "service/lifecycle.h"
+#include "store/store.h"
+#include "turn/protocol.h"
+#include "unit/catalog.h"
+#include "unit/settings.h"
+
+struct request;
+struct service;
+
+struct options {
+    const char *units, *state, *socket;
+    const char *rate, *threads, *seed;
+    bool paused, batch;
+    uint64_t ticks;
+    char **overrides;
+};
+
+/* A bounded log. */
+struct journal {
+    struct journal_line {
+        uint64_t sequence, tick;
+        usec_t time;
+        enum level level;
+        const char *source;
+        char *text;
+    } *lines;
+    size_t oldest;
+    /* The rate limit on a service's own output. */
+    double allowance;
+    usec_t counted_at, report_at;
+    uint64_t dropped, unreported;
+};
+
+/* Turns that run side by side. */
+struct stage {
+    struct process **turns; /* In commit order. Empty when no stage is running. */
+    size_t first_unfinished;
+    usec_t watched_at; /* When the watchdog last looked. */
+    usec_t watch_at;
+    uint64_t started_nsec;
+};
+
+struct ticker {
+    struct world_clock clock;
+    bool paused, flat_out;
+    bool in_tick, plan_stale;
+    struct service **plan; /* By stage, then by name. */
+    size_t next_in_plan;
+    struct process **due;
+    uint64_t anchor_nsec, anchor_tick; /* Deadlines count from here. */
+    uint64_t started_nsec;
+    struct stepper {
+        struct request *request;
+        uint64_t left, started_nsec;
+    } *steppers;
+    uint64_t busy_nsec, slipped;
+    usec_t slip_reported_at;
+    usec_t paced, paced_at; /* See struct moment. */
+};
+
+typedef void save_callback(struct request *request, const struct error *failure);
+
+struct saver {
+    struct store_job job;
+    struct image image;
+    struct ledger ledger;
+    bool running, running_owed, paused_world;
+    bool owed; /* A command or hook changed something that no save has taken. */
+    uint64_t taken_stamp, saved_stamp, saved_tick, count;
+    usec_t started_at, due_at, failing_since, took;
+    struct error failure;
+    struct save_waiter {
+        save_callback *callback;
+        struct request *request;
+    } *waiting, *covered; /* For the next save, and for the one that is running. */
+};
+
+struct server {
+    uv_pipe_t listener;
+    char *path, *link;
+    struct connection **connections;
+    struct request **log_readers;
+    bool stirred; /* Something has happened on a connection since they were last looked at. */
+    bool awaits_gap; /* A request is waiting for the tick to end. */
+    bool has_output;
+};
+
+enum run_state { RUN_OPENING, RUN_BOOTING, RUN_SERVING, RUN_STOPPING, RUN_SAVING, RUN_OVER };
+
+struct daemon {
+    uv_loop_t loop;
+    uv_prepare_t pump;
+    uv_idle_t hurry;
+    uv_async_t store_signal;
+    uv_poll_t timer_poll, doorbell_poll;
+    uv_signal_t signals[3];
+    int timer, doorbell, lock, worker_program;
+    uint64_t timer_nsec;
+
+    const struct options *options;
+    char *units_folder, *state_folder;
+    struct settings settings, file_settings; /* With and without the command line. */
+    enum run_state run_state;
+    int exit_status;
+    usec_t started_at;
+    struct request **shutdown_requests;
+
+    struct schema schema;
+    char *schema_text, *declared_schema; /* The second lacks what only the save declares. */
+    struct world world;
+    struct editor editor;
+    struct team *team;
+    unsigned cores;
+    uint64_t stamp, seed;
+    struct store *store;
+    size_t store_jobs;
+
+    struct service **services; /* By node of the lifecycle. */
+    struct lifecycle *lifecycle;
+    bool lifecycle_stale, holds_stale, restarts_pending;
+    struct moment lifecycle_due;
+    struct process **hooks; /* Those waiting to take an up or down turn. */
+    struct request **settled; /* Unit commands to answer between ticks. */
+    char **problems;
+    uint64_t loads_begun, last_load;
+
+    struct stage stage;
+    struct ticker ticker;
+    struct saver saver;
+    struct server server;
+    struct journal journal;
+    uint64_t journal_sequence, journal_announced;
+    usec_t journal_due; /* When dropped lines are next to be reported, or 0. */
+};
+
+/* boot.c */
+int daemon_open(struct daemon *d, const struct options *options, struct error *err) MUST_CHECK;
+void daemon_close_world(struct daemon *d);
+void daemon_close(struct daemon *d);
+
+/* loop.c */
+/* Runs until shutdown, and returns the exit status. */
+int daemon_run(struct daemon *d);
+void daemon_shut_down(struct daemon *d);
+void daemon_submit(struct daemon *d, struct store_job *job);
+
+/* inspect.c: answers queries about a stopped world on standard input, a socket. */
+int inspect_serve(const char *folder);
+
+/* notify.c */
+void notify_manager(const char *state);
+/* A socket for a program's sd_notify. Returns it, and its address in *address. */
+int notify_listen(char **address, struct error *err) MUST_CHECK;
+/* Reads what has arrived, and returns whether it said READY=1. */
+bool notify_read_ready(int fd);
+
+/* journal.c. A NULL service is the daemon. */
+void journal_say(struct daemon *d, struct service *s, enum level level, const char *format, ...) PRINTF(4, 5);
+/* One line of a service's output, subject to the rate limit. */
+void journal_output(struct daemon *d, struct service *s, const char *line, size_t size);
+/* Reports dropped lines that are due, and returns when to call it next. */
+usec_t journal_poll(struct daemon *d, usec_t now);
+/* Adds to the open array the last `count` lines after `after`, of some services or, if `only` is
+ * NULL, of all. Returns how many. */
+size_t journal_pack(struct daemon *d, struct service *const *only, uint64_t after, size_t count, struct pack *p);
+void journal_cleanup(struct journal *journal);
+
+/* tick.c */
+void tick_set_rate(struct world_clock *clock, double rate);
+uint64_t tick_time_nsec(const struct world_clock *clock, uint64_t tick);
+struct moment tick_moment(struct daemon *d);
+void tick_pause(struct daemon *d);
+void tick_resume(struct daemon *d);
+/* Runs `count` more ticks flat out, then answers the request, which may be NULL. */
+void tick_step(struct daemon *d, uint64_t count, struct request *request);
+/* Ends the stepping of one request, or of all if it is NULL. */
+void tick_cancel_steps(struct daemon *d, const struct request *request, const char *why);
+/* Each returns whether it did something. */
+bool tick_begin(struct daemon *d);
+bool tick_continue(struct daemon *d);
+/* When the next tick is due, in nanoseconds. */
+uint64_t tick_deadline(const struct daemon *d);
+
+/* saver.c */
+/* Calls back once a save holds every change by commands and hooks so far; with `ticks`, those of
+ * ticks too. The callback may run at once. */
+void saver_wait(struct daemon *d, bool ticks, save_callback *callback, struct request *request);
+/* Starts a save if one is due. Between ticks only. */
+void saver_poll(struct daemon *d);
+usec_t saver_deadline(const struct daemon *d);
+void saver_cleanup(struct saver *saver);
+
+/* server.c */
+int server_open(struct daemon *d, struct error *err) MUST_CHECK;
+/* Handles the requests that have arrived and may run now. Returns whether there were any. */
+bool server_serve(struct daemon *d, bool between_ticks);
+void server_flush(struct daemon *d);
+/* Calls off whatever is waiting or running for a client, as if each had hung up. */
+void server_cancel_all(struct daemon *d);
+/* Gives up the socket's name; then sends what is owed and closes every connection. */
+void server_unlink(struct daemon *d);
+void server_close(struct daemon *d);

@@ -1,0 +1,177 @@
+/* Private copies of modules and assets. Overwriting a mapped file would crash its user, so workers
+ * map sealed copies in memory. Holders of the same version of a file share one. */
+#include <fcntl.h>
+#include <glob.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "daemon/service.h"
+
+struct copy {
+    pthread_mutex_t filling;
+    unsigned references;
+    struct stat source;
+    int fd;
+};
+
+static pthread_mutex_t copies_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct copy **copies;
+
+int copy_fd(const struct copy *copy)
+{
+    return copy->fd;
+}
+
+static bool same_version(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
+           a->st_ctim.tv_sec == b->st_ctim.tv_sec && a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
+}
+
+static struct copy *copy_hold(const struct stat *source)
+{
+    struct copy *found = NULL;
+    pthread_mutex_lock(&copies_lock);
+    EACH (copy, copies)
+        if (same_version(&(*copy)->source, source))
+            found = *copy;
+    if (!found) {
+        found = xcalloc(1, sizeof *found);
+        *found = (struct copy){ PTHREAD_MUTEX_INITIALIZER, 0, *source, -1 };
+        arrput(copies, found);
+    }
+    found->references++;
+    pthread_mutex_unlock(&copies_lock);
+    return found;
+}
+
+static void copy_release(struct copy *copy)
+{
+    pthread_mutex_lock(&copies_lock);
+    bool last = --copy->references == 0;
+    for (ptrdiff_t i = arrlen(copies) - 1; last && i >= 0; i--)
+        if (copies[i] == copy)
+            arrdelswap(copies, i);
+    pthread_mutex_unlock(&copies_lock);
+    if (last) {
+        fd_cleanup(&copy->fd);
+        free(copy);
+    }
+}
+
+static int copy_fill(struct copy *copy, int from, const char *path, struct error *err)
+{
+    const char *name = strrchr(path, '/') + 1;
+    int fd = memfd_make(strlen(name) < 200 ? name : "file", 0, err);
+    if (fd < 0)
+        return fd;
+    struct stat after;
+    int r = 0;
+    if (file_copy_all(from, fd) < 0 || file_write_all(fd, "", 1) < 0 ||
+        fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW) < 0 || fstat(from, &after) < 0)
+        r = error_errno(err, "cannot copy %s", path);
+    else if (!same_version(&after, &copy->source))
+        r = error_set(err, -EAGAIN, "%s changed while it was being read; try again", path);
+    if (r < 0)
+        close(fd);
+    else
+        copy->fd = fd;
+    return r;
+}
+
+static int add_file(struct launch *launch, const char *path, struct error *err)
+{
+    struct stat source;
+    SCOPED(fd) int from = file_open(path, err);
+    if (from < 0)
+        return from;
+    if (fstat(from, &source) < 0)
+        return error_errno(err, "%s", path);
+    struct copy *copy = copy_hold(&source);
+    arrput(launch->copies, copy);
+    arrput(launch->paths, xstrdup(path));
+    pthread_mutex_lock(&copy->filling);
+    int r = copy->fd < 0 ? copy_fill(copy, from, path, err) : 0;
+    pthread_mutex_unlock(&copy->filling);
+    return r;
+}
+
+static int add_asset(struct launch *launch, const char *folder, const char *name, int depth, struct error *err)
+{
+    SCOPED(memory) char *path = path_join(folder, name);
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
+        SCOPED(strings) char **files = NULL;
+        int r = depth < 16 ? folder_list(path, "", &files, err) : error_invalid(err, "%s nests more than 16 deep", path);
+        EACH (file, files) {
+            SCOPED(memory) char *inner = path_join(name, *file);
+            if (r >= 0 && !text_ends_with(*file, "~"))
+                r = add_asset(launch, folder, inner, depth + 1, err);
+        }
+        return r;
+    }
+    if (strings_contain(launch->asset_names, name))
+        return 0;
+    if (arrlen(launch->asset_names) == ASSETS_MAX)
+        return error_set(err, -E2BIG, "a unit holds at most %d files; pack them into fewer", ASSETS_MAX);
+    arrput(launch->asset_names, xstrdup(name));
+    return add_file(launch, path, err);
+}
+
+static int add_matches(struct launch *launch, const char *folder, const char *pattern, struct error *err)
+{
+    struct text_buffer buffer;
+    FILE *out = text_open(&buffer);
+    SCOPED(memory) char *prefix = *pattern == '/' ? xstrdup("") : path_join(folder, "");
+    for (const char *s = prefix; *s; s++)
+        fprintf(out, strchr("*?[\\", *s) ? "\\%c" : "%c", *s);
+    fputs(pattern, out);
+    SCOPED(memory) char *full = text_close(&buffer);
+
+    glob_t found = { 0 };
+    int r = glob(full, 0, NULL, &found) ? error_set(err, -ENOENT, "no file matches %s", pattern) : 0;
+    for (size_t i = 0; r >= 0 && i < found.gl_pathc; i++)
+        r = add_asset(launch, folder, found.gl_pathv[i] + strlen(prefix), 0, err);
+    globfree(&found);
+    return r;
+}
+
+int launch_load(struct launch *launch, const char *folder, struct error *err)
+{
+    const struct unit *u = launch->unit;
+    launch->taken_at = clock_wall_usec();
+    SCOPED(memory) char *module = u->module ? path_join(folder, u->module) : NULL;
+    int r = module ? add_file(launch, module, err) : 0;
+    if (r == -ENOENT)
+        error_format(err, "there is no %s; build it, or correct the name", module);
+    if (r < 0)
+        return error_wrap(err, r, "%s: Module", unit_origin(u, "Module", NULL));
+    EACH (asset, u->assets) {
+        r = strpbrk(*asset, "*?[") ? add_matches(launch, folder, *asset, err) : add_asset(launch, folder, *asset, 0, err);
+        if (r < 0)
+            return error_wrap(err, r, "%s: Assets", unit_origin(u, "Assets", *asset));
+    }
+    return 0;
+}
+
+struct launch *launch_new(struct unit *u)
+{
+    struct launch *launch = xcalloc(1, sizeof *launch);
+    launch->references = 1;
+    launch->unit = unit_ref(u);
+    return launch;
+}
+
+void launch_unref(struct launch *launch)
+{
+    if (!launch || --launch->references)
+        return;
+    EACH (copy, launch->copies)
+        copy_release(*copy);
+    arrfree(launch->copies);
+    strings_free(launch->asset_names);
+    strings_free(launch->paths);
+    unit_unref(launch->unit);
+    free(launch);
+}

@@ -1,0 +1,124 @@
+/* worldd's command line. */
+#include <getopt.h>
+#include <signal.h>
+
+#include "base/parse.h"
+#include "base/text.h"
+#include "daemon/daemon.h"
+
+enum { EXIT_USAGE = 2 };
+
+static const char usage[] =
+    "Usage: worldd [OPTION]...\n"
+    "Runs a world in the foreground. svcctl controls it.\n"
+    "\n"
+    "  --units DIR           the world's folder (default: .)\n"
+    "  --state DIR           where world.db is kept (default: state, in the world's folder)\n"
+    "  --socket PATH         the control socket (default: $WORLDD_SOCKET, or one that svcctl finds)\n"
+    "  --rate HZ|max         ticks a second, or as many as possible\n"
+    "  --threads N           threads for each service and for commits (default: one a core)\n"
+    "  --seed N              the seed of the services' random streams\n"
+    "  --paused              start the services, but do not tick\n"
+    "  --ticks N             run N ticks flat out, save and exit\n"
+    "  --set UNIT.Key=VALUE  override a directive or a [Config] key\n"
+    "  --help, --version\n"
+    "\n"
+    "For a world to try: svcctl init w && worldd --units w. See worldd(1).\n";
+
+static const struct option long_options[] = {
+    { "units", required_argument, NULL, 'u' },   { "state", required_argument, NULL, 's' },
+    { "socket", required_argument, NULL, 'S' },  { "rate", required_argument, NULL, 'r' },
+    { "threads", required_argument, NULL, 't' }, { "seed", required_argument, NULL, 'e' },
+    { "paused", no_argument, NULL, 'p' },        { "ticks", required_argument, NULL, 'n' },
+    { "set", required_argument, NULL, 'o' },     { "inspect", required_argument, NULL, 'i' },
+    { "help", no_argument, NULL, 'h' },          { "version", no_argument, NULL, 'V' },
+    { 0 },
+};
+
+static int check_setting(const char *option, const char *directive, const char **slot, struct error *err)
+{
+    struct settings scratch = { 0 };
+    *slot = optarg;
+    int r = settings_assign(&scratch, directive, optarg, err);
+    return r < 0 ? error_wrap(err, r, "--%s", option) : 0;
+}
+
+static int take_option(struct options *options, int letter, struct error *err)
+{
+    SCOPED(memory) char *unit = NULL;
+    switch (letter) {
+    case 'u':
+        options->units = optarg;
+        return 0;
+    case 's':
+        options->state = optarg;
+        return 0;
+    case 'S':
+        options->socket = optarg;
+        return 0;
+    case 'r':
+        options->rate = optarg;
+        return same_nocase(optarg, "max") ? 0 : check_setting("rate", "TickRate", &options->rate, err);
+    case 't':
+        return check_setting("threads", "Threads", &options->threads, err);
+    case 'e':
+        return check_setting("seed", "Seed", &options->seed, err);
+    case 'p':
+        options->paused = true;
+        return 0;
+    case 'n':
+        options->batch = true;
+        return parse_unsigned(optarg, 0, UINT64_MAX >> 16, &options->ticks, err) < 0 ? error_wrap(err, -EINVAL, "--ticks") : 0;
+    case 'o':
+        arrput(options->overrides, optarg);
+        return unit_override_target(optarg, &unit, err) < 0 ? error_wrap(err, -EINVAL, "--set") : 0;
+    case 'i':
+        exit(inspect_serve(optarg));
+    case 'h':
+        fputs(usage, stdout);
+        exit(0);
+    case 'V':
+        puts(PACKAGE_STRING);
+        exit(0);
+    default:
+        return error_invalid(err, "see worldd --help");
+    }
+}
+
+static int read_options(struct options *options, int argc, char **argv, struct error *err)
+{
+    for (int letter, at = 0; (letter = getopt_long(argc, argv, "h", long_options, &at)) != -1;) {
+        if (letter != '?' && long_options[at].has_arg && optarg && !*optarg)
+            return error_invalid(err, "--%s needs a value", long_options[at].name);
+        int r = take_option(options, letter, err);
+        if (r < 0)
+            return r;
+    }
+    if (optind < argc)
+        return error_invalid(err, "unexpected \"%.80s\"; name the world's folder with --units", argv[optind]);
+    if (options->paused && options->batch)
+        return error_invalid(err, "--ticks runs flat out and exits, so it cannot go with --paused");
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    static struct options options = { .units = "." };
+    static struct daemon daemon;
+    struct error err;
+
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    log_open();
+    int status = EXIT_USAGE, r = read_options(&options, argc, argv, &err);
+    if (r >= 0) {
+        r = daemon_open(&daemon, &options, &err);
+        status = r < 0 ? EXIT_FAILURE : daemon_run(&daemon);
+        daemon_close(&daemon);
+    }
+    if (r < 0)
+        log_write(LEVEL_ERROR, "worldd", err.message);
+    log_close();
+    arrfree(options.overrides);
+    return status;
+}

@@ -1,0 +1,125 @@
+/* The table of RPC methods, and what their handlers share. worldd-rpc(7) documents each. */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "daemon/request.h"
+
+static const struct method methods[] = {
+    { "status", method_status, " unit ", ANY_TIME, 0 },
+    { "list", method_list, " ", ANY_TIME, 0 },
+    { "show", method_show, " unit ", ANY_TIME, 0 },
+    { "logs", method_logs, " units after lines wait ", ANY_TIME, 0 },
+    { "start", method_command, " units ", ANY_TIME, VERB_START },
+    { "stop", method_command, " units ", ANY_TIME, VERB_STOP },
+    { "restart", method_command, " units ", ANY_TIME, VERB_RESTART },
+    { "reload", method_command, " units ", ANY_TIME, VERB_RELOAD },
+    { "fail", method_command, " units message ", ANY_TIME, VERB_FAIL },
+    { "reset-failed", method_command, " units ", ANY_TIME, VERB_RESET_FAILED },
+    { "daemon-reload", method_daemon_reload, " ", ANY_TIME, 0 },
+    { "pause", method_pause, " ", BETWEEN_TICKS, 0 },
+    { "resume", method_resume, " ", BETWEEN_TICKS, 0 },
+    { "step", method_step, " count ", CHANGES_WORLD, 0 },
+    { "spawn", method_spawn, " prefab count components ", CHANGES_WORLD, 0 },
+    { "get", method_get, " entity ", BETWEEN_TICKS, 0 },
+    { "set", method_set, " entity components ", CHANGES_WORLD, 0 },
+    { "remove", method_remove, " entity components ", CHANGES_WORLD, 0 },
+    { "despawn", method_despawn, " entities ", CHANGES_WORLD, 0 },
+    { "schema", method_schema, " ", ANY_TIME, 0 },
+    { "sql", method_read_save, " query parameters ", ANY_TIME, JOB_QUERY },
+    { "hash", method_read_save, " ", ANY_TIME, JOB_HASH },
+    { "save", method_save, " ", BETWEEN_TICKS, 0 },
+    { "shutdown", method_shutdown, " ", ANY_TIME, 0 },
+};
+
+const struct method *method_find(msgpack_object name, struct error *err)
+{
+    for (size_t i = 0; i < COUNT(methods); i++)
+        if (object_equals(name, methods[i].name))
+            return &methods[i];
+    SCOPED(memory) char *text = object_text(name);
+    struct guess guess = { .word = text ? text : "" };
+    for (size_t i = 0; i < COUNT(methods); i++)
+        guess_offer(&guess, methods[i].name);
+    error_format(err, "unknown method \"%.80s\"%s", guess.word, guess.hint);
+    return NULL;
+}
+
+static bool takes(const struct method *method, msgpack_object key)
+{
+    if (!object_is_text(key) || !key.via.str.size || memchr(key.via.str.ptr, ' ', key.via.str.size))
+        return false;
+    const char *names = method->parameters;
+    for (const char *at = names; (at = memmem(at, strlen(at), key.via.str.ptr, key.via.str.size)); at++)
+        if (at[-1] == ' ' && at[key.via.str.size] == ' ')
+            return true;
+    return false;
+}
+
+int method_check(const struct method *method, msgpack_object *parameters, struct error *err)
+{
+    if (parameters->type == MSGPACK_OBJECT_ARRAY && object_count(*parameters) <= 1)
+        *parameters = object_at(*parameters, 0);
+    if (parameters->type != MSGPACK_OBJECT_MAP && !object_is_nil(*parameters))
+        return error_invalid(err, "%s: the parameters are an array that is empty or holds one map", method->name);
+    EACH_PAIR (pair, *parameters) {
+        if (takes(method, pair->key))
+            continue;
+        SCOPED(memory) char *key = object_text(pair->key);
+        size_t size = strlen(method->parameters);
+        return error_invalid(err, "%s has no parameter \"%.80s\"; it takes%.*s", method->name, key ? key : "",
+                             size > 1 ? (int)size - 1 : 5, size > 1 ? method->parameters : " none");
+    }
+    return 0;
+}
+
+int parameter_count(msgpack_object parameters, const char *name, uint64_t least, uint64_t most, uint64_t *value,
+                    struct error *err)
+{
+    msgpack_object given = object_get(parameters, name);
+    if (object_is_nil(given))
+        return 0;
+    if (given.type != MSGPACK_OBJECT_POSITIVE_INTEGER || given.via.u64 < least || given.via.u64 > most)
+        return error_invalid(err, "%s must be a whole number from %" PRIu64 " to %" PRIu64, name, least, most);
+    *value = given.via.u64;
+    return 0;
+}
+
+int parameters_to_job(const struct method *method, msgpack_object parameters, struct store_job *job, struct error *err)
+{
+    msgpack_object query = object_get(parameters, "query");
+    job->type = (enum job_type)method->variant;
+    job->parameters = object_get(parameters, "parameters");
+    if (job->type == JOB_QUERY && !object_is_text(query))
+        return error_invalid(err, "query must be a string");
+    if (!object_is_nil(job->parameters) && job->parameters.type != MSGPACK_OBJECT_ARRAY)
+        return error_invalid(err, "parameters must be an array");
+    job->sql = object_text(query);
+    return 0;
+}
+
+static void reply_if_saved(struct request *request, const struct error *failure)
+{
+    if (failure)
+        request_fail(request, RPC_FAILED, "it was done but is not saved, and lasts only if a later save works: %s",
+                     failure->message);
+    else
+        request_reply(request);
+}
+
+void request_reply_when_saved(struct request *request, bool ticks)
+{
+    saver_wait(request->daemon, ticks, reply_if_saved, request);
+}
+
+static void reply_anyway(struct request *request, const struct error *failure)
+{
+    if (failure)
+        pack_text(&request->result, "unsaved", failure->message);
+    pack_end(&request->result);
+    request_reply(request);
+}
+
+void request_reply_saved_or_not(struct request *request, bool ticks)
+{
+    saver_wait(request->daemon, ticks, reply_anyway, request);
+}

@@ -1,0 +1,56 @@
+/* The sd_notify protocol: towards whatever runs worldd, and from ExecStart= programs. */
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "daemon/daemon.h"
+
+void notify_manager(const char *state)
+{
+    const char *path = getenv("NOTIFY_SOCKET");
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    if (!path || !*path || strlen(path) >= sizeof address.sun_path)
+        return;
+    memcpy(address.sun_path, path, strlen(path) + 1);
+    if (*path == '@')
+        address.sun_path[0] = 0;
+    SCOPED(fd) int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    sendto(fd, state, strlen(state), MSG_DONTWAIT, (struct sockaddr *)&address,
+           (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(path)));
+}
+
+int notify_listen(char **address, struct error *err)
+{
+    struct sockaddr_un name = { .sun_family = AF_UNIX };
+    socklen_t size = sizeof name;
+    int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), on = 1;
+    /* Binding to no name picks a free abstract one, which leaves no file behind. */
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &on, sizeof on) < 0 ||
+        bind(fd, (struct sockaddr *)&name, sizeof name.sun_family) < 0 ||
+        getsockname(fd, (struct sockaddr *)&name, &size) < 0) {
+        int r = error_errno(err, "cannot create a socket for Type=notify");
+        fd_cleanup(&fd);
+        return r;
+    }
+    *address = xasprintf("@%s", name.sun_path + 1);
+    return fd;
+}
+
+bool notify_read_ready(int fd)
+{
+    char text[4096] = "\n";
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof(struct ucred))];
+    } control;
+    struct iovec part = { text + 1, sizeof text - 3 };
+    struct msghdr message = { .msg_iov = &part, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control };
+    ssize_t size = recvmsg(fd, &message, 0);
+    const struct cmsghdr *header = size > 0 ? CMSG_FIRSTHDR(&message) : NULL;
+    if (!header || header->cmsg_type != SCM_CREDENTIALS)
+        return false;
+    struct ucred sender;
+    memcpy(&sender, CMSG_DATA(header), sizeof sender);
+    text[size + 1] = '\n';
+    /* Any user can reach an abstract socket. */
+    return sender.uid == geteuid() && strstr(text, "\nREADY=1\n");
+}

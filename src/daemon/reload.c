@@ -1,0 +1,121 @@
+/* Reads the world's folder again, beside the tick. */
+#include "base/text.h"
+#include "daemon/request.h"
+
+struct reading {
+    uv_work_t work;
+    struct daemon *daemon;
+    struct request *request;
+    void (*then)(struct request *request); /* NULL for a daemon-reload. */
+    uint64_t number;
+    char **names;
+    struct catalog catalog;
+    char **notes;
+    int status;
+    struct error err;
+};
+
+/* The schema and the settings are only checked, since the world was built on them. */
+static void check_fixed_files(struct reading *reading)
+{
+    const struct daemon *d = reading->daemon;
+    SCOPED(schema) struct schema schema = { 0 };
+    struct settings settings;
+    struct error err;
+    size_t problems = arrlenu(reading->catalog.problems);
+    catalog_load_types(&reading->catalog, &schema);
+    SCOPED(memory) char *text = schema_text(&schema);
+    if (arrlenu(reading->catalog.problems) == problems && !same(text, d->declared_schema))
+        strings_add(&reading->notes, "the schema has changed; that takes effect when worldd restarts");
+    if (settings_load(&settings, d->units_folder, &err) < 0)
+        strings_add(&reading->catalog.problems, err.message);
+    else if (!settings_equal(&settings, &d->file_settings))
+        strings_add(&reading->notes, "world.conf has changed; that takes effect when worldd restarts");
+}
+
+static void read_folder(uv_work_t *work)
+{
+    struct reading *reading = (struct reading *)work;
+    if (!reading->then) {
+        reading->status = catalog_load(&reading->catalog, &reading->err);
+        check_fixed_files(reading);
+    }
+    EACH (name, reading->names)
+        catalog_add(&reading->catalog, *name);
+}
+
+static void say_all(struct daemon *d, enum level level, const char *prefix, char *const *lines)
+{
+    EACH (line, lines)
+        journal_say(d, NULL, level, "%s%s", prefix, *line);
+}
+
+static void finish_full(struct reading *reading)
+{
+    struct daemon *d = reading->daemon;
+    SCOPED(merge_report) struct merge_report report = { 0 };
+    d->last_load = reading->number;
+    services_merge(d, &reading->catalog, true, &report);
+    say_all(d, LEVEL_INFO, "added ", report.added);
+    say_all(d, LEVEL_INFO, "changed ", report.changed);
+    say_all(d, LEVEL_INFO, "removed ", report.removed);
+    say_all(d, LEVEL_WARNING, "", reading->notes);
+    if (!reading->request)
+        return;
+    struct pack *p = &reading->request->result;
+    pack_map(p, NULL);
+    pack_strings(p, "added", report.added);
+    pack_strings(p, "changed", report.changed);
+    pack_strings(p, "removed", report.removed);
+    pack_strings(p, "refused", report.refused);
+    pack_strings(p, "notes", reading->notes);
+    pack_end(p);
+    request_reply(reading->request);
+}
+
+static void on_read(uv_work_t *work, int status)
+{
+    struct reading *reading = (struct reading *)work;
+    struct daemon *d = reading->daemon;
+    (void)status;
+    if (d->run_state >= RUN_STOPPING)
+        reading->status = error_set(&reading->err, -ECANCELED, "the world is shutting down");
+
+    if (reading->status < 0 && reading->request) {
+        request_fail(reading->request, RPC_FAILED, "%s", reading->err.message);
+    } else if (reading->status < 0) {
+        journal_say(d, NULL, LEVEL_ERROR, "cannot reload: %s", reading->err.message);
+    } else if (reading->then) {
+        SCOPED(merge_report) struct merge_report report = { 0 };
+        services_merge(d, &reading->catalog, false, &report);
+        d->last_load = reading->catalog.units ? ++d->loads_begun : d->last_load;
+        reading->then(reading->request);
+    } else if (reading->number < d->last_load) {
+        reload_all(d, reading->request); /* A later reading overtook it. */
+    } else {
+        finish_full(reading);
+    }
+    catalog_cleanup(&reading->catalog);
+    strings_free(reading->names);
+    strings_free(reading->notes);
+    free(reading);
+}
+
+void reload_named(struct daemon *d, char *const *names, void (*then)(struct request *), struct request *request)
+{
+    struct reading *reading = xcalloc(1, sizeof *reading);
+    *reading = (struct reading){ .daemon = d, .request = request, .then = then, .number = ++d->loads_begun };
+    reading->catalog = (struct catalog){ d->units_folder, d->options->overrides, clock_wall_usec(), NULL, NULL };
+    EACH (name, names)
+        arrput(reading->names, xstrdup(*name));
+    uv_queue_work(&d->loop, &reading->work, read_folder, on_read);
+}
+
+void reload_all(struct daemon *d, struct request *request)
+{
+    SCOPED(array) char **instances = NULL;
+    EACH (s, d->services)
+        if (strchr((*s)->name, '@'))
+            arrput(instances, (*s)->name);
+    reload_named(d, instances, NULL, request);
+}

@@ -1,0 +1,105 @@
+/* RPC requests and the table of methods. Loop thread only.
+ *
+ * A handler must end its request exactly once, now or later, with request_reply or a variant. */
+#pragma once
+
+#include "daemon/service.h"
+#include "rpc/rpc.h"
+
+struct method {
+    const char *name;
+    void (*handle)(struct request *request);
+    const char *parameters; /* The names that it takes, each between spaces. */
+    enum {
+        ANY_TIME,
+        BETWEEN_TICKS,
+        CHANGES_WORLD, /* Between ticks, and not while saves fail. */
+    } when;
+    int variant; /* For handlers that serve several methods. */
+};
+
+struct request {
+    struct daemon *daemon;
+    struct connection *connection; /* NULL once the client has gone. */
+    const struct method *method;
+    struct frame frame;
+    msgpack_object id, parameters;
+    bool notification;
+    size_t place; /* Among its connection's open requests. */
+    struct pack result;
+
+    void (*on_hangup)(struct request *request);
+    bool holds_connection;
+
+    struct store_job job;
+    struct service **services;
+    void (*with_units)(struct request *request);
+    size_t jobs_left;
+    char **errors;
+};
+
+/* NULL with a message if there is none. */
+const struct method *method_find(msgpack_object name, struct error *err);
+/* Turns the request's parameters into a map whose keys the method knows. */
+int method_check(const struct method *method, msgpack_object *parameters, struct error *err) MUST_CHECK;
+
+/* Sends request->result, or an empty map, and frees the request. */
+void request_reply(struct request *request);
+void request_fail(struct request *request, const char *code, const char *format, ...) PRINTF(3, 4);
+/* Replies once a save holds the changes; see saver_wait. */
+void request_reply_when_saved(struct request *request, bool ticks);
+/* The same for what must work on a failing disk: the reply then gets "unsaved" with the reason.
+ * request->result must be an open map. */
+void request_reply_saved_or_not(struct request *request, bool ticks);
+/* Makes the client's later requests wait, until the release or the reply. */
+void request_hold(struct request *request);
+void request_release(struct request *request);
+
+/* Appends a response. Give `result`, or else `code` and `message`. */
+void response_pack(struct pack *p, msgpack_object id, const struct pack *result, const char *code, const char *message);
+
+static inline msgpack_object request_get(const struct request *request, const char *name)
+{
+    return object_get(request->parameters, name);
+}
+
+/* Reads a whole number, if the parameter was given. */
+int parameter_count(msgpack_object parameters, const char *name, uint64_t least, uint64_t most, uint64_t *value,
+                    struct error *err) MUST_CHECK;
+/* Fills a job from the parameters of `sql` or `hash`. */
+int parameters_to_job(const struct method *method, msgpack_object parameters, struct store_job *job,
+                      struct error *err) MUST_CHECK;
+
+/* methods_units.c */
+void method_command(struct request *request);
+void method_show(struct request *request);
+void method_daemon_reload(struct request *request);
+void method_logs(struct request *request);
+/* One unit of a command is settled; and all of them are. */
+void command_job_done(struct request *request, struct service *s, const char *error);
+void command_finish(struct request *request);
+void logs_wake_readers(struct daemon *d);
+/* Fills request->services from the parameter "units" or "unit", loading units that are new, and
+ * then calls `then`. An unknown unit fails the request. */
+void request_find_units(struct request *request, void (*then)(struct request *request));
+
+/* methods_status.c */
+void method_status(struct request *request);
+void method_list(struct request *request);
+void status_pack_unit(struct daemon *d, struct service *s, bool detailed, struct pack *p);
+
+/* methods_entities.c */
+void method_spawn(struct request *request);
+void method_get(struct request *request);
+void method_set(struct request *request);
+void method_remove(struct request *request);
+void method_despawn(struct request *request);
+void method_schema(struct request *request);
+
+/* methods_world.c */
+void method_pause(struct request *request);
+void method_resume(struct request *request);
+void method_step(struct request *request);
+void method_save(struct request *request);
+void method_read_save(struct request *request);
+void method_shutdown(struct request *request);

@@ -1,0 +1,207 @@
+/* Runs turns side by side, watches them, and commits them in order. */
+#include <sched.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "daemon/service.h"
+
+/* Waking a sleeper costs more than a short turn, so both sides poll briefly first. Workers poll
+ * only while ticks follow each other without a pause. */
+#define DAEMON_SPIN_NSEC (50 * NSEC_PER_USEC)
+#define WORKER_SPIN_NSEC (200 * NSEC_PER_USEC)
+/* The watchdog adds up slices of time. One that ends far too late was a pause of the whole machine. */
+#define WATCH_SLICE (50 * USEC_PER_MSEC)
+
+static bool flat_out(const struct daemon *d)
+{
+    return d->ticker.flat_out || arrlen(d->ticker.steppers);
+}
+
+static bool writes_anything(const struct process *p)
+{
+    return process_unit(p)->writes;
+}
+
+static usec_t turn_limit(const struct daemon *d, const struct process *p)
+{
+    const struct unit *u = p->service->unit;
+    /* Until the world has booted there is no tick to delay. */
+    if (d->run_state == RUN_BOOTING && p->hook == HOOK_POPULATE)
+        return MAX(u->watchdog, u->timeout_start);
+    bool stopping = p->service->stopping || d->run_state >= RUN_STOPPING;
+    return stopping ? MIN(u->watchdog, u->timeout_stop) : u->watchdog;
+}
+
+static void order_turn(struct daemon *d, struct process *p, struct turn_order *order)
+{
+    const struct unit *u = p->service->unit;
+    double tick_seconds = 1 / d->ticker.clock.rate;
+    p->references++;
+    p->hook = order->hook;
+    p->in_turn = true;
+    p->watched = 0;
+    p->rights.lease_first = order->lease_first;
+    p->rights.lease_step = order->lease_step;
+    order->stamp = p->stamp = ++d->stamp;
+    order->dt = MAX(tick_seconds, (double)u->interval / (double)USEC_PER_SEC);
+    order->budget_time = arrlen(d->ticker.steppers) ? USEC_INFINITY : u->budget.time;
+    order->budget_iterations = u->budget.iterations;
+    order->progress = p->service->progress;
+    control_order(p->control, ++p->ring, order);
+    arrput(d->stage.turns, p);
+    d->stage.watch_at = MIN(d->stage.watch_at, add_saturating(d->stage.watched_at, turn_limit(d, p)));
+}
+
+void stage_begin(struct daemon *d, struct process *const *processes, size_t count, enum hook hook)
+{
+    const struct world_clock *clock = &d->ticker.clock;
+    struct turn_order order = { .hook = hook, .tick = clock->tick + (hook == HOOK_TURN) };
+    order.time_nsec = tick_time_nsec(clock, order.tick);
+    order.spin_nsec = flat_out(d) && arrlenu(d->ticker.plan) <= d->cores ? WORKER_SPIN_NSEC : 0;
+    for (size_t i = 0; i < count; i++)
+        order.lease_step += writes_anything(processes[i]);
+    order.lease_step = MAX(order.lease_step, 1);
+
+    d->stage.started_nsec = clock_nsec();
+    d->stage.watched_at = d->stage.started_nsec / NSEC_PER_USEC;
+    d->stage.watch_at = d->stage.watched_at + WATCH_SLICE;
+    d->stage.first_unfinished = 0;
+    team_set_spin(d->team, order.spin_nsec);
+    for (size_t i = 0; i < count; i++) {
+        order_turn(d, processes[i], &order);
+        order.lease_first += writes_anything(processes[i]);
+    }
+}
+
+static void fail_turn(struct process *p, const char *message)
+{
+    process_fail(p, &(struct failure){ .cause = CAUSE_ERROR, .message = message });
+    p->turn_done = false;
+    process_kill(p, SIGKILL);
+}
+
+static void take_result(struct process *p)
+{
+    struct error err;
+    p->result = p->control->result;
+    if (p->result.outcome != OUTCOME_DONE) {
+        process_fail_as_told(p, p->result.outcome);
+        return;
+    }
+    p->in_turn = false;
+    p->turn_done = true;
+    if (p->result.draft_size > p->draft.size && arena_follow(&p->draft, &err) < 0)
+        fail_turn(p, err.message);
+    else if (changes_read(&p->changes, &p->draft, p->result.changes, &err) < 0 ||
+             changes_validate(&p->changes, &p->daemon->world, &p->rights, &err) < 0)
+        fail_turn(p, err.message);
+}
+
+/* Only the first turn that is still running asks for the doorbell, so that a stage wakes the
+ * daemon about once however many turns it has. */
+static bool all_finished(struct stage *stage, bool sleeping)
+{
+    for (; stage->first_unfinished < arrlenu(stage->turns); stage->first_unfinished++) {
+        struct process *p = stage->turns[stage->first_unfinished];
+        if (p->in_turn && !control_finished(p->control, p->ring, sleeping))
+            return false;
+        if (p->in_turn)
+            take_result(p);
+    }
+    return true;
+}
+
+static bool held_by_debugger(int pid)
+{
+    SCOPED(memory) char *path = xasprintf("/proc/%d/stat", pid);
+    SCOPED(memory) char *text = NULL;
+    struct error unused;
+    size_t size;
+    const char *end_of_name = file_read(path, 4 * KIB, &text, &size, &unused) < 0 ? NULL : strrchr(text, ')');
+    return end_of_name && strncmp(end_of_name, ") t", 3) == 0;
+}
+
+static void bite(struct process *p, usec_t limit)
+{
+    const struct unit *u = p->service->unit;
+    const char *directive = limit == u->watchdog ? "WatchdogSec" : limit == u->timeout_stop ? "TimeoutStopSec" : "TimeoutStartSec";
+    SCOPED(memory) char *message = xasprintf("watchdog: its %s ran longer than %s=%s", p->hook == HOOK_TURN ? "turn" : hook_names[p->hook],
+                                             directive, label_duration(limit).text);
+    process_fail(p, &(struct failure){ .cause = CAUSE_WATCHDOG, .message = message, .cost = p->watched });
+    /* SIGABRT makes it say where it was. The lifecycle kills it if that does not end it. */
+    process_kill(p, SIGABRT);
+    process_kill(p, SIGCONT);
+}
+
+static void watch(struct daemon *d, usec_t now)
+{
+    struct stage *stage = &d->stage;
+    usec_t slice = MIN(now - stage->watched_at, 2 * WATCH_SLICE);
+    if (now - stage->watch_at > WATCH_SLICE)
+        slice = MIN(slice, (stage->watch_at - stage->watched_at) / 4);
+    stage->watched_at = now;
+    stage->watch_at = now + WATCH_SLICE;
+    EACH (turn, stage->turns) {
+        struct process *p = *turn;
+        if (!p->in_turn || control_finished(p->control, p->ring, false) || held_by_debugger(p->pid))
+            continue;
+        usec_t limit = turn_limit(d, p);
+        p->watched += slice;
+        if (p->watched >= limit)
+            bite(p, limit);
+        else
+            stage->watch_at = MIN(stage->watch_at, add_saturating(now, limit - p->watched));
+    }
+}
+
+static void count_turn(struct service *s, uint64_t nsec)
+{
+    s->turns++;
+    s->turn_nsec += nsec;
+    s->longest_nsec = MAX(s->longest_nsec, nsec);
+    /* A loop that stops when its time is up always ends a little past it. */
+    usec_t budget = s->unit->budget.time;
+    s->overruns += nsec / NSEC_PER_USEC > add_saturating(budget, budget / 10);
+}
+
+static void commit(struct daemon *d, struct process *p)
+{
+    struct service *s = p->service;
+    struct error err;
+    if (changes_apply(&p->changes, &d->world, p->stamp, d->team, &err) < 0) {
+        fail_turn(p, err.message);
+        return;
+    }
+    bool progressed = memcmp(&s->progress, &p->result.progress, sizeof s->progress) != 0;
+    s->progress = p->result.progress;
+    s->record_stale |= progressed;
+    if (p->hook == HOOK_TURN) {
+        count_turn(s, p->result.nsec);
+    } else {
+        d->saver.owed |= progressed || arrlen(p->changes.entries);
+        supervise_turn_done(p);
+    }
+}
+
+bool stage_finish(struct daemon *d)
+{
+    struct stage *stage = &d->stage;
+    while (!all_finished(stage, false) && clock_nsec() - stage->started_nsec < DAEMON_SPIN_NSEC)
+        sched_yield();
+    usec_t now = clock_usec();
+    if (now >= stage->watch_at)
+        watch(d, now);
+    if (!all_finished(stage, true))
+        return false;
+
+    EACH (turn, stage->turns) {
+        if ((*turn)->turn_done && !(*turn)->failed)
+            commit(d, *turn);
+        (*turn)->turn_done = false;
+        if ((*turn)->deinit_wanted)
+            process_deinit(*turn);
+        process_unref(*turn);
+    }
+    ARRAY_CLEAR(stage->turns);
+    return true;
+}

@@ -1,0 +1,220 @@
+/* When ticks happen, and which services take turns in which stage. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/text.h"
+#include "daemon/request.h"
+#include "service/stages.h"
+
+/* After a stall, this much time is made up by ticking flat out. The rest is lost, and counted. */
+#define CATCH_UP_NSEC (NSEC_PER_SEC / 4)
+#define SLIP_REPORT_EVERY (10 * USEC_PER_SEC)
+
+static uint64_t ticks_nsec(uint64_t ticks, double rate)
+{
+    return ticks ? (uint64_t)((long double)ticks * NSEC_PER_SEC / rate) : 0;
+}
+
+uint64_t tick_time_nsec(const struct world_clock *clock, uint64_t tick)
+{
+    return clock->epoch_nsec + ticks_nsec(tick - clock->epoch_tick, clock->rate);
+}
+
+void tick_set_rate(struct world_clock *clock, double rate)
+{
+    if (rate != clock->rate)
+        *clock = (struct world_clock){ clock->tick, clock->tick, tick_time_nsec(clock, clock->tick), rate };
+}
+
+struct moment tick_moment(struct daemon *d)
+{
+    struct ticker *t = &d->ticker;
+    usec_t now = clock_usec();
+    if (!arrlen(t->steppers))
+        t->paced += now - t->paced_at;
+    t->paced_at = now;
+    return (struct moment){ now, t->paced };
+}
+
+static void anchor(struct ticker *t)
+{
+    t->anchor_nsec = clock_nsec();
+    t->anchor_tick = t->clock.tick;
+}
+
+void tick_pause(struct daemon *d)
+{
+    d->ticker.paused = true;
+    tick_cancel_steps(d, NULL, "the world was paused");
+}
+
+void tick_resume(struct daemon *d)
+{
+    d->ticker.paused = false;
+    anchor(&d->ticker);
+}
+
+static struct stepper take_stepper(struct daemon *d, ptrdiff_t index)
+{
+    struct ticker *t = &d->ticker;
+    struct stepper stepper = t->steppers[index];
+    tick_moment(d);
+    arrdel(t->steppers, index);
+    anchor(t);
+    if (stepper.request) {
+        stepper.request->on_hangup = NULL;
+        request_release(stepper.request);
+    }
+    return stepper;
+}
+
+static void answer_steppers(struct daemon *d)
+{
+    struct ticker *t = &d->ticker;
+    while (arrlen(t->steppers) && !t->steppers[0].left) {
+        struct stepper stepper = take_stepper(d, 0);
+        if (arrlen(t->steppers))
+            t->steppers[0].started_nsec = clock_nsec();
+        if (!stepper.request)
+            continue;
+        struct pack *p = &stepper.request->result;
+        pack_map(p, NULL);
+        pack_uint(p, "tick", t->clock.tick);
+        pack_uint(p, "elapsed_usec", (clock_nsec() - stepper.started_nsec) / NSEC_PER_USEC);
+        pack_end(p);
+        request_reply_when_saved(stepper.request, true);
+    }
+}
+
+void tick_step(struct daemon *d, uint64_t count, struct request *request)
+{
+    tick_moment(d);
+    arrput(d->ticker.steppers, ((struct stepper){ request, count, clock_nsec() }));
+    answer_steppers(d);
+}
+
+void tick_cancel_steps(struct daemon *d, const struct request *request, const char *why)
+{
+    for (ptrdiff_t i = arrlen(d->ticker.steppers) - 1; i >= 0; i--) {
+        if (request && d->ticker.steppers[i].request != request)
+            continue;
+        struct stepper stepper = take_stepper(d, i);
+        if (stepper.request)
+            request_fail(stepper.request, RPC_FAILED, "stepping ended at tick %" PRIu64 ": %s", d->ticker.clock.tick, why);
+        else
+            d->exit_status = 1;
+    }
+    answer_steppers(d);
+}
+
+uint64_t tick_deadline(const struct daemon *d)
+{
+    const struct ticker *t = &d->ticker;
+    if (t->paused || arrlen(t->steppers))
+        return UINT64_MAX;
+    return t->flat_out ? 0 : t->anchor_nsec + ticks_nsec(t->clock.tick + 1 - t->anchor_tick, t->clock.rate);
+}
+
+static void note_slip(struct daemon *d, uint64_t late_nsec)
+{
+    struct ticker *t = &d->ticker;
+    uint64_t lost = (uint64_t)((double)(late_nsec - CATCH_UP_NSEC) * t->clock.rate / (double)NSEC_PER_SEC);
+    t->anchor_nsec += ticks_nsec(lost, t->clock.rate);
+    t->slipped += lost;
+    if (lost && clock_usec() - t->slip_reported_at > SLIP_REPORT_EVERY) {
+        t->slip_reported_at = clock_usec();
+        journal_say(d, NULL, LEVEL_WARNING, "the tick has slipped behind the clock, by %" PRIu64 " ticks in all; "
+                    "svcctl top shows where the time goes", t->slipped);
+    }
+}
+
+/* The process that would take the service's turn, or NULL. */
+static struct process *turn_taker(const struct service *s)
+{
+    struct process *p = s->running;
+    return p && !p->failed && process_has_hook(p, HOOK_TURN) ? p : NULL;
+}
+
+static int compare_plan(const void *a, const void *b)
+{
+    const struct service *first = *(struct service *const *)a, *second = *(struct service *const *)b;
+    return first->stage != second->stage ? first->stage - second->stage : strcmp(first->name, second->name);
+}
+
+static void make_plan(struct daemon *d)
+{
+    struct ticker *t = &d->ticker;
+    size_t count = arrlenu(d->services);
+    SCOPED(memory) const struct component_set **writes = xcalloc(count, sizeof(void *));
+    SCOPED(memory) int *stages = xcalloc(count, sizeof *stages);
+    ARRAY_CLEAR(t->plan);
+    EACH (s, d->services) {
+        const struct process *p = turn_taker(*s);
+        writes[(*s)->node] = p ? &p->rights.writes : NULL;
+        if (p)
+            arrput(t->plan, *s);
+    }
+    stages_assign(lifecycle_links(d->lifecycle), writes, stages);
+    EACH (s, t->plan)
+        (*s)->stage = stages[(*s)->node];
+    if (t->plan)
+        qsort(t->plan, arrlenu(t->plan), sizeof(void *), compare_plan);
+    t->plan_stale = false;
+}
+
+bool tick_begin(struct daemon *d)
+{
+    struct ticker *t = &d->ticker;
+    uint64_t now = clock_nsec(), deadline = tick_deadline(d);
+    /* Stepping waits for restarts, so that the outcome does not depend on how long they take. */
+    if (arrlen(t->steppers) ? d->restarts_pending : now < deadline)
+        return false;
+    if (!arrlen(t->steppers) && !t->flat_out && now - deadline > CATCH_UP_NSEC)
+        note_slip(d, now - deadline);
+    if (t->plan_stale)
+        make_plan(d);
+    t->in_tick = true;
+    t->next_in_plan = 0;
+    t->started_nsec = now;
+    return true;
+}
+
+/* Counted in world time, so the same ticks are due whenever the service was started. */
+static bool is_due(const struct world_clock *clock, usec_t interval)
+{
+    return !interval || tick_time_nsec(clock, clock->tick) / NSEC_PER_USEC / interval !=
+                            tick_time_nsec(clock, clock->tick + 1) / NSEC_PER_USEC / interval;
+}
+
+static void end_tick(struct daemon *d)
+{
+    struct ticker *t = &d->ticker;
+    t->in_tick = false;
+    t->clock.tick++;
+    t->busy_nsec += clock_nsec() - t->started_nsec;
+    if (!arrlen(t->steppers))
+        return;
+    t->paced += (tick_time_nsec(&t->clock, t->clock.tick) / NSEC_PER_USEC) -
+                (tick_time_nsec(&t->clock, t->clock.tick - 1) / NSEC_PER_USEC);
+    t->steppers[0].left--;
+    answer_steppers(d);
+}
+
+bool tick_continue(struct daemon *d)
+{
+    struct ticker *t = &d->ticker;
+    ARRAY_CLEAR(t->due);
+    for (; t->next_in_plan < arrlenu(t->plan); t->next_in_plan++) {
+        struct service *s = t->plan[t->next_in_plan];
+        if (arrlen(t->due) && s->stage != t->due[0]->service->stage)
+            break;
+        struct process *p = turn_taker(s);
+        if (p && is_due(&t->clock, s->unit->interval))
+            arrput(t->due, p);
+    }
+    if (arrlen(t->due))
+        stage_begin(d, t->due, arrlenu(t->due), HOOK_TURN);
+    else
+        end_tick(d);
+    return true;
+}

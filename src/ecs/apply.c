@@ -1,0 +1,148 @@
+/* Publishes a validated change list. */
+#include "ecs/changes.h"
+#include "ecs/rows.h"
+
+/* Past this, the copy would push the draft out of the cache for nothing. */
+#define STREAM_FROM (12 * MIB)
+/* What one thread copies between looks at the shared counter. */
+#define PIECE (128 * KIB)
+
+struct copy {
+    const struct changes *changes;
+    struct world *world;
+};
+
+static struct block *block_of(struct world *w, const struct change *change)
+{
+    return &w->index->tables[change->component].blocks[change->block];
+}
+
+static void release_unused(const struct changes *changes, struct world *w, uint64_t stamp)
+{
+    EACH (change, changes->entries) {
+        if (change->component == CHANGE_SLOTS)
+            continue;
+        const struct block *b = block_of(w, change);
+        if (b->chunk && !b->count)
+            world_set_rows(w, w->schema->components[change->component], change->block, &mask_none, stamp);
+    }
+}
+
+static int reserve(const struct changes *changes, struct world *w, uint64_t stamp, struct error *err)
+{
+    EACH (change, changes->entries) {
+        if (change->component == CHANGE_SLOTS || block_of(w, change)->chunk)
+            continue;
+        int r = world_reserve(w, w->schema->components[change->component], change->block, err);
+        if (r < 0) {
+            release_unused(changes, w, stamp);
+            return r;
+        }
+    }
+    return 0;
+}
+
+static void copy_change(const struct copy *copy, const struct change *change)
+{
+    const struct component *component = copy->world->schema->components[change->component];
+    const struct mask *written = changes_mask(copy->changes, change->written);
+    const char *from = copy->changes->source->base + change->chunk;
+    char *to = copy->world->arena.base + block_of(copy->world, change)->chunk;
+    bool stream = written == &mask_all && copy->changes->bytes >= STREAM_FROM;
+
+    EACH_FIELD (f, component, change->fields) {
+        if (stream)
+            rows_stream(to + f->column, from + f->column, f->size);
+        else
+            rows_copy(to + f->column, from + f->column, written, f->size);
+        if (f->type == TYPE_STRING)
+            EACH_RUN (first, end, written)
+                field_tidy_strings(f, to + field_offset(f, first), end - first);
+    }
+}
+
+static void copy_changes(void *context, size_t first, size_t end, unsigned member)
+{
+    const struct copy *copy = context;
+    (void)member;
+    for (size_t i = first; i < end; i++) {
+        const struct change *change = &copy->changes->entries[i];
+        if (change->component != CHANGE_SLOTS && change->written != MASK_NONE)
+            copy_change(copy, change);
+    }
+    rows_fence();
+}
+
+static void spawn(struct world *w, const struct change *change, const struct mask *rows, uint64_t stamp)
+{
+    struct slots *slots = &w->index->slots[change->block];
+    struct mask born = *rows;
+    mask_remove(&born, &slots->alive);
+    mask_or(&slots->alive, &born);
+    slots->kind = change->kind;
+    world_settle_slots(w, change->block, mask_count(&born), stamp);
+}
+
+static void set_rows(struct world *w, const struct change *change, const struct mask *present,
+                     uint64_t stamp)
+{
+    const struct component *component = w->schema->components[change->component];
+    struct block *b = block_of(w, change);
+    struct mask living;
+    /* A full block of this component has no dead rows. */
+    if (change->block && b->count < BLOCK_ROWS) {
+        living = *present;
+        mask_and(&living, world_alive_rows(w, change->block));
+        present = &living;
+    }
+    if (change->written != MASK_NONE)
+        b->values_stamp = stamp;
+    world_set_rows(w, component, change->block, present, stamp);
+}
+
+static void despawn(struct world *w, uint32_t block, const struct mask *rows, uint64_t stamp)
+{
+    struct slots *slots = &w->index->slots[block];
+    struct mask dying = *rows;
+    mask_and(&dying, &slots->alive);
+    EACH (component, w->schema->components) {
+        const struct block *b = world_block(w, *component, block);
+        if (!b)
+            continue;
+        struct mask left = b->present;
+        mask_remove(&left, &dying);
+        if (!mask_equal(&left, &b->present))
+            world_set_rows(w, *component, block, &left, stamp);
+    }
+    EACH_BIT (row, dying.words, BLOCK_ROWS)
+        if (++w->index->generations[block * BLOCK_ROWS + row] == GENERATION_END)
+            bit_put(slots->spent.words, row, true);
+    mask_remove(&slots->alive, &dying);
+    world_settle_slots(w, block, -(int64_t)mask_count(&dying), stamp);
+}
+
+int changes_apply(const struct changes *changes, struct world *w, uint64_t stamp, struct team *team,
+                  struct error *err)
+{
+    size_t count = arrlenu(changes->entries);
+    int r = count ? reserve(changes, w, stamp, err) : 0;
+    if (r < 0 || !count)
+        return r;
+
+    size_t grain = MAX(count * PIECE / MAX(changes->bytes, 1), 1);
+    team_run(team, copy_changes, &(struct copy){ changes, w }, count, grain);
+
+    EACH (change, changes->entries) {
+        if (change->component != CHANGE_SLOTS)
+            set_rows(w, change, changes_mask(changes, change->present), stamp);
+        else if (change->spawned != MASK_NONE)
+            spawn(w, change, changes_mask(changes, change->spawned), stamp);
+    }
+    EACH (change, changes->entries) {
+        if (change->component != CHANGE_SLOTS)
+            break;
+        if (change->despawned != MASK_NONE)
+            despawn(w, change->block, changes_mask(changes, change->despawned), stamp);
+    }
+    return 0;
+}

@@ -1,0 +1,61 @@
+/* A private, uncommitted view of the world. It reads as the published world plus its own changes,
+ * and sealing it yields the change list that publishes them. Workers keep one for their turns, and
+ * the daemon keeps one for commands.
+ *
+ * One thread at a time, except that draft_rows, draft_chunk and draft_edit_chunk may run on several
+ * threads for different blocks. Callers check rights first: changing a component that the draft
+ * may not write is a bug. */
+#pragma once
+
+#include "ecs/changes.h"
+
+struct draft;
+
+/* `arena` is the draft's alone, and `w` and `arena` must outlive it. */
+struct draft *draft_new(const struct world *w, struct arena *arena);
+void draft_free(struct draft *d);
+
+/* Starts a transaction that, if it is applied, will be applied with `stamp`. Drops what an
+ * unsealed one changed. */
+void draft_begin(struct draft *d, const struct rights *rights, uint64_t stamp);
+/* Ends the transaction. Fails if memory ran out during it or a column was overrun. */
+int draft_seal(struct draft *d, struct change_place *place, struct error *err) MUST_CHECK;
+/* Whether an operation has failed for lack of memory. */
+bool draft_starved(const struct draft *d);
+
+/* What decides the blocks that an entity with these components goes into. */
+uint64_t draft_kind(const struct assignment *assignments);
+/* Returns a new entity with no components, or 0 if the lease has no slot left. */
+entity_t draft_spawn(struct draft *d, uint64_t kind);
+bool draft_alive(const struct draft *d, entity_t e);
+/* Whether the entity has, or had when the transaction began, a component that it may write. */
+bool draft_may_despawn(const struct draft *d, entity_t e);
+
+/* These return false, or NULL, for a dead entity, a missing component or lack of memory. */
+bool draft_despawn(struct draft *d, entity_t e);
+bool draft_has(const struct draft *d, entity_t e, const struct component *component);
+/* Adds it with its defaults. If the entity has it already, it keeps its values. */
+bool draft_add(struct draft *d, entity_t e, const struct component *component);
+bool draft_remove(struct draft *d, entity_t e, const struct component *component);
+bool draft_assign(struct draft *d, entity_t e, const struct assignment *assignments);
+const void *draft_read(const struct draft *d, entity_t e, const struct component *component,
+                       const struct field *f);
+void *draft_write(struct draft *d, entity_t e, const struct component *component,
+                  const struct field *f);
+
+/* Whole blocks, for systems. */
+
+/* No block from this one on has entities. */
+uint32_t draft_block_end(const struct draft *d);
+/* One word of the set of blocks that may have the component. */
+uint64_t draft_block_word(const struct draft *d, const struct component *component, uint32_t word);
+/* The live rows that have the component. The result may be `spare`; a full block gives &mask_all. */
+const struct mask *draft_rows(const struct draft *d, const struct component *component,
+                              uint32_t block, struct mask *spare);
+/* The block's current values, or NULL if it has none. */
+const char *draft_chunk(struct draft *d, const struct component *component, uint32_t block);
+/* The same for writing `fields` of `rows`, which must have the component. */
+char *draft_edit_chunk(struct draft *d, const struct component *component, uint32_t block,
+                       const struct mask *rows, uint64_t fields);
+/* Where the block's values probably are, for prefetching only. */
+const char *draft_chunk_hint(const struct draft *d, const struct component *component, uint32_t block);

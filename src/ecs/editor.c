@@ -1,0 +1,49 @@
+#include "ecs/editor.h"
+
+#include "base/file.h"
+
+/* A draft that one large command has grown past this is not worth keeping. */
+#define KEEP_MAX (4 * MIB)
+
+void editor_close(struct editor *editor)
+{
+    draft_free(editor->draft);
+    arena_close(&editor->arena);
+    changes_cleanup(&editor->changes);
+    *editor = EDITOR_CLOSED(editor->world);
+}
+
+int editor_begin(struct editor *editor, uint64_t stamp, struct error *err)
+{
+    if (editor->arena.size > KEEP_MAX)
+        editor_close(editor);
+    if (!editor->draft) {
+        int r = memfd_make("worldd-commands", 0, err);
+        if (r < 0 || (r = arena_create(&editor->arena, r, editor->world->arena.mapped, err)) < 0) {
+            editor_close(editor);
+            return r;
+        }
+        editor->draft = draft_new(editor->world, &editor->arena);
+        editor->rights = (struct rights){ .owner = true, .lease_step = 1 };
+        EACH (component, editor->world->schema->components)
+            component_set_add(&editor->rights.writes, (*component)->id);
+    }
+    editor->stamp = stamp;
+    draft_begin(editor->draft, &editor->rights, stamp);
+    return 0;
+}
+
+int editor_commit(struct editor *editor, struct error *err)
+{
+    struct change_place place;
+    int r = draft_seal(editor->draft, &place, err);
+    if (r >= 0)
+        r = changes_read(&editor->changes, &editor->arena, place, err);
+    if (r >= 0)
+        r = changes_validate(&editor->changes, editor->world, &editor->rights, err);
+    if (r >= 0)
+        r = changes_apply(&editor->changes, editor->world, editor->stamp, NULL, err);
+    if (r < 0 || editor->arena.size > KEEP_MAX)
+        editor_close(editor);
+    return r;
+}

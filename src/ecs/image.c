@@ -1,0 +1,221 @@
+#include "ecs/image.h"
+
+#include <sys/mman.h>
+
+#include "base/text.h"
+#include "ecs/rows.h"
+
+#define SLOTS_HEAD (sizeof(struct mask) + sizeof(uint64_t))
+#define GENERATIONS_SIZE (BLOCK_ROWS * sizeof(uint32_t))
+
+void image_cleanup(struct image *image)
+{
+    arrfree(image->blobs);
+    if (image->data)
+        munmap(image->data, image->capacity);
+    *image = (struct image){ 0 };
+}
+
+static const uint32_t *generations_of(const struct world *w, uint32_t block)
+{
+    return &w->index->generations[(size_t)block * BLOCK_ROWS];
+}
+
+/* Blocks in which nothing has died leave their generations out. */
+static size_t slots_size(const struct world *w, uint32_t block)
+{
+    static const uint32_t zeroes[BLOCK_ROWS];
+    bool untouched = memcmp(generations_of(w, block), zeroes, sizeof zeroes) == 0;
+    return SLOTS_HEAD + (untouched ? 0 : GENERATIONS_SIZE);
+}
+
+static void plan_blob(struct image *image, unsigned component, uint32_t block, size_t size)
+{
+    struct blob blob = { (uint16_t)component, (uint16_t)block, (uint32_t)size, image->size };
+    arrput(image->blobs, blob);
+    image->size += round_up(size, 64);
+}
+
+static uint64_t count_blocks(const struct block_set *set, uint32_t end)
+{
+    uint64_t count = 0;
+    for (uint32_t word = 0; word * 64 < end; word++)
+        count += (uint64_t)__builtin_popcountll(set->words[word]);
+    return count;
+}
+
+static void plan(struct image *image, const struct world *w, uint64_t since)
+{
+    const struct world_index *index = w->index;
+    image->total = count_blocks(&index->known, index->block_end);
+    EACH_BIT (block, index->known.words, index->slots_stamp > since ? index->block_end : 0)
+        if (index->slots[block].stamp > since)
+            plan_blob(image, BLOB_SLOTS, block, slots_size(w, block));
+
+    EACH (component, w->schema->components) {
+        const struct table *table = &index->tables[(*component)->id];
+        image->total += count_blocks(&table->used, index->block_end);
+        EACH_BIT (block, table->known.words, table->stamp > since ? index->block_end : 0) {
+            const struct block *b = &table->blocks[block];
+            size_t size = sizeof b->present + (size_t)b->count * (*component)->row_size;
+            if (b->stamp > since)
+                plan_blob(image, (*component)->id, block, b->count ? size : 0);
+        }
+    }
+}
+
+struct filling {
+    const struct image *image;
+    const struct world *world;
+};
+
+static void fill_blob(const struct world *w, const struct blob *blob, char *to)
+{
+    if (blob->component == BLOB_SLOTS) {
+        const struct slots *slots = &w->index->slots[blob->block];
+        to = mempcpy(to, &slots->alive, sizeof slots->alive);
+        to = mempcpy(to, &slots->kind, sizeof slots->kind);
+        memcpy(to, generations_of(w, blob->block), blob->size - SLOTS_HEAD);
+        return;
+    }
+    const struct block *b = &w->index->tables[blob->component].blocks[blob->block];
+    to = mempcpy(to, &b->present, sizeof b->present);
+    EACH (f, w->schema->components[blob->component]->fields)
+        to += rows_pack(to, w->arena.base + b->chunk + f->column, &b->present, f->size);
+}
+
+static void fill_blobs(void *context, size_t first, size_t end, unsigned member)
+{
+    const struct filling *filling = context;
+    (void)member;
+    for (size_t i = first; i < end; i++) {
+        const struct blob *blob = &filling->image->blobs[i];
+        if (blob->size)
+            fill_blob(filling->world, blob, filling->image->data + blob->offset);
+    }
+}
+
+static int make_room(struct image *image, struct error *err)
+{
+    if (image->size <= image->capacity)
+        return 0;
+    size_t capacity = round_up(image->size + image->size / 4, 2 * MIB);
+    void *data = image->data ? mremap(image->data, image->capacity, capacity, MREMAP_MAYMOVE)
+                             : mmap(NULL, capacity, PROT_READ | PROT_WRITE,
+                                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED)
+        return error_errno(err, "no memory to copy %s for a save", label_size(image->size).text);
+    /* Starting a worker would otherwise make every page fault again. */
+    madvise(data, capacity, MADV_DONTFORK);
+    if (capacity > 2 * MIB)
+        madvise(data, capacity, MADV_HUGEPAGE);
+    image->data = data;
+    image->capacity = capacity;
+    return 0;
+}
+
+int image_take(struct image *image, const struct world *w, uint64_t since, struct team *team,
+               struct error *err)
+{
+    ARRAY_CLEAR(image->blobs);
+    image->size = 0;
+    plan(image, w, since);
+    int r = make_room(image, err);
+    if (r >= 0)
+        team_run(team, fill_blobs, &(struct filling){ image, w }, arrlenu(image->blobs), 32);
+    return r;
+}
+
+bool slots_blob_open(struct slots_blob *blob, const void *data, size_t size)
+{
+    if (size != SLOTS_HEAD && size != SLOTS_HEAD + GENERATIONS_SIZE)
+        return false;
+    *blob = (struct slots_blob){ 0 };
+    memcpy(&blob->alive, data, sizeof blob->alive);
+    memcpy(&blob->kind, (const char *)data + sizeof blob->alive, sizeof blob->kind);
+    memcpy(blob->generations, (const char *)data + SLOTS_HEAD, size - SLOTS_HEAD);
+    for (uint32_t row = 0; size > SLOTS_HEAD && row < BLOCK_ROWS; row++)
+        if (blob->generations[row] > (uint32_t)GENERATION_END - bit_get(blob->alive.words, row))
+            return false;
+    return mask_empty(&blob->alive) == !blob->kind;
+}
+
+bool rows_blob_open(struct rows_blob *blob, const struct component *component, const void *data,
+                    size_t size)
+{
+    if (size < sizeof blob->present)
+        return false;
+    memcpy(&blob->present, data, sizeof blob->present);
+    blob->count = mask_count(&blob->present);
+    if (!blob->count || size != sizeof blob->present + (size_t)blob->count * component->row_size)
+        return false;
+    const char *column = (const char *)data + sizeof blob->present;
+    EACH (f, component->fields) {
+        blob->columns[f - component->fields] = column;
+        column += (size_t)blob->count * f->size;
+    }
+    return true;
+}
+
+void image_load_slots(struct world *w, uint32_t block, const struct slots_blob *blob, uint64_t stamp)
+{
+    struct slots *slots = &w->index->slots[block];
+    slots->alive = blob->alive;
+    slots->kind = blob->kind;
+    memcpy(&w->index->generations[(size_t)block * BLOCK_ROWS], blob->generations, GENERATIONS_SIZE);
+    for (uint32_t row = 0; row < BLOCK_ROWS; row++)
+        if (blob->generations[row] == GENERATION_END)
+            bit_put(slots->spent.words, row, true);
+    world_settle_slots(w, block, mask_count(&blob->alive), stamp);
+}
+
+static bool same_type(const struct field *a, const struct field *b)
+{
+    SCOPED(memory) char *first = a == b ? NULL : field_type_text(a);
+    SCOPED(memory) char *second = a == b ? NULL : field_type_text(b);
+    return a == b || same(first, second);
+}
+
+static void load_column(char *chunk, const struct field *f, const struct mask *present,
+                        const struct field *source, const char *values)
+{
+    if (source && same_type(source, f)) {
+        rows_unpack(chunk + f->column, values, present, f->size);
+        return;
+    }
+    EACH_BIT (row, present->words, BLOCK_ROWS) {
+        if (source) {
+            field_convert(source, values, f, chunk + field_offset(f, row));
+            values += source->size;
+        } else {
+            memcpy(chunk + field_offset(f, row), f->initial, f->size);
+        }
+    }
+}
+
+int image_load_rows(struct world *w, const struct component *component, uint32_t block,
+                    const struct rows_blob *blob, const struct component *saved,
+                    const struct field *const *sources, uint64_t stamp, struct error *err)
+{
+    static const struct mask first_row = { { 1 } };
+    bool resource = component->sort == SORT_RESOURCE;
+    if (resource != (block == 0) ||
+        !mask_within(&blob->present, resource ? &first_row : world_alive_rows(w, block)))
+        return error_set(err, -EBADMSG, "it has rows of entities that do not exist");
+    EACH (f, saved->fields)
+        if (field_check(f, blob->columns[f - saved->fields], blob->count, err) < 0)
+            return error_wrap(err, -EBADMSG, "%s", f->name);
+    int r = world_reserve(w, component, block, err);
+    if (r < 0)
+        return r;
+
+    struct block *b = &w->index->tables[component->id].blocks[block];
+    EACH (f, component->fields) {
+        const struct field *source = sources[f - component->fields];
+        load_column(w->arena.base + b->chunk, f, &blob->present, source,
+                    source ? blob->columns[source - saved->fields] : NULL);
+    }
+    b->values_stamp = stamp;
+    world_set_rows(w, component, block, &blob->present, stamp);
+    return 0;
+}

@@ -1,0 +1,133 @@
+#include "ecs/rows.h"
+
+#include "base/cpu.h"
+
+#define INLINE static inline __attribute__((always_inline))
+
+enum move { PACK, UNPACK, COPY };
+
+/* Inlined with a constant `size`, each memcpy here is one instruction. */
+INLINE size_t move_each(enum move move, char *to, const char *from, const struct mask *mask,
+                        size_t size)
+{
+    size_t dense = 0;
+    for (size_t word = 0; word < MASK_WORDS; word++) {
+        uint64_t bits = mask->words[word];
+        size_t at = word * 64 * size;
+        if (bits == UINT64_MAX) {
+            memcpy(to + (move == PACK ? dense : at), from + (move == UNPACK ? dense : at), 64 * size);
+            dense += 64 * size;
+            continue;
+        }
+        for (; bits; bits &= bits - 1, dense += size) {
+            size_t row = at + (size_t)__builtin_ctzll(bits) * size;
+            memcpy(to + (move == PACK ? dense : row), from + (move == UNPACK ? dense : row), size);
+        }
+    }
+    return dense;
+}
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#define AVX512 __attribute__((target("avx512f,popcnt,bmi2")))
+
+/* Sixteen 4-byte lanes at a time; an 8-byte row is two lanes. */
+AVX512 static size_t move_lanes(enum move move, char *to, const char *from, const struct mask *mask,
+                                size_t size)
+{
+    size_t dense = 0, step = 64 / size;
+    for (size_t row = 0; row < BLOCK_ROWS; row += step) {
+        uint32_t bits = (uint32_t)(mask->words[row / 64] >> row % 64);
+        __mmask16 lanes = (__mmask16)(size == 4 ? bits : _pdep_u32(bits, 0x5555) * 3);
+        if (!lanes)
+            continue;
+        unsigned count = (unsigned)__builtin_popcount(lanes);
+        __mmask16 front = (__mmask16)((1U << count) - 1);
+        if (move == UNPACK) {
+            __m512i packed = _mm512_maskz_loadu_epi32(front, from + dense);
+            _mm512_mask_storeu_epi32(to + row * size, lanes, _mm512_maskz_expand_epi32(lanes, packed));
+        } else {
+            __m512i spread = _mm512_maskz_loadu_epi32(lanes, from + row * size);
+            if (move == PACK)
+                _mm512_mask_storeu_epi32(to + dense, front, _mm512_maskz_compress_epi32(lanes, spread));
+            else
+                _mm512_mask_storeu_epi32(to + row * size, lanes, spread);
+        }
+        dense += (size_t)count * 4;
+    }
+    return dense;
+}
+
+AVX512 static void stream_wide(char *to, const char *from, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += 64) {
+        __builtin_prefetch(from + at + 4 * KIB);
+        _mm512_stream_si512((void *)(to + at), _mm512_load_si512(from + at));
+    }
+}
+
+void rows_stream(void *to, const void *from, size_t size)
+{
+    if (cpu_simd() == SIMD_AVX512) {
+        stream_wide(to, from, size * BLOCK_ROWS);
+        return;
+    }
+    for (size_t i = 0; i < size * BLOCK_ROWS / sizeof(__m128i); i++)
+        _mm_stream_si128((__m128i *)to + i, _mm_load_si128((const __m128i *)from + i));
+}
+
+void rows_fence(void)
+{
+    _mm_sfence();
+}
+#else
+void rows_stream(void *to, const void *from, size_t size)
+{
+    memcpy(to, from, size * BLOCK_ROWS);
+}
+
+void rows_fence(void)
+{
+}
+#endif
+
+INLINE size_t move_rows(enum move move, void *to, const void *from, const struct mask *mask,
+                        size_t size)
+{
+    if (mask_full(mask)) {
+        memcpy(to, from, size * BLOCK_ROWS);
+        return size * BLOCK_ROWS;
+    }
+#ifdef __x86_64__
+    if ((size == 4 || size == 8) && cpu_simd() == SIMD_AVX512)
+        return move_lanes(move, to, from, mask, size);
+#endif
+    switch (size) {
+    case 1:
+        return move_each(move, to, from, mask, 1);
+    case 2:
+        return move_each(move, to, from, mask, 2);
+    case 4:
+        return move_each(move, to, from, mask, 4);
+    case 8:
+        return move_each(move, to, from, mask, 8);
+    default:
+        return move_each(move, to, from, mask, size);
+    }
+}
+
+size_t rows_pack(void *dense, const void *column, const struct mask *mask, size_t size)
+{
+    return move_rows(PACK, dense, column, mask, size);
+}
+
+size_t rows_unpack(void *column, const void *dense, const struct mask *mask, size_t size)
+{
+    return move_rows(UNPACK, column, dense, mask, size);
+}
+
+void rows_copy(void *to, const void *from, const struct mask *mask, size_t size)
+{
+    move_rows(COPY, to, from, mask, size);
+}

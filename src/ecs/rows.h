@@ -1,0 +1,15 @@
+/* Moves the rows of one column that a mask selects. `size` is the bytes per row. Rows outside the
+ * mask are neither read nor written, so untouched pages stay unallocated. Any thread. */
+#pragma once
+
+#include "ecs/mask.h"
+
+/* Column to a dense array, and back. Both return the bytes of the dense array. */
+size_t rows_pack(void *dense, const void *column, const struct mask *mask, size_t size);
+size_t rows_unpack(void *column, const void *dense, const struct mask *mask, size_t size);
+/* Column to column. */
+void rows_copy(void *to, const void *from, const struct mask *mask, size_t size);
+
+/* Copies a whole column past the cache. Call rows_fence before another thread reads it. */
+void rows_stream(void *to, const void *from, size_t size);
+void rows_fence(void);

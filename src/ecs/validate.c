@@ -1,0 +1,173 @@
+/* Reads a change list out of a draft and checks that it is one that the draft could make. */
+#include <inttypes.h>
+
+#include "ecs/changes.h"
+
+void changes_cleanup(struct changes *changes)
+{
+    arrfree(changes->entries);
+    arrfree(changes->masks);
+}
+
+static int corrupt(struct error *err, const char *what)
+{
+    return error_set(err, -EPROTO, "its list of changes is corrupt (%s); look for a wild pointer", what);
+}
+
+static bool inside(const struct arena *arena, uint64_t offset, uint64_t size)
+{
+    return offset % 64 == 0 && offset <= arena->size && size <= arena->size - offset;
+}
+
+int changes_read(struct changes *changes, const struct arena *source, struct change_place place,
+                 struct error *err)
+{
+    size_t entries = place.count * sizeof(struct change), masks = place.masks * sizeof(struct mask);
+    if (!inside(source, place.offset, entries + masks) || place.masks > 2 * (uint64_t)place.count)
+        return corrupt(err, "out of bounds");
+    changes->source = source;
+    ARRAY_CLEAR(changes->entries);
+    ARRAY_CLEAR(changes->masks);
+    if (entries)
+        memcpy(arraddnptr(changes->entries, place.count), source->base + place.offset, entries);
+    if (masks)
+        memcpy(arraddnptr(changes->masks, place.masks), source->base + place.offset + entries, masks);
+    return 0;
+}
+
+static uint32_t rank(const struct change *change)
+{
+    return (uint32_t)(uint16_t)(change->component + 1) << 16 | change->block;
+}
+
+static int compare_ranks(const void *a, const void *b)
+{
+    return (rank(a) > rank(b)) - (rank(a) < rank(b));
+}
+
+static int check_shape(const struct changes *changes, const struct world *w, struct error *err)
+{
+    size_t masks = arrlenu(changes->masks) + MASK_LISTED;
+    EACH (change, changes->entries) {
+        bool known = change->component == CHANGE_SLOTS || change->component < arrlen(w->schema->components);
+        if (!known || change->block >= BLOCKS || change->present >= masks || change->written >= masks)
+            return corrupt(err, "an unknown component, block or mask");
+        if (change > changes->entries && rank(change - 1) >= rank(change))
+            return corrupt(err, "out of order");
+    }
+    return 0;
+}
+
+static bool leased(const struct world *w, const struct rights *rights, uint32_t block)
+{
+    const struct world_index *index = w->index;
+    uint32_t before = 0;
+    for (uint32_t word = 0; rights->lease_step > 1 && word <= block / 64; word++) {
+        uint64_t empty = ~(index->occupied.words[word] | index->full.words[word]);
+        if (word == block / 64)
+            empty &= ((uint64_t)1 << block % 64) - 1;
+        before += (uint32_t)__builtin_popcountll(empty);
+    }
+    return before % rights->lease_step == rights->lease_first;
+}
+
+/* The rows that have, before or after the list, a component that the draft may write. */
+static struct mask rows_in_reach(const struct changes *changes, const struct world *w,
+                                 const struct rights *rights, uint16_t block)
+{
+    struct mask rows = mask_none;
+    EACH_BIT (id, rights->writes.bits, (uint32_t)arrlen(w->schema->components)) {
+        const struct change key = { .component = (uint16_t)id, .block = block };
+        const struct change *change =
+            bsearch(&key, changes->entries, arrlenu(changes->entries), sizeof key, compare_ranks);
+        mask_or(&rows, world_rows(w, w->schema->components[id], block));
+        if (change)
+            mask_or(&rows, changes_mask(changes, change->present));
+    }
+    return rows;
+}
+
+static int check_slots(const struct changes *changes, const struct change *change,
+                       const struct world *w, const struct rights *rights, struct error *err)
+{
+    const struct slots *slots = &w->index->slots[change->block];
+    const struct mask *spawned = changes_mask(changes, change->spawned);
+    if (change->block == 0)
+        return corrupt(err, "an entity in the world's own block");
+    if (change->spawned != MASK_NONE) {
+        struct mask vacant = mask_all;
+        mask_remove(&vacant, &slots->alive);
+        mask_remove(&vacant, &slots->spent);
+        bool allowed = slots->kind ? slots->kind == change->kind : leased(w, rights, change->block);
+        if (!allowed || !change->kind || !mask_within(spawned, &vacant))
+            return corrupt(err, "a spawn outside its lease");
+    }
+    if (change->despawned != MASK_NONE) {
+        struct mask allowed = rights->owner ? mask_all : rows_in_reach(changes, w, rights, change->block);
+        mask_and(&allowed, &slots->alive);
+        mask_or(&allowed, spawned);
+        if (!mask_within(changes_mask(changes, change->despawned), &allowed))
+            return corrupt(err, "a despawn outside its Writes=");
+    }
+    return 0;
+}
+
+static int check_values(const struct changes *changes, const struct change *change,
+                        const struct component *component, struct error *err)
+{
+    const char *chunk = changes->source->base + change->chunk;
+    EACH_FIELD (f, component, change->fields & component->checked_fields) {
+        EACH_RUN (first, end, changes_mask(changes, change->written)) {
+            int r = field_check(f, chunk + field_offset(f, first), end - first, err);
+            if (r < 0)
+                return error_wrap(err, r, "%s.%s", component->name, f->name);
+        }
+    }
+    return 0;
+}
+
+static int check_rows(struct changes *changes, const struct change *change, const struct world *w,
+                      const struct rights *rights, struct error *err)
+{
+    static const struct mask first_row = { { 1 } };
+    const struct component *component = w->schema->components[change->component];
+    const struct mask *present = changes_mask(changes, change->present);
+    const struct mask *written = changes_mask(changes, change->written);
+    const struct mask *before = world_rows(w, component, change->block);
+    bool resource = component->sort == SORT_RESOURCE;
+
+    if (!component_set_has(&rights->writes, component->id))
+        return corrupt(err, "a write outside its Writes=");
+    if (resource != (change->block == 0) || (resource && !mask_within(present, &first_row)) ||
+        (resource && !rights->owner && !mask_equal(present, before)))
+        return corrupt(err, "a misplaced resource");
+    if (!mask_within(written, present) || (change->fields & ~component->all_fields) ||
+        !inside(changes->source, change->chunk, component->chunk_size))
+        return corrupt(err, "values out of bounds");
+    if (!mask_within(present, before)) {
+        struct mask added = *present;
+        mask_remove(&added, before);
+        if (!mask_within(&added, written) || change->fields != component->all_fields)
+            return corrupt(err, "a new row with no values");
+    }
+    if (change->written != MASK_NONE) {
+        uint32_t rows = mask_count(written);
+        EACH_FIELD (f, component, change->fields)
+            changes->bytes += (uint64_t)rows * f->size;
+    }
+    return check_values(changes, change, component, err);
+}
+
+int changes_validate(struct changes *changes, const struct world *w, const struct rights *rights,
+                     struct error *err)
+{
+    changes->bytes = 0;
+    int r = check_shape(changes, w, err);
+    EACH (change, changes->entries) {
+        if (r < 0)
+            break;
+        r = change->component == CHANGE_SLOTS ? check_slots(changes, change, w, rights, err)
+                                              : check_rows(changes, change, w, rights, err);
+    }
+    return r;
+}

@@ -1,0 +1,106 @@
+#include "ecs/world.h"
+
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+static int map_index(struct world *w, int fd, int access, struct error *err)
+{
+    void *index = mmap(NULL, w->index_size, access, MAP_SHARED | MAP_NORESERVE, fd, 0);
+    if (index == MAP_FAILED)
+        return error_errno(err, "cannot map the world's index");
+    madvise(index, w->index_size, MADV_DONTDUMP);
+    w->index = index;
+    return 0;
+}
+
+static void init(struct world *w, const struct schema *schema)
+{
+    *w = WORLD_CLOSED;
+    w->schema = schema;
+    w->index_size = sizeof *w->index + arrlenu(schema->components) * sizeof(struct table);
+}
+
+int world_create(struct world *w, const struct schema *schema, uint64_t memory_max,
+                 struct error *err)
+{
+    init(w, schema);
+    int r = w->index_fd = memfd_make("worldd-index", w->index_size, err);
+    if (r < 0 || (r = map_index(w, w->index_fd, PROT_READ | PROT_WRITE, err)) < 0 ||
+        (r = memfd_make("worldd-world", 0, err)) < 0)
+        return r;
+    w->index->block_end = 1;
+    bit_put(w->index->full.words, 0, true);
+    return arena_create(&w->arena, r, memory_max, err);
+}
+
+int world_view(struct world *w, const struct schema *schema, int index_fd, int arena_fd,
+               uint64_t memory_max, struct error *err)
+{
+    init(w, schema);
+    int r = map_index(w, index_fd, PROT_READ, err);
+    return r < 0 ? r : arena_view(&w->arena, arena_fd, memory_max, err);
+}
+
+void world_close(struct world *w)
+{
+    if (w->index)
+        munmap(w->index, w->index_size);
+    fd_cleanup(&w->index_fd);
+    arena_close(&w->arena);
+    *w = WORLD_CLOSED;
+}
+
+void world_settle_slots(struct world *w, uint32_t block, int64_t born, uint64_t stamp)
+{
+    struct world_index *index = w->index;
+    struct slots *slots = &index->slots[block];
+    struct mask taken = slots->alive;
+    mask_or(&taken, &slots->spent);
+    bool occupied = !mask_empty(&slots->alive);
+    if (!occupied)
+        slots->kind = 0;
+
+    bit_put(index->occupied.words, block, occupied);
+    bit_put(index->full.words, block, mask_full(&taken));
+    bit_put(index->known.words, block, true);
+    index->block_end = MAX(index->block_end, block + 1);
+    index->entities += (uint64_t)born;
+    index->stamp = index->slots_stamp = slots->stamp = stamp;
+}
+
+void world_set_rows(struct world *w, const struct component *component, uint32_t block,
+                    const struct mask *present, uint64_t stamp)
+{
+    struct table *table = &w->index->tables[component->id];
+    struct block *b = &table->blocks[block];
+    w->index->stamp = table->stamp = b->stamp = stamp;
+    if (present == &mask_all && b->count == BLOCK_ROWS)
+        return;
+
+    uint32_t count = mask_count(present);
+    table->rows += (uint64_t)count - b->count;
+    b->present = *present;
+    b->count = count;
+    bit_put(table->used.words, block, count);
+    bit_put(table->known.words, block, true);
+    if (!count) {
+        arena_free(&w->arena, b->chunk, component_chunk_size(component), component_sparse(component));
+        b->chunk = 0;
+        w->index->releases++;
+    }
+}
+
+int world_reserve(struct world *w, const struct component *component, uint32_t block,
+                  struct error *err)
+{
+    struct block *b = &w->index->tables[component->id].blocks[block];
+    if (!b->chunk)
+        b->chunk = arena_alloc(&w->arena, component_chunk_size(component), component_sparse(component));
+    if (b->chunk)
+        return 0;
+    return error_set(err, -ENOMEM, "no memory for more rows of %s: the world holds %s, and "
+                                   "MemoryMax= in world.conf allows %s",
+                     component->name, label_size(w->arena.size).text, label_size(w->arena.mapped).text);
+}

@@ -1,0 +1,166 @@
+/* The published world: which entities exist, which components they have, and their fields.
+ *
+ * An entity is a row of a block, and never moves. Block 0 is the world's own: its row 0 holds the
+ * resources. All of it lives in two memfds, a sparse index and an arena of chunks, which the
+ * daemon writes and workers map read-only. The daemon writes only while no turn runs.
+ *
+ * Change a world with a draft (draft.h) and its change list (changes.h). */
+#pragma once
+
+#include "ecs/arena.h"
+#include "ecs/mask.h"
+
+/* A generation above 24 bits of slot. */
+typedef uint64_t entity_t;
+
+enum { SLOT_BITS = 24, GENERATION_END = 1 << 29 };
+
+#define ENTITY_WORLD ((entity_t)0)
+#define ENTITIES_MAX ((uint64_t)(BLOCKS - 1) * BLOCK_ROWS)
+
+/* A stamp is the number of the commit that last changed something. */
+
+struct slots {
+    struct mask alive, spent; /* A spent slot has used up its generations. */
+    uint64_t kind; /* The component set that its entities were spawned with; 0 when empty. */
+    uint64_t stamp;
+};
+
+struct block {
+    struct mask present;
+    uint64_t chunk;
+    uint64_t stamp, values_stamp; /* The second ignores rows that were only removed. */
+    uint32_t count;
+};
+
+struct table {
+    uint64_t stamp, rows;
+    struct block_set used, known; /* Blocks that have rows, and that ever had. */
+    struct block blocks[BLOCKS];
+};
+
+struct world_index {
+    uint64_t stamp, slots_stamp;
+    uint64_t entities;
+    uint64_t releases; /* Counts freed chunks, so that drafts know when to free theirs. */
+    uint32_t block_end; /* No block from here on was ever used. */
+    struct block_set occupied, full, known; /* Have live rows; have no free row; ever used. */
+    struct slots slots[BLOCKS];
+    uint32_t generations[1 << SLOT_BITS];
+    struct table tables[];
+};
+
+struct world {
+    const struct schema *schema;
+    struct world_index *index;
+    size_t index_size;
+    int index_fd;
+    struct arena arena;
+};
+
+#define WORLD_CLOSED ((struct world){ .index_fd = -1, .arena.fd = -1 })
+
+/* An empty world, without even its resources, whose chunks may take `memory_max` bytes. */
+int world_create(struct world *w, const struct schema *schema, uint64_t memory_max,
+                 struct error *err) MUST_CHECK;
+/* A read-only view of another process's world. Does not keep the descriptors. */
+int world_view(struct world *w, const struct schema *schema, int index_fd, int arena_fd,
+               uint64_t memory_max, struct error *err) MUST_CHECK;
+void world_close(struct world *w);
+
+/* The two ways in which the index changes, for changes.c and image.c. The first brings the totals
+ * in step after a block's slots were edited. The second sets a block's rows, given that it has a
+ * chunk, and frees the chunk if none are left. */
+void world_settle_slots(struct world *w, uint32_t block, int64_t born, uint64_t stamp);
+void world_set_rows(struct world *w, const struct component *component, uint32_t block,
+                    const struct mask *present, uint64_t stamp);
+/* Makes sure that the block has a chunk. */
+int world_reserve(struct world *w, const struct component *component, uint32_t block,
+                  struct error *err) MUST_CHECK;
+
+static inline uint32_t entity_slot(entity_t e)
+{
+    return (uint32_t)(e & ((1 << SLOT_BITS) - 1));
+}
+
+static inline uint32_t entity_block(entity_t e)
+{
+    return entity_slot(e) / BLOCK_ROWS;
+}
+
+static inline uint32_t entity_row(entity_t e)
+{
+    return (uint32_t)(e % BLOCK_ROWS);
+}
+
+static inline entity_t entity_make(uint32_t generation, uint32_t block, uint32_t row)
+{
+    return (entity_t)generation << SLOT_BITS | (block * BLOCK_ROWS + row);
+}
+
+static inline entity_t world_entity_at(const struct world *w, uint32_t block, uint32_t row)
+{
+    return entity_make(w->index->generations[block * BLOCK_ROWS + row], block, row);
+}
+
+/* Reading an unused part of the index would allocate it, so each lookup tests a block set first. */
+
+static inline const struct mask *world_alive_rows(const struct world *w, uint32_t block)
+{
+    return bit_get(w->index->occupied.words, block) ? &w->index->slots[block].alive : &mask_none;
+}
+
+static inline bool world_alive(const struct world *w, entity_t e)
+{
+    return bit_get(world_alive_rows(w, entity_block(e))->words, entity_row(e)) &&
+           w->index->generations[entity_slot(e)] == e >> SLOT_BITS;
+}
+
+/* NULL if no row of the block has the component. */
+static inline const struct block *world_block(const struct world *w,
+                                              const struct component *component, uint32_t block)
+{
+    const struct table *table = &w->index->tables[component->id];
+    return bit_get(table->used.words, block) ? &table->blocks[block] : NULL;
+}
+
+static inline const struct mask *world_rows(const struct world *w, const struct component *component,
+                                            uint32_t block)
+{
+    const struct block *b = world_block(w, component, block);
+    return !b ? &mask_none : b->count == BLOCK_ROWS ? &mask_all : &b->present;
+}
+
+/* Only ENTITY_WORLD has resources, and it has nothing else. */
+static inline bool world_has(const struct world *w, entity_t e, const struct component *component)
+{
+    return bit_get(world_rows(w, component, entity_block(e))->words, entity_row(e)) &&
+           w->index->generations[entity_slot(e)] == e >> SLOT_BITS;
+}
+
+static inline size_t field_offset(const struct field *f, uint32_t row)
+{
+    return f->column + (size_t)row * f->size;
+}
+
+/* NULL if the entity is dead or lacks the component. */
+static inline const void *world_read(const struct world *w, entity_t e,
+                                     const struct component *component, const struct field *f)
+{
+    if (!world_has(w, e, component))
+        return NULL;
+    uint64_t chunk = w->index->tables[component->id].blocks[entity_block(e)].chunk;
+    return w->arena.base + chunk + field_offset(f, entity_row(e));
+}
+
+/* Wide rows get sparse chunks, so that their memory follows the rows in use. */
+static inline bool component_sparse(const struct component *component)
+{
+    return component->sort != SORT_RESOURCE && component->row_size > 128;
+}
+
+/* Tags have no columns, but each block in use has a chunk. */
+static inline uint64_t component_chunk_size(const struct component *component)
+{
+    return MAX(component->chunk_size, COLUMN_GAP);
+}

@@ -1,0 +1,157 @@
+/* The component definitions in the file, and how they map onto the running schema. */
+#include "base/hash.h"
+#include "base/text.h"
+#include "store/db.h"
+
+void saved_schema_cleanup(struct saved_schema *saved)
+{
+    schema_cleanup(&saved->schema);
+    arrfree(saved->numbers);
+}
+
+static int add_saved(struct db *db, struct saved_schema *saved, sqlite3_stmt *row, struct error *err)
+{
+    int64_t number = sqlite3_column_int64(row, 0);
+    const char *text = (const char *)sqlite3_column_text(row, 1);
+    if (!text || number <= SLOTS_NUMBER || number > INT32_MAX ||
+        block_checksum(number, text, strlen(text)) != (uint64_t)sqlite3_column_int64(row, 2))
+        return db_damaged(db, err, "the definition of component number %lld fails its checksum", (long long)number);
+    if (schema_parse_types(&saved->schema, STORE_FILE, text, strlen(text), err) < 0)
+        return db_damaged(db, err, "%s", err->message);
+    arrput(saved->numbers, number);
+    if (arrlen(saved->numbers) != arrlen(saved->schema.components))
+        return db_damaged(db, err, "a definition does not hold one component");
+    return 0;
+}
+
+int saved_schema_read(struct db *db, struct saved_schema *saved, struct error *err)
+{
+    SCOPED(statement) sqlite3_stmt *rows = NULL;
+    int r = db_prepare(db, "SELECT number, definition, checksum FROM worldd_components ORDER BY number", &rows, err);
+    while (r >= 0 && (r = db_step(db, rows, err)) > 0)
+        r = add_saved(db, saved, rows, err);
+    return r;
+}
+
+/* A `was=` that has done its work may stay in the schema: the present name comes first. */
+static const struct component *find_saved(const struct store *s, const struct schema *schema,
+                                          const struct component *component)
+{
+    const struct component *saved = schema_component(&s->saved.schema, component->name, NULL);
+    if (saved || !component->was || schema_component(schema, component->was, NULL))
+        return saved;
+    return schema_component(&s->saved.schema, component->was, NULL);
+}
+
+static const struct field *find_source(const struct component *saved, const struct component *component,
+                                       const struct field *f)
+{
+    const struct field *source = component_field(saved, f->name, NULL);
+    return source || !f->was || component_field(component, f->was, NULL) ? source : component_field(saved, f->was, NULL);
+}
+
+static int map_fields(struct placement *placement, const struct component *component, struct error *err)
+{
+    const struct component *saved = placement->saved;
+    uint64_t kept = 0;
+    if (saved->sort != component->sort)
+        return error_invalid(err, "%s: %s was saved as a [%s]; change it back, or give this one another name",
+                             component->origin, component->name, sort_names[saved->sort]);
+    EACH (f, component->fields) {
+        const struct field *source = find_source(saved, component, f);
+        arrput(placement->sources, source);
+        kept |= source ? component_field_bit(saved, source) : 0;
+        if (source && !field_widens(source, f)) {
+            SCOPED(memory) char *type = field_type_text(source);
+            return error_invalid(err, "%s: %s.%s was saved as %s, and this type cannot hold all such values; "
+                                 "change it back", f->origin, component->name, f->name, type);
+        }
+    }
+    EACH_FIELD (f, saved, saved->all_fields & ~kept) {
+        SCOPED(memory) char *type = field_type_text(f);
+        return error_invalid(err, "%s: the saved values of %s.%s would be lost; put %s=%s back, or mark its "
+                             "successor was=%s", component->origin, component->name, f->name, f->name, type, f->name);
+    }
+    return 0;
+}
+
+static int count_blocks(struct store *s, int64_t number, int64_t *count, struct error *err)
+{
+    SCOPED(memory) char *sql = xasprintf("SELECT count(*) FROM worldd_blocks WHERE key BETWEEN %lld AND %lld",
+                                         (long long)number * BLOCKS, (long long)(number + 1) * BLOCKS - 1);
+    return db_integer(&s->writer, sql, count, err);
+}
+
+static int check_name_free(struct store *s, const struct component *component, struct error *err)
+{
+    SCOPED(memory) char *sql = xasprintf("SELECT count(*) FROM sqlite_schema WHERE type IN ('table', 'view') "
+                                         "AND name = '%s' COLLATE NOCASE", component->name);
+    int64_t taken;
+    int r = db_integer(&s->writer, sql, &taken, err);
+    if (r >= 0 && taken)
+        return error_invalid(err, "%s: a service's SQL table is already named %s, and names ignore case; "
+                             "rename the component", component->origin, component->name);
+    return r;
+}
+
+/* A component with no saved rows has nothing to lose, so it may change in any way. */
+static int place(struct store *s, const struct schema *schema, const struct component *component,
+                 int64_t *next_number, char ***notes, struct error *err)
+{
+    const struct component *saved = find_saved(s, schema, component);
+    struct placement made = { .name = xstrdup(component->name), .definition = component_text(component), .changed = true };
+    made.number = saved ? s->saved.numbers[saved->id] : (*next_number)++;
+    arrput(s->placements, made);
+    struct placement *placement = &arrlast(s->placements);
+
+    int64_t blocks = 0;
+    int r = saved ? count_blocks(s, made.number, &blocks, err) : 0;
+    if (saved) {
+        SCOPED(memory) char *old = component_text(saved);
+        placement->changed = !same(old, placement->definition);
+    }
+    s->schema_unsaved |= placement->changed;
+    if (r >= 0 && placement->changed)
+        r = check_name_free(s, component, err);
+    if (r < 0 || !blocks)
+        return r;
+    placement->saved = saved;
+    if (placement->changed)
+        arrput(*notes, xasprintf("migrating the saved %s to its new definition", component->name));
+    return map_fields(placement, component, err);
+}
+
+static int keep_orphans(struct store *s, struct schema *schema, char ***notes, struct error *err)
+{
+    struct component_set claimed = { 0 };
+    EACH (component, schema->components) {
+        const struct component *saved = find_saved(s, schema, *component);
+        if (saved && component_set_has(&claimed, saved->id))
+            return error_invalid(err, "%s: another component is also was=%s", (*component)->origin, saved->name);
+        if (saved)
+            component_set_add(&claimed, saved->id);
+    }
+    EACH (saved, s->saved.schema.components) {
+        int64_t blocks;
+        if (component_set_has(&claimed, (*saved)->id))
+            continue;
+        int r = count_blocks(s, s->saved.numbers[(*saved)->id], &blocks, err);
+        s->schema_unsaved |= !blocks;
+        SCOPED(memory) char *text = component_text(*saved);
+        if (r < 0 || (blocks && (r = schema_parse_types(schema, s->path, text, strlen(text), err)) < 0))
+            return r;
+        if (blocks)
+            arrput(*notes, xasprintf("no schema file declares %s; keeping its saved definition and data", (*saved)->name));
+    }
+    return 0;
+}
+
+int store_match_schema(struct store *s, struct schema *schema, char ***notes, struct error *err)
+{
+    int64_t next_number = s->saved.numbers ? arrlast(s->saved.numbers) + 1 : SLOTS_NUMBER + 1;
+    int r = keep_orphans(s, schema, notes, err);
+    EACH (component, schema->components)
+        if (r >= 0)
+            r = place(s, schema, *component, &next_number, notes, err);
+    return r;
+}

@@ -1,0 +1,126 @@
+/* Creating, checking and closing world.db. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "store/db.h"
+
+#define APPLICATION_ID 1467116644 /* "Wrld" */
+#define FORMAT_VERSION 1
+#define TEXT_OF(number) #number
+#define NUMBER(macro) TEXT_OF(macro)
+
+static const char create_sql[] =
+    "PRAGMA page_size = 8192;"
+    "PRAGMA synchronous = FULL;"
+    "BEGIN;"
+    "PRAGMA application_id = " NUMBER(APPLICATION_ID) ";"
+    "PRAGMA user_version = " NUMBER(FORMAT_VERSION) ";"
+    "CREATE TABLE worldd_world (tick INTEGER NOT NULL, epoch_tick INTEGER NOT NULL,"
+    "  epoch_nsec INTEGER NOT NULL, rate REAL NOT NULL, seed INTEGER NOT NULL,"
+    "  blocks INTEGER NOT NULL, schema_version INTEGER NOT NULL);"
+    "INSERT INTO worldd_world VALUES (0, 0, 0, 0, 0, 0, 0);"
+    "CREATE TABLE worldd_components (number INTEGER PRIMARY KEY, name TEXT NOT NULL,"
+    "  definition TEXT NOT NULL, checksum INTEGER NOT NULL);"
+    "CREATE TABLE worldd_blocks (key INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, data BLOB NOT NULL);"
+    "CREATE TABLE worldd_services (name TEXT PRIMARY KEY, wanted TEXT NOT NULL,"
+    "  populated INTEGER NOT NULL, progress BLOB NOT NULL) WITHOUT ROWID;"
+    "CREATE TABLE worldd_migrations (service TEXT NOT NULL, number INTEGER NOT NULL,"
+    "  PRIMARY KEY (service, number)) WITHOUT ROWID;"
+    "COMMIT;";
+
+/* Only FULL is durable in WAL mode. */
+static const char writer_sql[] = "PRAGMA journal_mode = WAL;"
+                                 "PRAGMA synchronous = FULL;"
+                                 "PRAGMA secure_delete = OFF;"
+                                 "PRAGMA foreign_keys = ON;"
+                                 "PRAGMA journal_size_limit = 67108864;";
+
+/* The file appears whole or not at all, so an empty world.db is always a damaged one. */
+static int create_file(const char *folder, const char *path, struct error *err)
+{
+    SCOPED(memory) char *log = xasprintf("%s-wal", path);
+    SCOPED(memory) char *draft = xasprintf("%s.new", path);
+    SCOPED(memory) char *journal = xasprintf("%s.new-journal", path);
+    if (file_exists(log))
+        return error_set(err, -EBADMSG, "%s is missing, though %s is there; put it back, or remove both "
+                         "to start a new world", path, log);
+    unlink(draft);
+    unlink(journal);
+
+    struct db db;
+    int r = db_open(&db, draft, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err);
+    if (r >= 0)
+        r = db_exec(&db, create_sql, err);
+    db_close(&db);
+    if (r >= 0 && renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_NOREPLACE) < 0 &&
+        (errno != EINVAL || rename(draft, path) < 0))
+        return error_errno(err, "cannot create %s", path);
+    return r < 0 ? r : folder_sync(folder, err);
+}
+
+static int check_file(struct db *db, struct error *err)
+{
+    int64_t id, version;
+    int r = db_integer(db, "PRAGMA application_id", &id, err);
+    if (r < 0 || (r = db_integer(db, "PRAGMA user_version", &version, err)) < 0)
+        return r;
+    if (id != APPLICATION_ID)
+        return db_damaged(db, err, "it is not a worldd database");
+    if (version != FORMAT_VERSION)
+        return error_set(err, -ENOTSUP, "%s has format %" PRId64 ", and this worldd reads format %d; "
+                         "upgrade worldd", db->path, version, FORMAT_VERSION);
+    return 0;
+}
+
+int store_open(struct store **out, const char *folder, bool create, struct error *err)
+{
+    struct store *s = xcalloc(1, sizeof *s);
+    s->path = path_join(folder, STORE_FILE);
+    int r = 0;
+    if (!file_exists(s->path))
+        r = create ? create_file(folder, s->path, err) : error_errno(err, "%s", s->path);
+    /* SQLite would delete the log of an empty file. */
+    struct stat status;
+    if (r >= 0 && stat(s->path, &status) == 0 && status.st_size == 0)
+        r = db_damaged(&(struct db){ .path = s->path }, err, "it is empty");
+    if (r >= 0)
+        r = db_open(&s->writer, s->path, create ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY, err);
+    if (r >= 0)
+        r = check_file(&s->writer, err);
+    if (r >= 0)
+        r = saved_schema_read(&s->writer, &s->saved, err);
+    if (r < 0) {
+        store_close(s);
+        return r;
+    }
+    *out = s;
+    return 0;
+}
+
+int writer_prepare(struct store *s, struct error *err)
+{
+    sqlite3_db_config(s->writer.handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+    int r = db_exec(&s->writer, writer_sql, err);
+    /* Readers cannot create the log, and this first read does. */
+    return r < 0 ? r : db_exec(&s->writer, "SELECT 1 FROM worldd_world", err);
+}
+
+void store_close(struct store *s)
+{
+    if (!s)
+        return;
+    pool_stop(s);
+    db_close(&s->writer);
+    saved_schema_cleanup(&s->saved);
+    EACH (placement, s->placements) {
+        arrfree(placement->sources);
+        free(placement->name);
+        free(placement->definition);
+    }
+    arrfree(s->placements);
+    free(s->path);
+    free(s);
+}

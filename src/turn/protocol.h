@@ -1,0 +1,102 @@
+/* How the daemon and a worker talk.
+ *
+ * Turns go through a shared control block, which costs no system call while the other side is
+ * awake. Set-up, SQL and the outcome of provision go through a socket, as msgpack maps:
+ *
+ *   daemon: { name, schema, seed, threads, world_max, memory_max, module, writes, writes_origin,
+ *             config: [[key, value, origin]], assets: [name] }
+ *   worker: { sql, parameters } or { sql, migration }, answered by { columns, rows } or { error }
+ *   worker: { ready: true, hooks, systems: [name], asked: [key], unread: [key] }
+ *   worker: { failed: message, outcome }
+ *
+ * The daemon trusts nothing that a worker writes: it copies, then checks. */
+#pragma once
+
+#include "base/bell.h"
+#include "base/clock.h"
+#include "ecs/changes.h"
+
+/* A worker's descriptors. Assets follow the module. */
+enum { FD_CHANNEL = 3, FD_CONTROL, FD_DOORBELL, FD_INDEX, FD_WORLD, FD_DRAFT, FD_MODULE, FD_ASSETS };
+
+#define CHANNEL_MESSAGE_MAX (16 * MIB)
+
+enum hook { HOOK_PROVISION, HOOK_POPULATE, HOOK_UP, HOOK_TURN, HOOK_DOWN, HOOK_DEINIT, HOOK_COUNT };
+
+extern const char *const hook_names[HOOK_COUNT];
+
+enum outcome {
+    OUTCOME_DONE = 1,
+    OUTCOME_FAILED,
+    OUTCOME_REFUSED, /* The module or its settings are wrong, so a restart cannot help. */
+    OUTCOME_CRITICAL,
+    OUTCOME_CRASHED,
+};
+
+enum { CURSORS_MAX = 16, SYSTEMS_MAX = 256, FRAMES_MAX = 24 };
+
+/* What a service keeps outside components. It is committed and saved with the turn. */
+struct progress {
+    uint64_t draws;
+    struct cursor {
+        uint32_t pass, slot; /* A hash of the pass's name, or 0, and where it goes on. */
+    } cursors[CURSORS_MAX];
+};
+
+struct turn_order {
+    uint32_t hook;
+    uint32_t lease_first, lease_step;
+    uint32_t spin_nsec; /* How long to poll for the next order before sleeping. */
+    uint64_t stamp, tick, time_nsec;
+    double dt;
+    usec_t budget_time;
+    uint64_t budget_iterations;
+    struct progress progress;
+};
+
+struct turn_result {
+    uint32_t outcome;
+    uint64_t nsec, draft_size;
+    struct change_place changes;
+    struct progress progress;
+};
+
+/* Why a worker ended. It writes this as it dies. */
+struct last_words {
+    char message[1024];
+    char system[64];
+    int32_t signal;
+    uint32_t frame_count;
+    struct stack_frame {
+        uint64_t offset; /* In the module, or 0 for a frame outside it. */
+        char name[88];
+    } frames[FRAMES_MAX];
+};
+
+struct control {
+    _Alignas(64) struct bell ordered;
+    _Atomic uint32_t cancelled;
+    _Atomic uint32_t daemon_asleep;
+    struct turn_order order;
+
+    _Alignas(64) _Atomic uint32_t finished; /* The ring that `result` answers. */
+    struct turn_result result;
+
+    _Alignas(64) uint64_t fence;
+    _Atomic uint64_t system_nsec[SYSTEMS_MAX];
+    struct last_words last_words;
+};
+
+/* Maps the control block in `fd`, or returns NULL. */
+struct control *control_map(int fd);
+void control_unmap(struct control *control);
+
+/* The daemon's side. Each order has the next `ring`. control_finished says whether that
+ * turn is over; with `sleeping`, the worker will write to the doorbell when it is. */
+void control_order(struct control *control, uint32_t ring, const struct turn_order *order);
+bool control_finished(struct control *control, uint32_t ring, bool sleeping);
+
+/* The worker's side. control_finish is safe in a signal handler. */
+uint32_t control_wait(struct control *control, uint32_t seen, struct turn_order *order);
+bool control_intact(const struct control *control, uint32_t ring, const struct turn_order *order);
+void control_finish(struct control *control, uint32_t ring, const struct turn_result *result);

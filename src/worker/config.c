@@ -1,0 +1,133 @@
+/* The unit's [Config] and Assets=. */
+#include <math.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/ini.h"
+#include "base/parse.h"
+#include "base/text.h"
+#include "worker/worker.h"
+
+static void map_asset(wd *w, char *name, int fd)
+{
+    struct stat status;
+    void *data = fstat(fd, &status) < 0 ? MAP_FAILED : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0);
+    if (data == MAP_FAILED)
+        worker_fail(w, OUTCOME_FAILED, "cannot map the asset %s: %s", name, strerror(errno));
+    close(fd);
+    /* The daemon's copy ends with a zero byte. */
+    arrput(w->assets, ((wd_file){ name, data, (size_t)status.st_size - 1 }));
+}
+
+void config_load(wd *w)
+{
+    EACH_ITEM (item, object_get(w->setup.root, "config")) {
+        struct config_entry entry = { object_text(object_at(*item, 0)), object_text(object_at(*item, 1)),
+                                      object_text(object_at(*item, 2)), false };
+        arrput(w->config, entry);
+    }
+    int fd = FD_ASSETS;
+    EACH_ITEM (name, object_get(w->setup.root, "assets"))
+        map_asset(w, object_text(*name), fd++);
+}
+
+static struct config_entry *find(wd *w, const char *key)
+{
+    if (w->hook == HOOK_PROVISION && arrlen(w->asked) < 256)
+        strings_add(&w->asked, key);
+    EACH (entry, w->config) {
+        if (same_nocase(entry->key, key)) {
+            entry->read = true;
+            return entry;
+        }
+    }
+    return NULL;
+}
+
+void wd_config_reject(wd *w, const char *key, const char *why)
+{
+    const struct config_entry *entry = find(w, key);
+    if (!entry)
+        worker_fail(w, OUTCOME_REFUSED, "%s: %s; set it in the unit's [Config]", key, why);
+    worker_fail(w, OUTCOME_REFUSED, "%s: %s: %s", entry->origin, entry->key, why);
+}
+
+const char *wd_config_text(wd *w, const char *key, const char *fallback)
+{
+    const struct config_entry *entry = find(w, key);
+    return entry ? entry->value : fallback;
+}
+
+/* A value that is not free text: without its comment or quotes. Lasts until the next call. */
+static const char *bare_value(wd *w, const char *key)
+{
+    static char *copy;
+    xreplace(&copy, wd_config_text(w, key, NULL));
+    char *value = copy ? ini_strip_comment(copy) : NULL;
+    size_t size = value ? strlen(value) : 0;
+    if (size >= 2 && strchr("\"'", value[0]) && value[size - 1] == value[0]) {
+        value[size - 1] = 0;
+        value++;
+    }
+    return size ? value : NULL;
+}
+
+double wd_config_number(wd *w, const char *key, double fallback)
+{
+    struct error err;
+    const char *text = bare_value(w, key);
+    if (text && parse_real(text, &fallback, &err) < 0)
+        wd_config_reject(w, key, err.message);
+    if (text && isnan(fallback))
+        wd_config_reject(w, key, "NaN is not a number");
+    return fallback;
+}
+
+int64_t wd_config_integer(wd *w, const char *key, int64_t fallback)
+{
+    struct error err;
+    const char *text = bare_value(w, key);
+    if (text && parse_signed(text, &fallback, &err) < 0)
+        wd_config_reject(w, key, err.message);
+    return fallback;
+}
+
+bool wd_config_bool(wd *w, const char *key, bool fallback)
+{
+    struct error err;
+    const char *text = bare_value(w, key);
+    if (text && parse_bool(text, &fallback, &err) < 0)
+        wd_config_reject(w, key, err.message);
+    return fallback;
+}
+
+double wd_config_seconds(wd *w, const char *key, double fallback)
+{
+    struct error err;
+    usec_t duration;
+    const char *text = bare_value(w, key);
+    if (!text)
+        return fallback;
+    if (parse_duration(text, &duration, &err) < 0)
+        wd_config_reject(w, key, err.message);
+    return duration == USEC_INFINITY ? (double)INFINITY : (double)duration / (double)USEC_PER_SEC;
+}
+
+const char *wd_name(wd *w)
+{
+    return w->name;
+}
+
+const wd_file *wd_asset_at(wd *w, size_t index)
+{
+    return index < arrlenu(w->assets) ? &w->assets[index] : NULL;
+}
+
+const wd_file *wd_asset(wd *w, const char *name)
+{
+    EACH (asset, w->assets)
+        if (same(asset->name, name))
+            return asset;
+    worker_fail(w, OUTCOME_REFUSED, "wd_asset: the unit does not hold \"%.200s\"; add it to Assets=", name);
+}

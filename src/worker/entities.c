@@ -1,0 +1,207 @@
+/* The SDK's calls on single entities. */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "worker/worker.h"
+
+/* Names are expected to be constants; a service that makes them up must not grow without end. */
+enum { BUNDLES_MAX = 65536 };
+
+/* A prefab and a component may differ only in case, and then the exact spelling decides. */
+static void add_word(wd *w, struct bundle *bundle, const char *word, const char *function)
+{
+    struct error no_prefab, no_component;
+    const struct prefab *prefab = schema_prefab(&w->schema, word, &no_prefab);
+    const struct component *component = schema_component(&w->schema, word, &no_component);
+    if (prefab && (!component || same(prefab->name, word) || !same(component->name, word))) {
+        assignments_extend(&bundle->assignments, prefab->assignments);
+    } else if (component) {
+        arrput(bundle->assignments, ((struct assignment){ .component = component }));
+    } else {
+        const char *hint = strstr(no_prefab.message, "; did");
+        hint = hint ? hint : strstr(no_component.message, "; did");
+        worker_fail(w, OUTCOME_REFUSED, "%s: no schema declares a prefab or component \"%.80s\"%s",
+                    function, word, hint ? hint : "");
+    }
+}
+
+static struct bundle *parse_bundle(wd *w, const char *what, const char *function)
+{
+    struct error err;
+    SCOPED(strings) char **words = NULL;
+    struct bundle *bundle = xcalloc(1, sizeof *bundle);
+    if (text_split(what, WHITESPACE ",", &words, &err) < 0)
+        worker_fail(w, OUTCOME_REFUSED, "%s: %s", function, err.message);
+    EACH (word, words)
+        add_word(w, bundle, *word, function);
+    if (!bundle->assignments)
+        worker_fail(w, OUTCOME_REFUSED, "%s: \"%.80s\" has no components", function, what);
+
+    struct component_set seen = { 0 };
+    EACH (item, bundle->assignments) {
+        const struct component *component = item->component;
+        if (!component_set_has(&seen, component->id))
+            arrput(bundle->components, component);
+        component_set_add(&seen, component->id);
+        if (!component_set_has(&w->rights.writes, component->id))
+            bundle->foreign = component;
+        if (component->sort == SORT_RESOURCE)
+            bundle->resource = component;
+    }
+    bundle->kind = draft_kind(bundle->assignments);
+    return bundle;
+}
+
+static const struct bundle *find_bundle(wd *w, const char *what, const char *function)
+{
+    need_turn(w, function);
+    struct bundle_memo *memo = &w->memos[((uintptr_t)what * 0x9e3779b97f4a7c15) >> 60];
+    if (memo->text && same(memo->text, what))
+        return memo->bundle;
+    ptrdiff_t at = shgeti(w->bundles, what);
+    if (at < 0) {
+        if (shlen(w->bundles) == BUNDLES_MAX)
+            worker_fail(w, OUTCOME_FAILED, "%s: more than %d different lists of names", function, BUNDLES_MAX);
+        struct bundle_entry entry = { xstrdup(what), parse_bundle(w, what, function) };
+        shputs(w->bundles, entry);
+        at = shgeti(w->bundles, what);
+    }
+    *memo = (struct bundle_memo){ w->bundles[at].key, w->bundles[at].value };
+    return memo->bundle;
+}
+
+static const struct bundle *writable_bundle(wd *w, const char *what, const char *function)
+{
+    const struct bundle *bundle = find_bundle(w, what, function);
+    if (bundle->resource)
+        worker_fail(w, OUTCOME_REFUSED, "%s: %s is a resource, and entities have only components",
+                    function, bundle->resource->name);
+    if (bundle->foreign)
+        worker_fail(w, OUTCOME_REFUSED, "%s(\"%.80s\"): %s", function, what, writes_advice(w, bundle->foreign));
+    w->reshapes++;
+    return bundle;
+}
+
+wd_entity wd_spawn(wd *w, const char *what)
+{
+    const struct bundle *bundle = writable_bundle(w, what, __func__);
+    entity_t e = draft_spawn(w->draft, bundle->kind);
+    if (!e)
+        worker_fail(w, OUTCOME_FAILED, "wd_spawn: no slot is left; a world holds at most %" PRIu64
+                    " entities, and a stage's services share the free ones", ENTITIES_MAX);
+    if (!draft_assign(w->draft, e, bundle->assignments))
+        check_memory(w);
+    return e;
+}
+
+bool wd_despawn(wd *w, wd_entity e)
+{
+    need_turn(w, __func__);
+    if (draft_alive(w->draft, e) && !draft_may_despawn(w->draft, e))
+        worker_fail(w, OUTCOME_FAILED, "wd_despawn: entity %" PRIu64 " has no component that is in the "
+                    "unit's Writes=; add one of its components there", e);
+    w->reshapes++;
+    return draft_despawn(w->draft, e);
+}
+
+bool wd_alive(wd *w, wd_entity e)
+{
+    need_turn(w, __func__);
+    return draft_alive(w->draft, e);
+}
+
+bool wd_has(wd *w, wd_entity e, const char *what)
+{
+    const struct bundle *bundle = find_bundle(w, what, __func__);
+    EACH (component, bundle->components)
+        if (!draft_has(w->draft, e, *component))
+            return false;
+    return true;
+}
+
+bool wd_add(wd *w, wd_entity e, const char *what)
+{
+    if (draft_assign(w->draft, e, writable_bundle(w, what, __func__)->assignments))
+        return true;
+    check_memory(w);
+    return false;
+}
+
+bool wd_remove(wd *w, wd_entity e, const char *what)
+{
+    const struct bundle *bundle = writable_bundle(w, what, __func__);
+    bool had = false;
+    EACH (component, bundle->components)
+        had |= draft_remove(w->draft, e, *component);
+    check_memory(w);
+    return had;
+}
+
+size_t wd_count(wd *w, const char *what)
+{
+    const struct bundle *bundle = find_bundle(w, what, __func__);
+    size_t count = 0;
+    for (uint32_t word = 0; word * 64 < draft_block_end(w->draft); word++) {
+        for (uint64_t bits = draft_block_word(w->draft, bundle->components[0], word); bits; bits &= bits - 1) {
+            struct mask spare, rows = mask_all;
+            EACH (component, bundle->components)
+                mask_and(&rows, draft_rows(w->draft, *component, word * 64 + (uint32_t)__builtin_ctzll(bits), &spare));
+            count += mask_count(&rows);
+        }
+    }
+    return count;
+}
+
+const void *wd_field_read(wd *w, wd_entity e, const wd_term *field)
+{
+    need_turn(w, "wd_get");
+    return draft_read(w->draft, e, term_component(field), term_field(field));
+}
+
+const void *wd_field_published(wd *w, wd_entity e, const wd_term *field)
+{
+    need_turn(w, "wd_published");
+    return world_read(&w->world, e, term_component(field), term_field(field));
+}
+
+void *wd_field_write(wd *w, wd_entity e, const wd_term *field)
+{
+    need_turn(w, "wd_set");
+    void *value = draft_write(w->draft, e, term_component(field), term_field(field));
+    if (!value)
+        check_memory(w);
+    return value;
+}
+
+bool wd_field_set_text(wd *w, wd_entity e, const wd_term *field, const char *text)
+{
+    struct error err;
+    void *value = wd_field_write(w, e, field);
+    if (value && field_parse(term_field(field), text, value, &err) < 0)
+        worker_fail(w, OUTCOME_FAILED, "wd_set_text: %s.%s: %s", field->component, field->field, err.message);
+    return value;
+}
+
+static int find_enum(wd *w, const char *path, const char *name, uint8_t *number, struct error *err)
+{
+    SCOPED(memory) char *owner = xstrndup(path, strcspn(path, "."));
+    const char *rest = path + strlen(owner);
+    const struct component *component = schema_component(&w->schema, owner, err);
+    const struct field *f = component ? component_field(component, rest + (*rest == '.'), err) : NULL;
+    if (!f)
+        return -ENOENT;
+    if (f->type != TYPE_ENUM)
+        return error_invalid(err, "%s is not an enum", path);
+    struct field element = *f;
+    element.length = 0;
+    return field_parse(&element, name, number, err);
+}
+
+uint8_t wd_enum(wd *w, const char *field, const char *name)
+{
+    struct error err;
+    uint8_t number;
+    if (find_enum(w, field, name, &number, &err) < 0)
+        worker_fail(w, OUTCOME_REFUSED, "wd_enum(\"%.80s\"): %s", field, err.message);
+    return number;
+}

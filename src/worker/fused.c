@@ -1,0 +1,147 @@
+/* Runs consecutive row-local systems block by block, with the blocks split across threads. */
+#include "worker/fused.h"
+
+/* Every so many runs, one block goes through the systems unfused, to learn their shares. */
+enum { WEIGH_EVERY = 64 };
+/* Work that is worth waking a helper for, and the most to claim at a time. */
+#define SHARE_MIN_NSEC (10 * NSEC_PER_USEC)
+
+struct batch {
+    wd *w;
+    struct system **systems;
+    struct system **active; /* Those whose resources exist. */
+    uint16_t *blocks;
+    struct lane *lanes;
+    uint64_t runs, block_nsec;
+    uint64_t weights[SYSTEMS_MAX];
+};
+
+struct place {
+    wd *w;
+    struct lane *lane;
+    uint32_t block, next;
+    const struct mask *rows; /* Those of the lane's pending steps. */
+};
+
+void batch_add(wd *w, struct batch **batch, struct system *system)
+{
+    if (!*batch) {
+        *batch = xcalloc(1, sizeof **batch);
+        (*batch)->w = w;
+        char *memory = xcalloc(w->threads + 1, sizeof(struct lane));
+        (*batch)->lanes = (struct lane *)(memory + (0 - (uintptr_t)memory) % _Alignof(struct lane));
+    }
+    arrput((*batch)->systems, system);
+}
+
+static void flush(struct place *p)
+{
+    if (arrlen(p->lane->pending))
+        strips_run(p->w, p->lane, p->rows, p->block, p->next);
+    ARRAY_CLEAR(p->lane->pending);
+}
+
+static void queue_step(struct place *p, struct step step, const struct mask *rows)
+{
+    if (!p->rows || !mask_equal(p->rows, rows)) {
+        flush(p);
+        if (rows != &mask_all)
+            p->lane->pending_rows = *rows;
+        p->rows = rows == &mask_all ? rows : &p->lane->pending_rows;
+    }
+    arrput(p->lane->pending, step);
+}
+
+/* Splits the rows by the optional terms from `from` on, so that each call has one or lacks it. */
+static void split_by_optionals(struct place *p, struct step step, const struct mask *rows, int from)
+{
+    const wd_system *declared = step.system->declared;
+    for (int i = from; i < declared->term_count; i++) {
+        const wd_term *term = &declared->terms[i];
+        if (term->access != WD_ACCESS_OPTIONAL || !term_on_rows(term))
+            continue;
+        struct mask spare, with = *rows, without = *rows;
+        mask_and(&with, draft_rows(p->w->draft, term_component(term), p->block, &spare));
+        mask_remove(&without, &with);
+        if (mask_empty(&without))
+            continue;
+        bool mixed = !mask_empty(&with);
+        if (mixed)
+            split_by_optionals(p, step, &with, i + 1);
+        step.absent |= (uint64_t)1 << i;
+        split_by_optionals(p, step, mixed ? &without : rows, i + 1);
+        return;
+    }
+    queue_step(p, step, rows);
+}
+
+static void run_blocks(void *context, size_t first, size_t end, unsigned member)
+{
+    struct batch *batch = context;
+    struct place p = { .w = batch->w, .lane = &batch->lanes[member] };
+    for (size_t i = first; i < end; i++) {
+        p.block = batch->blocks[i];
+        p.next = i + 1 < arrlenu(batch->blocks) ? batch->blocks[i + 1] : 0;
+        p.lane->weights = i == 0 && batch->runs % WEIGH_EVERY == 0 ? batch->weights : NULL;
+        EACH (system, batch->active) {
+            struct mask spare;
+            const struct mask *rows = match_rows(p.w, *system, p.block, &spare);
+            if (!mask_empty(rows))
+                split_by_optionals(&p, (struct step){ *system, 0 }, rows, 0);
+        }
+        flush(&p);
+    }
+}
+
+static void find_blocks(const wd *w, struct batch *batch)
+{
+    ARRAY_CLEAR(batch->active);
+    ARRAY_CLEAR(batch->blocks);
+    EACH (system, batch->systems)
+        if (match_resources(w, *system))
+            arrput(batch->active, *system);
+    for (uint32_t word = 0; word * 64 < draft_block_end(w->draft); word++) {
+        uint64_t bits = 0;
+        EACH (system, batch->active)
+            bits |= match_block_word(w, *system, word);
+        for (; bits; bits &= bits - 1)
+            arrput(batch->blocks, (uint16_t)(word * 64 + (uint32_t)__builtin_ctzll(bits)));
+    }
+}
+
+static void charge(wd *w, struct batch *batch, uint64_t nsec)
+{
+    double total = 0;
+    EACH (system, batch->active)
+        total += (double)batch->weights[(*system)->index] + 1;
+    EACH (system, batch->active)
+        system_charge(w, *system, (uint64_t)((double)nsec * ((double)batch->weights[(*system)->index] + 1) / total));
+}
+
+void batch_run(wd *w, struct batch *batch)
+{
+    uint64_t started = clock_nsec();
+    find_blocks(w, batch);
+    size_t count = arrlenu(batch->blocks);
+    if (!count)
+        return;
+    if (batch->runs % WEIGH_EVERY == 0)
+        EACH (system, batch->systems)
+            batch->weights[(*system)->index] /= 2;
+    for (unsigned i = 0; i < w->threads; i++)
+        strips_refresh(w, &batch->lanes[i]);
+
+    const struct system *outer = running_system;
+    size_t grain = MAX(SHARE_MIN_NSEC / MAX(batch->block_nsec, 100), 1);
+    w->in_turn = false;
+    w->in_row_local = true;
+    team_run(w->team, run_blocks, batch, count, grain);
+    w->in_turn = true;
+    w->in_row_local = false;
+    running_system = outer;
+
+    uint64_t nsec = clock_nsec() - started;
+    batch->block_nsec = nsec / count;
+    batch->runs++;
+    charge(w, batch, nsec);
+}

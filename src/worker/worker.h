@@ -1,0 +1,176 @@
+/* The worker: the process that runs one service's module, and the implementation of worldd.h.
+ * All of it runs on the main thread, except the inner part of fused.c and the crash handler. */
+#pragma once
+
+#include <setjmp.h>
+
+#define WD_IMPLEMENTATION
+#include <worldd.h>
+
+#include "base/frame.h"
+#include "ecs/draft.h"
+#include "turn/protocol.h"
+
+enum { TERMS_MAX = 24 };
+
+/* A wd_system whose terms have been checked. */
+struct system {
+    const wd_system *declared;
+    wd_body *body;
+    unsigned index;
+    uint32_t name_hash;
+    struct batch *alone; /* For wd_run on a row-local system. */
+};
+
+/* One thing that a turn runs: a pass, or row-local systems fused. */
+struct activity {
+    struct system *pass;
+    struct batch *batch;
+};
+
+/* What a `what` string stands for. */
+struct bundle {
+    struct assignment *assignments;
+    const struct component **components; /* Each once. */
+    uint64_t kind;
+    const struct component *foreign, *resource; /* One outside Writes=, and one that is a resource. */
+};
+
+struct config_entry {
+    char *key, *value, *origin;
+    bool read;
+};
+
+struct wd {
+    struct frame setup;
+    struct inbox inbox;
+    struct control *control;
+    char *name;
+    uint64_t stream; /* The key of its random stream. */
+    struct config_entry *config;
+    char **asked; /* The keys that provision looked for. */
+    wd_file *assets;
+
+    struct schema schema;
+    struct world world;
+    struct arena arena;
+    struct draft *draft;
+    struct rights rights;
+    struct team *team;
+    unsigned threads;
+
+    void (*hooks[HOOK_COUNT])(wd *w);
+    struct system **systems;
+    struct activity *activities;
+    struct bundle_entry {
+        char *key;
+        struct bundle *value;
+    } *bundles;
+    struct bundle_memo {
+        const char *text;
+        const struct bundle *bundle;
+    } memos[16];
+
+    enum hook hook;
+    bool in_turn, in_row_local;
+    jmp_buf *escape; /* Where a failed provision goes on. */
+    uint32_t ring;
+    struct turn_order order;
+    struct progress progress;
+    uint64_t reshapes; /* Counts spawns, despawns, adds and removes, so that passes notice them. */
+
+    struct meter {
+        uint64_t started, checked_at;
+        uint64_t used; /* Iterations granted so far. */
+        uint64_t fuel, granted; /* How many of the last grant are left, and its size. */
+    } meter;
+
+    struct frame sql_reply;
+    wd_value *sql_cells;
+    char *sql_text;
+};
+
+static inline const struct component *term_component(const wd_term *term)
+{
+    return term->bound[0];
+}
+
+static inline const struct field *term_field(const wd_term *term)
+{
+    return term->bound[1];
+}
+
+/* fail.c */
+
+/* The system that this thread is in, for crash reports. */
+extern _Thread_local const struct system *running_system;
+
+void crash_watch(wd *w);
+void crash_watch_thread(void);
+void crash_note_module(void *module);
+__attribute__((noreturn)) void worker_fail(wd *w, enum outcome outcome, const char *format, ...) PRINTF(3, 4);
+__attribute__((noreturn)) void fail_wrong_hook(wd *w, const char *function, const char *where);
+/* Fails the turn if the draft ran out of memory. */
+void check_memory(wd *w);
+void channel_send(const struct pack *message);
+
+static inline void need_turn(wd *w, const char *function)
+{
+    if (__builtin_expect(!w->in_turn, 0))
+        fail_wrong_hook(w, function, "wd_populate, wd_up, wd_turn, wd_down or a WD_PASS");
+}
+
+/* module.c */
+
+void module_load(wd *w);
+/* The advice for a write outside Writes=. */
+const char *writes_advice(wd *w, const struct component *component);
+
+/* match.c */
+
+/* One word of the set of blocks in which rows may match. */
+uint64_t match_block_word(const wd *w, const struct system *system, uint32_t word);
+/* The rows of the block that match; the result may be `spare`. */
+const struct mask *match_rows(const wd *w, const struct system *system, uint32_t block, struct mask *spare);
+/* Whether every resource that the system needs exists. */
+bool match_resources(const wd *w, const struct system *system);
+
+static inline bool term_required(const wd_term *term)
+{
+    return term->access == WD_ACCESS_READ || term->access == WD_ACCESS_WRITE || term->access == WD_ACCESS_WITH;
+}
+
+static inline bool term_on_rows(const wd_term *term)
+{
+    return term_component(term) && term_component(term)->sort == SORT_COMPONENT;
+}
+
+#define EACH_TERM(term, system) \
+    for (const wd_term *(term) = (system)->declared->terms; \
+         (term) < (system)->declared->terms + (system)->declared->term_count; (term)++)
+
+/* fused.c, pass.c */
+
+/* Appends a row-local system to *batch, which may be NULL. */
+void batch_add(wd *w, struct batch **batch, struct system *system);
+void batch_run(wd *w, struct batch *batch);
+/* Runs from `slot` on. With `metered`, stops when the budget is used up and returns the slot at which
+ * to go on; otherwise, and at the end, returns 0. */
+uint32_t pass_run(wd *w, const struct system *system, uint32_t slot, bool metered);
+
+/* turn.c */
+
+void turn_run(wd *w);
+/* Takes up to `wanted` iterations from the budget, and returns how many it got. */
+uint64_t meter_take(wd *w, uint64_t wanted);
+
+static inline void system_charge(wd *w, const struct system *system, uint64_t nsec)
+{
+    _Atomic uint64_t *total = &w->control->system_nsec[system->index];
+    atomic_store_explicit(total, atomic_load_explicit(total, memory_order_relaxed) + nsec, memory_order_relaxed);
+}
+
+/* config.c, sql.c */
+
+void config_load(wd *w);
+void sql_release(wd *w);
