@@ -44,10 +44,10 @@ void xreplace(char **slot, const char *text);
 #define STBDS_FREE(context, pointer) free(pointer)
 #include <stb_ds.h>
 
-/* Visits each element of a growable array through the pointer `item`. */
+/* Visits each element of a growable array, which must not grow meanwhile, through a pointer. */
 #define EACH(item, array) \
-    for (__typeof__((array) + 0)(item) = (array); (item) && (item) < (array) + arrlen(array); \
-         (item)++)
+    for (__typeof__((array) + 0)(item) = (array), item##_end = (item) ? (item) + arrlen(item) : NULL; \
+         (item) != item##_end; (item)++)
 
 /* Empties a growable array and keeps its memory. */
 #define ARRAY_CLEAR(array) ((array) ? (void)(stbds_header(array)->length = 0) : (void)0)

@@ -42,6 +42,18 @@ static int reserve(const struct changes *changes, struct world *w, uint64_t stam
     return 0;
 }
 
+/* The source of the column that is copied after field `f` of `change`. */
+static const char *next_column(const struct copy *copy, const struct change *change, const struct field *f)
+{
+    const struct component *component = copy->world->schema->components[change->component];
+    uint64_t later = change->fields & ~(component_field_bit(component, f) * 2 - 1);
+    if (!later && change < &arrlast(copy->changes->entries)) {
+        component = copy->world->schema->components[(++change)->component];
+        later = change->fields;
+    }
+    return copy->changes->source->base + change->chunk + (later ? component->fields[__builtin_ctzll(later)].column : 0);
+}
+
 static void copy_change(const struct copy *copy, const struct change *change)
 {
     const struct component *component = copy->world->schema->components[change->component];
@@ -52,7 +64,7 @@ static void copy_change(const struct copy *copy, const struct change *change)
 
     EACH_FIELD (f, component, change->fields) {
         if (stream)
-            rows_stream(to + f->column, from + f->column, f->size);
+            rows_stream(to + f->column, from + f->column, f->size, next_column(copy, change, f));
         else
             rows_copy(to + f->column, from + f->column, written, f->size);
         if (f->type == TYPE_STRING)
@@ -106,12 +118,12 @@ static void despawn(struct world *w, uint32_t block, const struct mask *rows, ui
     struct mask dying = *rows;
     mask_and(&dying, &slots->alive);
     EACH (component, w->schema->components) {
-        const struct block *b = world_block(w, *component, block);
-        if (!b)
+        const struct mask *present = world_rows(w, *component, block);
+        if (present == &mask_none)
             continue;
-        struct mask left = b->present;
+        struct mask left = *present;
         mask_remove(&left, &dying);
-        if (!mask_equal(&left, &b->present))
+        if (!mask_equal(&left, present))
             world_set_rows(w, *component, block, &left, stamp);
     }
     EACH_BIT (row, dying.words, BLOCK_ROWS)

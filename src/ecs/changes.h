@@ -13,7 +13,7 @@ enum { CHANGE_SLOTS = UINT16_MAX };
 enum { MASK_NONE, MASK_ALL, MASK_LISTED };
 
 /* What happened in one block. A list has the CHANGE_SLOTS entries first, and is otherwise sorted
- * by component, then block. */
+ * by block, then component: the order of a draft's memory, and of its threads' shares. */
 struct change {
     uint16_t component, block;
     union {

@@ -16,11 +16,14 @@ void draft_free(struct draft *d)
         return;
     draft_reset_slots(d);
     for (size_t id = 0; id < COMPONENTS_MAX; id++) {
-        for (uint32_t block = 0; d->tables[id] && block < d->block_end; block++)
-            free(d->tables[id]->patches[block]);
+        for (uint32_t block = 0; d->tables[id] && block < d->capacity; block++)
+            free(d->tables[id]->patches[block].rows);
+        if (d->tables[id])
+            free(d->tables[id]->patches);
         free(d->tables[id]);
     }
     arrfree(d->writable);
+    arrfree(d->changed);
     arrfree(d->slot_blocks);
     arrfree(d->cursors);
     arrfree(d->entries);
@@ -29,18 +32,52 @@ void draft_free(struct draft *d)
     free(d);
 }
 
+void draft_reach(struct draft *d, uint32_t block_end)
+{
+    d->block_end = MAX(d->block_end, block_end);
+    if (block_end <= d->capacity)
+        return;
+    uint32_t capacity = MIN(block_end * 2, BLOCKS);
+    for (size_t id = 0; id < COMPONENTS_MAX; id++) {
+        struct patch_table *table = d->tables[id];
+        if (!table)
+            continue;
+        table->patches = xrealloc(table->patches, capacity * sizeof *table->patches);
+        memset(table->patches + d->capacity, 0, (capacity - d->capacity) * sizeof *table->patches);
+    }
+    d->capacity = capacity;
+}
+
+/* The first block from `from` on with an open patch, or block_end. */
+static uint32_t next_touched(const struct draft *d, uint32_t from)
+{
+    const bool *found = from < d->block_end ? memchr(d->touched + from, true, d->block_end - from) : NULL;
+    return found ? (uint32_t)(found - d->touched) : d->block_end;
+}
+
+#define EACH_TOUCHED(block, d) \
+    for (uint32_t(block) = arrlen((d)->changed) ? next_touched(d, 0) : (d)->block_end; (block) < (d)->block_end; \
+         (block) = next_touched(d, (block) + 1))
+
+static void find_changed(struct draft *d)
+{
+    ARRAY_CLEAR(d->changed);
+    EACH (id, d->writable)
+        if (d->tables[*id]->any_open)
+            arrput(d->changed, *id);
+}
+
 static void close_patches(struct draft *d)
 {
-    EACH (id, d->writable) {
-        struct patch_table *table = d->tables[*id];
-        if (!table->any_open)
-            continue;
-        EACH_BIT (block, table->open.words, d->block_end) {
-            table->patches[block]->open = false;
-            table->patches[block]->written = mask_none;
-        }
-        memset(table->open.words, 0, round_up(d->block_end, 64) / 8);
-        table->any_open = false;
+    find_changed(d);
+    EACH_TOUCHED (block, d) {
+        EACH (id, d->changed)
+            d->tables[*id]->patches[block].open = false;
+        d->touched[block] = false;
+    }
+    EACH (id, d->changed) {
+        memset(d->tables[*id]->reshaped.words, 0, round_up(d->block_end, 64) / 8);
+        d->tables[*id]->any_open = false;
     }
     draft_reset_slots(d);
 }
@@ -50,13 +87,14 @@ static void release_patches(struct draft *d)
 {
     EACH (id, d->writable) {
         const struct component *component = d->world->schema->components[*id];
-        struct patch **patches = d->tables[*id]->patches;
+        struct patch *patches = d->tables[*id]->patches;
         for (uint32_t block = 0; block < d->block_end; block++) {
-            if (!patches[block] || world_block(d->world, component, block))
+            if (!patches[block].chunk || world_block(d->world, component, block))
                 continue;
-            arena_free(d->arena, patches[block]->chunk, component_chunk_size(component),
+            arena_free(d->arena, patches[block].chunk, component_chunk_size(component),
                        component_sparse(component));
-            free(TAKE(patches[block]));
+            free(patches[block].rows);
+            patches[block] = (struct patch){ 0 };
         }
     }
     d->releases = d->world->index->releases;
@@ -69,14 +107,16 @@ void draft_begin(struct draft *d, const struct rights *rights, uint64_t stamp)
         ARRAY_CLEAR(d->writable);
         EACH_BIT (id, rights->writes.bits, COMPONENTS_MAX) {
             arrput(d->writable, (uint16_t)id);
-            if (!d->tables[id])
-                d->tables[id] = xcalloc(1, sizeof(struct patch_table));
+            if (d->tables[id])
+                continue;
+            d->tables[id] = xcalloc(1, sizeof(struct patch_table));
+            d->tables[id]->patches = xcalloc(d->capacity, sizeof(struct patch));
         }
     }
     d->rights = *rights;
     d->stamp = stamp;
     d->starved = false;
-    d->block_end = MAX(d->block_end, d->world->index->block_end);
+    draft_reach(d, d->world->index->block_end);
     if (d->releases != d->world->index->releases)
         release_patches(d);
 }
@@ -115,28 +155,23 @@ static void list_slots(struct draft *d)
     }
 }
 
-static int list_patch(struct draft *d, const struct component *component, uint32_t block,
-                      struct error *err)
+static void list_patch(struct draft *d, const struct component *component, uint32_t block)
 {
     struct patch *patch = draft_patch(d, component, block);
-    EACH_FIELD (f, component, patch->fields)
-        if (*canary_of(d->arena->base + patch->chunk, component, f) != CANARY)
-            return error_set(err, -EFAULT, "it wrote past the end of the column %s.%s",
-                             component->name, f->name);
-
+    if (!patch->open)
+        return;
     struct change change = { .component = (uint16_t)component->id, .block = (uint16_t)block };
-    change.written = list_mask(d, patch->all_written ? &mask_all : &patch->written);
+    change.written = list_mask(d, patch_written(patch));
     if (patch->whole) {
         const struct block *b = world_block(d->world, component, block);
         patch->synced = change.written != MASK_NONE ? d->stamp : b ? b->values_stamp : 0;
     }
     if (change.written == MASK_NONE && !patch->reshaped)
-        return 0;
+        return;
     change.present = list_mask(d, draft_present(d, patch, component, block));
     change.fields = patch->fields;
     change.chunk = patch->chunk;
     arrput(d->entries, change);
-    return 0;
 }
 
 static bool store_list(struct draft *d, struct change_place *place)
@@ -165,15 +200,10 @@ int draft_seal(struct draft *d, struct change_place *place, struct error *err)
     ARRAY_CLEAR(d->entries);
     ARRAY_CLEAR(d->masks);
     list_slots(d);
-    EACH (id, d->writable) {
-        if (!d->tables[*id]->any_open)
-            continue;
-        EACH_BIT (block, d->tables[*id]->open.words, d->block_end) {
-            int r = list_patch(d, d->world->schema->components[*id], block, err);
-            if (r < 0)
-                return r;
-        }
-    }
+    find_changed(d);
+    EACH_TOUCHED (block, d)
+        EACH (id, d->changed)
+            list_patch(d, d->world->schema->components[*id], block);
     if (d->starved || !store_list(d, place))
         return error_set(err, -ENOMEM, "no memory for its changes; raise MemoryMax= in world.conf");
     return 0;

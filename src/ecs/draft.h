@@ -18,7 +18,7 @@ void draft_free(struct draft *d);
 /* Starts a transaction that, if it is applied, will be applied with `stamp`. Drops what an
  * unsealed one changed. */
 void draft_begin(struct draft *d, const struct rights *rights, uint64_t stamp);
-/* Ends the transaction. Fails if memory ran out during it or a column was overrun. */
+/* Ends the transaction. Fails if memory ran out during it. */
 int draft_seal(struct draft *d, struct change_place *place, struct error *err) MUST_CHECK;
 /* Whether an operation has failed for lack of memory. */
 bool draft_starved(const struct draft *d);
@@ -58,4 +58,4 @@ const char *draft_chunk(struct draft *d, const struct component *component, uint
 char *draft_edit_chunk(struct draft *d, const struct component *component, uint32_t block,
                        const struct mask *rows, uint64_t fields);
 /* Where the block's values probably are, for prefetching only. */
-const char *draft_chunk_hint(const struct draft *d, const struct component *component, uint32_t block);
+const char *draft_chunk_hint(const struct draft *d, const struct component *component, uint32_t block, bool writing);

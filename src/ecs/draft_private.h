@@ -6,25 +6,26 @@
 
 #include "ecs/draft.h"
 
-/* Sits in the gap behind each column of a draft. */
-#define CANARY 0x9e3779b97f4a7c15
-
 /* One component in one block. Its chunk outlives the transaction, as a cache of the published one. */
 struct patch {
     uint64_t chunk;
     uint64_t synced; /* The published values_stamp that the chunk matches, or 0. */
     uint64_t fields;
+    struct patch_rows *rows; /* Made when a block is first changed in part. */
     bool open; /* Changed in this transaction; the members below count only then. */
     bool whole; /* The chunk holds every present row, not only the written ones. */
-    bool reshaped; /* `present` is in use, as rows were added or removed. */
-    bool all_written; /* Stands for a full `written`. */
+    bool reshaped; /* rows->present is in use, as rows were added or removed. */
+    enum __attribute__((packed)) { WRITTEN_NONE, WRITTEN_SOME, WRITTEN_ALL } written;
+};
+
+struct patch_rows {
     struct mask present, written;
 };
 
 struct patch_table {
-    struct block_set open;
+    struct patch *patches; /* One for each block below the draft's `capacity`. */
+    struct block_set reshaped;
     bool any_open;
-    struct patch *patches[BLOCKS];
 };
 
 struct slot_patch {
@@ -48,9 +49,10 @@ struct draft {
     _Atomic bool starved;
     struct rights rights;
     uint64_t stamp, releases;
-    uint32_t block_end;
+    uint32_t block_end, capacity;
+    bool touched[BLOCKS]; /* Blocks with an open patch. */
 
-    uint16_t *writable; /* The ids in rights.writes. */
+    uint16_t *writable, *changed; /* The ids in rights.writes, and those with open patches. */
     struct patch_table *tables[COMPONENTS_MAX];
 
     uint32_t *slot_blocks; /* Those with a slot patch. */
@@ -64,23 +66,25 @@ struct draft {
 };
 
 void draft_reset_slots(struct draft *d);
+/* Makes room for the blocks before `block_end`. Patches may move. */
+void draft_reach(struct draft *d, uint32_t block_end);
 
 static inline struct patch *draft_patch(const struct draft *d, const struct component *component,
                                         uint32_t block)
 {
     const struct patch_table *table = d->tables[component->id];
-    return table ? table->patches[block] : NULL;
+    return table && block < d->capacity ? &table->patches[block] : NULL;
+}
+
+static inline const struct mask *patch_written(const struct patch *patch)
+{
+    return patch->written == WRITTEN_SOME ? &patch->rows->written : patch->written == WRITTEN_ALL ? &mask_all : &mask_none;
 }
 
 /* Includes the rows of entities that this transaction despawned. */
 static inline const struct mask *draft_present(const struct draft *d, const struct patch *patch,
                                                const struct component *component, uint32_t block)
 {
-    return patch && patch->open && patch->reshaped ? &patch->present
+    return patch && patch->open && patch->reshaped ? &patch->rows->present
                                                    : world_rows(d->world, component, block);
-}
-
-static inline uint64_t *canary_of(char *chunk, const struct component *component, const struct field *f)
-{
-    return (uint64_t *)(chunk + round_up(field_offset(f, component_rows(component)), 8));
 }

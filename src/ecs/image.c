@@ -57,7 +57,7 @@ static void plan(struct image *image, const struct world *w, uint64_t since)
         image->total += count_blocks(&table->used, index->block_end);
         EACH_BIT (block, table->known.words, table->stamp > since ? index->block_end : 0) {
             const struct block *b = &table->blocks[block];
-            size_t size = sizeof b->present + (size_t)b->count * (*component)->row_size;
+            size_t size = sizeof(struct mask) + (size_t)b->count * (*component)->row_size;
             if (b->stamp > since)
                 plan_blob(image, (*component)->id, block, b->count ? size : 0);
         }
@@ -78,10 +78,12 @@ static void fill_blob(const struct world *w, const struct blob *blob, char *to)
         memcpy(to, generations_of(w, blob->block), blob->size - SLOTS_HEAD);
         return;
     }
-    const struct block *b = &w->index->tables[blob->component].blocks[blob->block];
-    to = mempcpy(to, &b->present, sizeof b->present);
-    EACH (f, w->schema->components[blob->component]->fields)
-        to += rows_pack(to, w->arena.base + b->chunk + f->column, &b->present, f->size);
+    const struct component *component = w->schema->components[blob->component];
+    const struct mask *present = world_rows(w, component, blob->block);
+    const char *chunk = w->arena.base + world_block(w, component, blob->block)->chunk;
+    to = mempcpy(to, present, sizeof *present);
+    EACH (f, component->fields)
+        to += rows_pack(to, chunk + f->column, present, f->size);
 }
 
 static void fill_blobs(void *context, size_t first, size_t end, unsigned member)

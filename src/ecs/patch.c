@@ -12,30 +12,25 @@ static uint64_t new_chunk(struct draft *d, const struct component *component)
     pthread_mutex_unlock(&d->arena_lock);
     if (!chunk)
         d->starved = true;
-    EACH_FIELD (f, component, chunk ? component->all_fields : 0)
-        *canary_of(d->arena->base + chunk, component, f) = CANARY;
     return chunk;
 }
 
 static struct patch *first_touch(struct draft *d, const struct component *component, uint32_t block)
 {
+    assert(component_set_has(&d->rights.writes, component->id) && block < d->capacity);
     struct patch_table *table = d->tables[component->id];
-    assert(table && component_set_has(&d->rights.writes, component->id));
-    struct patch *patch = table->patches[block];
-    if (!patch) {
-        uint64_t chunk = new_chunk(d, component);
-        if (!chunk)
-            return NULL;
-        patch = xcalloc(1, sizeof *patch);
-        patch->chunk = chunk;
-        __atomic_store_n(&table->patches[block], patch, __ATOMIC_RELEASE); /* For draft_chunk_hint. */
-    }
+    struct patch *patch = &table->patches[block];
+    /* Another thread may be reading it for draft_chunk_hint. */
+    if (!patch->chunk)
+        __atomic_store_n(&patch->chunk, new_chunk(d, component), __ATOMIC_RELAXED);
+    if (!patch->chunk)
+        return NULL;
     const struct block *b = world_block(d->world, component, block);
-    patch->open = true;
+    patch->open = d->touched[block] = true;
     patch->whole = !b || patch->synced == b->values_stamp;
-    patch->reshaped = patch->all_written = false;
+    patch->reshaped = false;
+    patch->written = WRITTEN_NONE;
     patch->fields = patch->synced = 0;
-    __atomic_fetch_or(&table->open.words[block / 64], (uint64_t)1 << block % 64, __ATOMIC_RELAXED);
     if (!__atomic_load_n(&table->any_open, __ATOMIC_RELAXED))
         __atomic_store_n(&table->any_open, true, __ATOMIC_RELAXED);
     return patch;
@@ -49,16 +44,35 @@ static inline struct patch *open_patch(struct draft *d, const struct component *
 
 static inline bool row_written(const struct patch *patch, uint32_t row)
 {
-    return patch->all_written || bit_get(patch->written.words, row);
+    return bit_get(patch_written(patch)->words, row);
 }
 
-static struct mask *reshape(const struct draft *d, struct patch *patch,
-                            const struct component *component, uint32_t block)
+static struct patch_rows *rows_of(struct patch *patch)
 {
-    if (!patch->reshaped)
-        patch->present = *world_rows(d->world, component, block);
-    patch->reshaped = true;
-    return &patch->present;
+    if (!patch->rows)
+        patch->rows = xcalloc(1, sizeof *patch->rows);
+    return patch->rows;
+}
+
+static inline struct mask *edit_written(struct patch *patch)
+{
+    if (patch->written != WRITTEN_SOME) {
+        const struct mask *before = patch_written(patch);
+        rows_of(patch)->written = *before;
+        patch->written = WRITTEN_SOME;
+    }
+    return &patch->rows->written;
+}
+
+static inline struct mask *edit_present(struct draft *d, struct patch *patch, const struct component *component,
+                                        uint32_t block)
+{
+    if (!patch->reshaped) {
+        rows_of(patch)->present = *world_rows(d->world, component, block);
+        bit_put(d->tables[component->id]->reshaped.words, block, true);
+        patch->reshaped = true;
+    }
+    return &patch->rows->present;
 }
 
 static inline void copy_value(void *to, const void *from, size_t size)
@@ -87,8 +101,8 @@ static char *add_row(struct draft *d, entity_t e, const struct component *compon
     if (!patch)
         return NULL;
     char *chunk = d->arena->base + patch->chunk;
-    bit_put(reshape(d, patch, component, block)->words, row, true);
-    bit_put(patch->written.words, row, true);
+    bit_put(edit_present(d, patch, component, block)->words, row, true);
+    bit_put(edit_written(patch)->words, row, true);
     patch->fields = component->all_fields;
     EACH (f, component->fields)
         copy_value(chunk + field_offset(f, row), f->initial, f->size);
@@ -107,11 +121,8 @@ bool draft_remove(struct draft *d, entity_t e, const struct component *component
     struct patch *patch = draft_has(d, e, component) ? open_patch(d, component, entity_block(e)) : NULL;
     if (!patch)
         return false;
-    if (patch->all_written)
-        patch->written = mask_all;
-    patch->all_written = false;
-    bit_put(reshape(d, patch, component, entity_block(e))->words, entity_row(e), false);
-    bit_put(patch->written.words, entity_row(e), false);
+    bit_put(edit_present(d, patch, component, entity_block(e))->words, entity_row(e), false);
+    bit_put(edit_written(patch)->words, entity_row(e), false);
     return true;
 }
 
@@ -160,7 +171,7 @@ void *draft_write(struct draft *d, entity_t e, const struct component *component
         EACH (each, component->fields)
             copy_value(chunk + field_offset(each, row), published + field_offset(each, row), each->size);
     }
-    bit_put(patch->written.words, row, true);
+    bit_put(edit_written(patch)->words, row, true);
     patch->fields |= component_field_bit(component, f);
     return chunk + field_offset(f, row);
 }
@@ -173,7 +184,7 @@ uint32_t draft_block_end(const struct draft *d)
 uint64_t draft_block_word(const struct draft *d, const struct component *component, uint32_t word)
 {
     const struct patch_table *table = d->tables[component->id];
-    return d->world->index->tables[component->id].used.words[word] | (table ? table->open.words[word] : 0);
+    return d->world->index->tables[component->id].used.words[word] | (table ? table->reshaped.words[word] : 0);
 }
 
 const struct mask *draft_rows(const struct draft *d, const struct component *component,
@@ -195,7 +206,7 @@ static char *make_whole(struct draft *d, struct patch *patch, const struct compo
         return chunk;
     const char *published = published_chunk(d, component, block);
     struct mask stale = *world_rows(d->world, component, block);
-    mask_remove(&stale, &patch->written);
+    mask_remove(&stale, patch_written(patch));
     EACH (f, component->fields)
         rows_copy(chunk + f->column, published + f->column, &stale, f->size);
     patch->whole = true;
@@ -218,16 +229,16 @@ char *draft_edit_chunk(struct draft *d, const struct component *component, uint3
         return NULL;
     char *chunk = make_whole(d, patch, component, block);
     if (fields && rows == &mask_all)
-        patch->all_written = true;
+        patch->written = WRITTEN_ALL;
     else if (fields)
-        mask_or(&patch->written, rows);
+        mask_or(edit_written(patch), rows);
     patch->fields |= fields;
     return chunk;
 }
 
-const char *draft_chunk_hint(const struct draft *d, const struct component *component, uint32_t block)
+const char *draft_chunk_hint(const struct draft *d, const struct component *component, uint32_t block, bool writing)
 {
-    const struct patch_table *table = d->tables[component->id];
-    const struct patch *patch = table ? __atomic_load_n(&table->patches[block], __ATOMIC_ACQUIRE) : NULL;
-    return patch ? d->arena->base + patch->chunk : published_chunk(d, component, block);
+    const struct patch *patch = writing ? draft_patch(d, component, block) : NULL;
+    uint64_t chunk = patch ? __atomic_load_n(&patch->chunk, __ATOMIC_RELAXED) : 0;
+    return chunk ? d->arena->base + chunk : published_chunk(d, component, block);
 }

@@ -59,22 +59,25 @@ AVX512 static size_t move_lanes(enum move move, char *to, const char *from, cons
     return dense;
 }
 
-AVX512 static void stream_wide(char *to, const char *from, size_t bytes)
+AVX512 static void stream_wide(char *to, const char *from, size_t bytes, const char *next)
 {
     for (size_t at = 0; at < bytes; at += 64) {
-        __builtin_prefetch(from + at + 4 * KIB);
+        __builtin_prefetch(next + at);
         _mm512_stream_si512((void *)(to + at), _mm512_load_si512(from + at));
     }
 }
 
-void rows_stream(void *to, const void *from, size_t size)
+void rows_stream(void *to, const void *from, size_t size, const void *next)
 {
     if (cpu_simd() == SIMD_AVX512) {
-        stream_wide(to, from, size * BLOCK_ROWS);
+        stream_wide(to, from, size * BLOCK_ROWS, next);
         return;
     }
-    for (size_t i = 0; i < size * BLOCK_ROWS / sizeof(__m128i); i++)
+    for (size_t i = 0; i < size * BLOCK_ROWS / sizeof(__m128i); i++) {
+        if (i % 4 == 0)
+            __builtin_prefetch((const __m128i *)next + i);
         _mm_stream_si128((__m128i *)to + i, _mm_load_si128((const __m128i *)from + i));
+    }
 }
 
 void rows_fence(void)
@@ -82,8 +85,9 @@ void rows_fence(void)
     _mm_sfence();
 }
 #else
-void rows_stream(void *to, const void *from, size_t size)
+void rows_stream(void *to, const void *from, size_t size, const void *next)
 {
+    (void)next;
     memcpy(to, from, size * BLOCK_ROWS);
 }
 

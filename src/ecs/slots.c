@@ -18,7 +18,7 @@ static struct slot_patch *open_slots(struct draft *d, uint32_t block)
     if (!d->slots[block]) {
         d->slots[block] = xcalloc(1, sizeof(struct slot_patch));
         arrput(d->slot_blocks, block);
-        d->block_end = MAX(d->block_end, block + 1);
+        draft_reach(d, block + 1);
     }
     return d->slots[block];
 }

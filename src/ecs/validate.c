@@ -37,7 +37,7 @@ int changes_read(struct changes *changes, const struct arena *source, struct cha
 
 static uint32_t rank(const struct change *change)
 {
-    return (uint32_t)(uint16_t)(change->component + 1) << 16 | change->block;
+    return change->component == CHANGE_SLOTS ? change->block : (change->block + 1U) << 16 | change->component;
 }
 
 static int compare_ranks(const void *a, const void *b)

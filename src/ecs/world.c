@@ -81,7 +81,7 @@ void world_set_rows(struct world *w, const struct component *component, uint32_t
 
     uint32_t count = mask_count(present);
     table->rows += (uint64_t)count - b->count;
-    b->present = *present;
+    table->present[block] = *present;
     b->count = count;
     bit_put(table->used.words, block, count);
     bit_put(table->known.words, block, true);

@@ -26,8 +26,8 @@ struct slots {
     uint64_t stamp;
 };
 
+/* Apart from its mask, so that a sweep over full blocks reads little. */
 struct block {
-    struct mask present;
     uint64_t chunk;
     uint64_t stamp, values_stamp; /* The second ignores rows that were only removed. */
     uint32_t count;
@@ -37,6 +37,7 @@ struct table {
     uint64_t stamp, rows;
     struct block_set used, known; /* Blocks that have rows, and that ever had. */
     struct block blocks[BLOCKS];
+    struct mask present[BLOCKS];
 };
 
 struct world_index {
@@ -128,7 +129,7 @@ static inline const struct mask *world_rows(const struct world *w, const struct 
                                             uint32_t block)
 {
     const struct block *b = world_block(w, component, block);
-    return !b ? &mask_none : b->count == BLOCK_ROWS ? &mask_all : &b->present;
+    return !b ? &mask_none : b->count == BLOCK_ROWS ? &mask_all : &w->index->tables[component->id].present[block];
 }
 
 /* Only ENTITY_WORLD has resources, and it has nothing else. */

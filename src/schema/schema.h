@@ -12,8 +12,8 @@ enum {
     RESOURCE_SIZE_MAX = 1024 * 1024,
     /* A chunk holds one component's fields for one block of rows, column after column. */
     BLOCK_ROWS = 1024,
-    /* Follows each column. It keeps columns out of each other's cache sets, and in a draft it
-     * holds the canary that catches overruns. */
+    /* Follows each column. It keeps columns out of each other's cache sets, and gives room for
+     * the canary that catches overruns. */
     COLUMN_GAP = 64,
 };
 

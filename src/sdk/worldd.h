@@ -249,7 +249,7 @@ static inline wd_value wd_blob(const void *data, size_t size)
 
 /* ---- What the macros above are made of. Modules do not use it directly. ---- */
 
-enum { WD_STRIP = 64 }; /* The usual rows.count of a row-local system. */
+enum { WD_STRIP = 256 }; /* The usual rows.count of a row-local system. */
 
 typedef enum wd_access {
     WD_ACCESS_READ,

@@ -6,10 +6,15 @@ enum { WEIGH_EVERY = 64 };
 /* Work that is worth waking a helper for, and the most to claim at a time. */
 #define SHARE_MIN_NSEC (10 * NSEC_PER_USEC)
 
+/* Less than this stays in the cache, where prefetching only gets in the way. */
+#define PREFETCH_FROM (12 * MIB)
+
 struct batch {
     wd *w;
     struct system **systems;
     struct system **active; /* Those whose resources exist. */
+    const struct component **components; /* All that their terms name. */
+    bool prefetch;
     uint16_t *blocks;
     struct lane *lanes;
     uint64_t runs, block_nsec;
@@ -20,6 +25,7 @@ struct place {
     wd *w;
     struct lane *lane;
     uint32_t block, next;
+    unsigned groups; /* How many have run on this block. */
     const struct mask *rows; /* Those of the lane's pending steps. */
 };
 
@@ -32,12 +38,22 @@ void batch_add(wd *w, struct batch **batch, struct system *system)
         (*batch)->lanes = (struct lane *)(memory + (0 - (uintptr_t)memory) % _Alignof(struct lane));
     }
     arrput((*batch)->systems, system);
+    EACH_TERM (term, system) {
+        bool known = !term_on_rows(term);
+        EACH (component, (*batch)->components)
+            known |= *component == term_component(term);
+        if (!known)
+            arrput((*batch)->components, term_component(term));
+    }
 }
 
 static void flush(struct place *p)
 {
-    if (arrlen(p->lane->pending))
-        strips_run(p->w, p->lane, p->rows, p->block, p->next);
+    if (!arrlen(p->lane->pending))
+        return;
+    p->lane->whole = group_find(p->w, p->lane);
+    p->groups++;
+    group_run(p->w, p->lane, p->lane->whole, p->rows, p->block, p->next);
     ARRAY_CLEAR(p->lane->pending);
 }
 
@@ -75,21 +91,50 @@ static void split_by_optionals(struct place *p, struct step step, const struct m
     queue_step(p, step, rows);
 }
 
+/* A bit for each component that every row of the block has, or 0 if only some rows have one. */
+static uint64_t shape_of(const struct batch *batch, uint32_t block)
+{
+    uint64_t shape = 1;
+    if (arrlen(batch->components) > 63)
+        return 0;
+    EACH (component, batch->components) {
+        struct mask spare;
+        const struct mask *rows = draft_rows(batch->w->draft, *component, block, &spare);
+        if (rows != &mask_all && rows != &mask_none)
+            return 0;
+        shape = shape << 1 | (rows == &mask_all);
+    }
+    return shape;
+}
+
+/* Most blocks are full and like the one before, and skip the matching. */
+static void run_block(const struct batch *batch, struct place *p)
+{
+    uint64_t shape = shape_of(batch, p->block);
+    if (shape && shape == p->lane->whole_shape) {
+        group_run(p->w, p->lane, p->lane->whole, &mask_all, p->block, p->next);
+        return;
+    }
+    p->groups = 0;
+    EACH (system, batch->active) {
+        struct mask spare;
+        const struct mask *rows = match_rows(p->w, *system, p->block, &spare);
+        if (!mask_empty(rows))
+            split_by_optionals(p, (struct step){ *system, 0 }, rows, 0);
+    }
+    flush(p);
+    p->lane->whole_shape = p->groups == 1 ? shape : 0;
+}
+
 static void run_blocks(void *context, size_t first, size_t end, unsigned member)
 {
     struct batch *batch = context;
     struct place p = { .w = batch->w, .lane = &batch->lanes[member] };
     for (size_t i = first; i < end; i++) {
         p.block = batch->blocks[i];
-        p.next = i + 1 < arrlenu(batch->blocks) ? batch->blocks[i + 1] : 0;
+        p.next = batch->prefetch && i + 1 < arrlenu(batch->blocks) ? batch->blocks[i + 1] : 0;
         p.lane->weights = i == 0 && batch->runs % WEIGH_EVERY == 0 ? batch->weights : NULL;
-        EACH (system, batch->active) {
-            struct mask spare;
-            const struct mask *rows = match_rows(p.w, *system, p.block, &spare);
-            if (!mask_empty(rows))
-                split_by_optionals(&p, (struct step){ *system, 0 }, rows, 0);
-        }
-        flush(&p);
+        run_block(batch, &p);
     }
 }
 
@@ -128,8 +173,13 @@ void batch_run(wd *w, struct batch *batch)
     if (batch->runs % WEIGH_EVERY == 0)
         EACH (system, batch->systems)
             batch->weights[(*system)->index] /= 2;
-    for (unsigned i = 0; i < w->threads; i++)
-        strips_refresh(w, &batch->lanes[i]);
+    size_t lines = 0;
+    for (struct lane *lane = batch->lanes; lane < batch->lanes + w->threads; lane++) {
+        groups_refresh(w, lane);
+        lines += lane->lines;
+        lane->lines = lane->whole_shape = 0;
+    }
+    batch->prefetch = lines * 64 >= PREFETCH_FROM;
 
     const struct system *outer = running_system;
     size_t grain = MAX(SHARE_MIN_NSEC / MAX(batch->block_nsec, 100), 1);

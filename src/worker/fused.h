@@ -23,7 +23,7 @@ struct group {
         const struct field *field;
         bool written;
         char *start;
-        uint64_t beyond; /* What lay just past the rows before the systems ran. */
+        uint64_t hidden; /* See guard_set. */
     } *columns;
     /* One of each for every term of every step. */
     int *sources; /* The column, or -1 if the pointer is the same for all rows. */
@@ -34,11 +34,13 @@ struct group {
         void *const *end;
         const struct system *system;
     } *calls;
-    /* The stretches of each chunk to prefetch for the next block. */
+    /* The stretches of each chunk that it reads, and where they are in the next block. */
     struct stretch {
         size_t use, offset, size;
         const char *next;
     } *stretches;
+    bool has_ids;
+    size_t lines; /* Their size in cache lines. */
 };
 
 /* One thread's working state. */
@@ -46,12 +48,18 @@ struct lane {
     _Alignas(64) struct group *groups; /* Those that it has met lately. */
     struct step *pending;
     struct mask pending_rows;
+    /* The last block's only group, and the shape that gave it, if it had no holes. */
+    struct group *whole;
+    uint64_t whole_shape;
+    size_t lines; /* How many cache lines its systems have read in this run. */
     char *scratch;
     size_t scratch_size;
     uint64_t *weights; /* If set, each system is timed into it, by index. */
 };
 
-/* Runs the lane's pending steps on `rows` of `block`. `next` is the block to prefetch, or 0. */
-void strips_run(wd *w, struct lane *lane, const struct mask *rows, uint32_t block, uint32_t next);
+/* The group of the lane's pending steps. It lasts until the next call. */
+struct group *group_find(wd *w, struct lane *lane);
+/* `next` is the block to prefetch, or 0. */
+void group_run(wd *w, struct lane *lane, struct group *g, const struct mask *rows, uint32_t block, uint32_t next);
 /* Forgets what the lane's groups assumed about resources. */
-void strips_refresh(wd *w, struct lane *lane);
+void groups_refresh(wd *w, struct lane *lane);

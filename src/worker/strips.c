@@ -4,7 +4,7 @@
 #include "ecs/rows.h"
 #include "worker/fused.h"
 
-enum { GROUPS_KEPT = 32, STRIPS = BLOCK_ROWS / WD_STRIP };
+enum { GROUPS_KEPT = 32 };
 
 static size_t use_of(struct group *g, const struct component *component)
 {
@@ -26,6 +26,7 @@ static int column_of(struct group *g, const wd_term *term)
         arrput(g->columns, ((struct column){ .field = f, .use = f ? use_of(g, term_component(term)) : 0 }));
         column = &arrlast(g->columns);
     }
+    g->has_ids |= !f;
     if (f) {
         uint64_t bit = component_field_bit(term_component(term), f);
         column->written |= term->access == WD_ACCESS_WRITE;
@@ -40,15 +41,26 @@ static size_t column_size(const struct column *column)
     return column->field ? column->field->size : sizeof(wd_entity);
 }
 
+static const struct use *next_use(const struct group *g, const struct use *previous)
+{
+    const struct use *next = NULL;
+    EACH (use, g->uses)
+        if ((!previous || use->component->id > previous->component->id) && (!next || use->component->id < next->component->id))
+            next = use;
+    return next;
+}
+
 static void plan_stretches(struct group *g)
 {
-    EACH (use, g->uses) {
+    /* Chunks lie in the order of the schema. */
+    for (const struct use *use = NULL; (use = next_use(g, use));) {
         size_t index = (size_t)(use - g->uses);
         EACH_FIELD (f, use->component, component_sparse(use->component) ? 0 : use->fields) {
             struct stretch *last = g->stretches ? &arrlast(g->stretches) : NULL;
-            size_t size = (size_t)f->size * BLOCK_ROWS;
-            if (last && last->use == index && last->offset + last->size + COLUMN_GAP == f->column)
-                last->size += COLUMN_GAP + size;
+            size_t size = (size_t)f->size * BLOCK_ROWS + COLUMN_GAP;
+            g->lines += size / 64;
+            if (last && last->use == index && last->offset + last->size == f->column)
+                last->size += size;
             else
                 arrput(g->stretches, ((struct stretch){ index, f->column, size, NULL }));
         }
@@ -98,7 +110,7 @@ static void group_cleanup(struct group *g)
         array_cleanup(&arrays[i]);
 }
 
-static struct group *find_group(wd *w, struct lane *lane)
+struct group *group_find(wd *w, struct lane *lane)
 {
     size_t count = arrlenu(lane->pending);
     EACH (g, lane->groups)
@@ -112,20 +124,33 @@ static struct group *find_group(wd *w, struct lane *lane)
     return &arrlast(lane->groups);
 }
 
-void strips_refresh(wd *w, struct lane *lane)
+void groups_refresh(wd *w, struct lane *lane)
 {
     EACH (g, lane->groups)
         point_at_resources(w, g);
 }
 
-/* The hardware follows a dozen columns badly, and one straight run through each chunk well. */
-static inline void prefetch_next(const struct group *g, size_t strip)
+struct prefetcher {
+    const struct stretch *stretch, *last;
+    const char *at, *end;
+};
+
+/* The hardware follows a dozen columns at once badly, and one straight run through memory well. */
+static inline void prefetch_lines(struct prefetcher *p, size_t lines)
 {
-    EACH (stretch, g->stretches) {
-        size_t share = round_up(stretch->size / STRIPS, 64);
-        const char *from = stretch->next + stretch->size / STRIPS * strip;
-        for (size_t at = 0; stretch->next && at < share; at += 64)
-            __builtin_prefetch(from + at);
+    while (lines) {
+        if (p->at == p->end) {
+            if (p->stretch == p->last)
+                return;
+            p->at = p->stretch->next;
+            p->end = p->at ? p->at + p->stretch->size : NULL;
+            p->stretch++;
+        }
+        size_t batch = MIN(lines, (size_t)(p->end - p->at) / 64);
+        lines -= batch;
+#pragma GCC unroll 4
+        for (; batch; batch--, p->at += 64)
+            __builtin_prefetch(p->at);
     }
 }
 
@@ -148,13 +173,14 @@ static void call_bodies(wd *w, struct lane *lane, struct group *g, uint32_t coun
         }
         return;
     }
+    struct prefetcher prefetcher = { g->stretches, g->stretches + arrlen(g->stretches), NULL, NULL };
+    size_t lines = prefetch ? g->lines / (round_up(count, WD_STRIP) / WD_STRIP * arrlenu(g->calls)) + 1 : 0;
     for (uint32_t done = 0; done < count; done += WD_STRIP) {
         wd_rows rows = { (int)MIN(count - done, WD_STRIP), w->order.dt };
-        if (prefetch)
-            prefetch_next(g, done / WD_STRIP);
         for (const struct call *call = g->calls; call < calls_end; call++) {
             running_system = call->system;
             call->body(w, rows, call->end);
+            prefetch_lines(&prefetcher, lines);
         }
         for (size_t i = 0; i < terms; i++)
             g->arrays[i] += strides[i];
@@ -164,6 +190,8 @@ static void call_bodies(wd *w, struct lane *lane, struct group *g, uint32_t coun
 static char *scratch_for(struct lane *lane, const struct group *g, uint32_t count, bool packed)
 {
     size_t size = 64;
+    if (!packed && !g->has_ids)
+        return NULL;
     EACH (column, g->columns)
         if (packed || !column->field)
             size += round_up(column_size(column) * count, 64) + COLUMN_GAP;
@@ -196,31 +224,21 @@ static void place_columns(wd *w, struct group *g, const struct mask *rows, uint3
     }
 }
 
-/* The draft's canaries guard only the ends of whole columns. */
-static void guard_ends(struct group *g, uint32_t count)
-{
-    EACH (column, g->columns)
-        if (column->written)
-            memcpy(&column->beyond, column->start + column_size(column) * count, sizeof column->beyond);
-}
-
 static void finish_columns(wd *w, struct group *g, const struct mask *rows, uint32_t count, bool packed)
 {
     EACH (column, g->columns) {
         const struct field *f = column->field;
-        const struct use *use = &g->uses[column->use];
         if (!column->written)
             continue;
-        if (memcmp(&column->beyond, column->start + (size_t)f->size * count, sizeof column->beyond) != 0)
-            worker_fail(w, OUTCOME_FAILED, "it wrote past the end of the column %s.%s", use->component->name, f->name);
+        const struct use *use = &g->uses[column->use];
+        guard_lift(w, column->start + (size_t)f->size * count, column->hidden, use->component, f);
         if (packed)
             rows_unpack(use->chunk + f->column, column->start, rows, f->size);
     }
 }
 
-void strips_run(wd *w, struct lane *lane, const struct mask *rows, uint32_t block, uint32_t next)
+void group_run(wd *w, struct lane *lane, struct group *g, const struct mask *rows, uint32_t block, uint32_t next)
 {
-    struct group *g = find_group(w, lane);
     EACH (use, g->uses) {
         use->chunk = use->written ? draft_edit_chunk(w->draft, use->component, block, rows, use->written)
                                   : (char *)draft_chunk(w->draft, use->component, block);
@@ -228,23 +246,25 @@ void strips_run(wd *w, struct lane *lane, const struct mask *rows, uint32_t bloc
             check_memory(w);
     }
     uint32_t first = 0, count = BLOCK_ROWS;
-    bool packed = false, whole = rows == &mask_all;
-    if (!whole) {
+    bool packed = false;
+    if (rows != &mask_all) {
         first = bit_find(rows->words, 0, BLOCK_ROWS, true);
         count = mask_count(rows);
         packed = bit_find(rows->words, first, BLOCK_ROWS, false) != first + count;
     }
     bool prefetch = next && count > BLOCK_ROWS / 4;
-    EACH (stretch, g->stretches) {
-        const char *chunk = prefetch ? draft_chunk_hint(w->draft, g->uses[stretch->use].component, next) : NULL;
+    lane->lines += g->lines;
+    EACH (stretch, prefetch ? g->stretches : NULL) {
+        const struct use *use = &g->uses[stretch->use];
+        const char *chunk = draft_chunk_hint(w->draft, use->component, next, use->written);
         stretch->next = chunk ? chunk + stretch->offset : NULL;
     }
 
     place_columns(w, g, rows, block, first, count, scratch_for(lane, g, count, packed), packed);
-    if (!whole)
-        guard_ends(g, count);
+    EACH (column, g->columns)
+        if (column->written)
+            column->hidden = guard_set(column->start + (size_t)column->field->size * count);
     call_bodies(w, lane, g, count, prefetch);
     running_system = NULL;
-    if (!whole)
-        finish_columns(w, g, rows, count, packed);
+    finish_columns(w, g, rows, count, packed);
 }

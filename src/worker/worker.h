@@ -126,6 +126,25 @@ void module_load(wd *w);
 /* The advice for a write outside Writes=. */
 const char *writes_advice(wd *w, const struct component *component);
 
+/* Catches a system that writes past its rows: guard_set hides the word that follows them behind a
+ * canary, and guard_lift puts it back, or fails the turn. */
+#define CANARY 0x9e3779b97f4a7c15
+
+static inline uint64_t guard_set(char *end)
+{
+    uint64_t hidden, canary = CANARY;
+    memcpy(&hidden, end, sizeof hidden);
+    memcpy(end, &canary, sizeof canary);
+    return hidden;
+}
+
+static inline void guard_lift(wd *w, char *end, uint64_t hidden, const struct component *component, const struct field *f)
+{
+    if (memcmp(end, &(uint64_t){ CANARY }, sizeof hidden) != 0)
+        worker_fail(w, OUTCOME_FAILED, "it wrote past the end of the column %s.%s", component->name, f->name);
+    memcpy(end, &hidden, sizeof hidden);
+}
+
 /* match.c */
 
 /* One word of the set of blocks in which rows may match. */
