@@ -41,7 +41,7 @@ static void send_setup(struct process *p)
     pack_text(&m, "schema", d->schema_text);
     pack_uint(&m, "seed", d->seed);
     pack_uint(&m, "threads", d->settings.threads);
-    pack_uint(&m, "world_max", d->settings.memory_max);
+    pack_uint(&m, "world_max", d->world.arena.limit);
     pack_uint(&m, "memory_max", u->memory_max);
     pack_text(&m, "module", u->module);
     pack_text(&m, "writes_origin", unit_origin(u, u->writes ? "Writes" : "Module", NULL));

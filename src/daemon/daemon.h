@@ -129,6 +129,7 @@ struct daemon {
     struct lifecycle *lifecycle;
     bool lifecycle_stale, holds_stale, restarts_pending;
     struct moment lifecycle_due;
+    struct shelf *old_shelves; /* Of workers that have exited, to close between ticks. */
     struct process **hooks; /* Those waiting to take an up or down turn. */
     struct request **settled; /* Unit commands to answer between ticks. */
     char **problems;

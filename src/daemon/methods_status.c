@@ -174,7 +174,7 @@ static void pack_world(const struct daemon *d, struct pack *p)
     pack_real(p, "tick_rate", t->clock.rate);
     pack_uint(p, "tick_nsec", t->busy_nsec);
     pack_uint(p, "slipped_ticks", t->slipped);
-    pack_uint(p, "memory", d->world.arena.size);
+    pack_uint(p, "memory", d->world.arena.used + d->world.shelved);
     pack_uint(p, "threads", d->settings.threads);
     pack_uint(p, "seed", d->seed);
     pack_uint(p, "since", d->started_at);

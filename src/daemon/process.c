@@ -118,7 +118,7 @@ static int plan_module(struct process *p, struct plan *plan, struct error *err)
     p->draft.fd = draft;
     component_set_add_named(&p->rights.writes, process_unit(p)->writes, &d->schema);
 
-    const int fds[] = { control, d->doorbell, d->world.index_fd, d->world.arena.fd, draft };
+    const int fds[] = { control, d->doorbell, d->world.index_fd, d->world.arena.fd, d->world.shelves_fd, draft };
     _Static_assert(COUNT(fds) == FD_MODULE - FD_CONTROL, "in the order of protocol.h");
     for (size_t i = 0; i < COUNT(fds); i++)
         pass_fd(plan, fds[i]);

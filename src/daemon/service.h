@@ -69,6 +69,7 @@ struct process {
     struct control *control;
     struct arena draft;
     struct rights rights;
+    struct shelf shelf;
     unsigned hooks; /* A bit for each that it has. */
     char **systems, **warnings;
     enum hook hook, next_hook; /* The last that it was given, and the one that is queued. */

@@ -46,6 +46,7 @@ static void order_turn(struct daemon *d, struct process *p, struct turn_order *o
     order->dt = MAX(tick_seconds, (double)u->interval / (double)USEC_PER_SEC);
     order->budget_time = arrlen(d->ticker.steppers) ? USEC_INFINITY : u->budget.time;
     order->budget_iterations = u->budget.iterations;
+    order->bank = p->rights.bank;
     order->progress = p->service->progress;
     control_order(p->control, ++p->ring, order);
     arrput(d->stage.turns, p);
@@ -58,8 +59,11 @@ void stage_begin(struct daemon *d, struct process *const *processes, size_t coun
     struct turn_order order = { .hook = hook, .tick = clock->tick + (hook == HOOK_TURN) };
     order.time_nsec = tick_time_nsec(clock, order.tick);
     order.spin_nsec = flat_out(d) && arrlenu(d->ticker.plan) <= d->cores ? WORKER_SPIN_NSEC : 0;
-    for (size_t i = 0; i < count; i++)
-        order.lease_step += writes_anything(processes[i]);
+    for (size_t i = 0; i < count; i++) {
+        struct process *p = processes[i];
+        order.lease_step += writes_anything(p);
+        p->rights.bank = shelf_open(&p->shelf, &d->world, p->result.changes.shelf_wanted);
+    }
     order.lease_step = MAX(order.lease_step, 1);
 
     d->stage.started_nsec = clock_nsec();

@@ -19,6 +19,7 @@ void supervise_release(struct process *p)
 {
     struct service *s = p->service;
     s->processes[p->slot] = NULL;
+    arrput(p->daemon->old_shelves, p->shelf);
     if (s->running == p)
         s->running = NULL;
     lifecycle_exited(supervise_lifecycle(p->daemon), s->node, p->slot);
@@ -207,6 +208,8 @@ bool supervise_between_ticks(struct daemon *d)
     if (d->holds_stale && settle_transients(d, &err) < 0)
         journal_say(d, NULL, LEVEL_ERROR, "cannot create a transient resource: %s", err.message);
     d->holds_stale = false;
+    while (arrlen(d->old_shelves))
+        shelf_close((struct shelf[]){ arrpop(d->old_shelves) }, &d->world);
 
     SCOPED(array) struct request **settled = TAKE(d->settled);
     EACH (request, settled)

@@ -28,18 +28,29 @@ static void release_unused(const struct changes *changes, struct world *w, uint6
     }
 }
 
+/* Component by component, so that each one's chunks lie together, and so are freed together. */
 static int reserve(const struct changes *changes, struct world *w, uint64_t stamp, struct error *err)
 {
-    EACH (change, changes->entries) {
-        if (change->component == CHANGE_SLOTS || block_of(w, change)->chunk)
-            continue;
-        int r = world_reserve(w, w->schema->components[change->component], change->block, err);
-        if (r < 0) {
-            release_unused(changes, w, stamp);
-            return r;
-        }
-    }
-    return 0;
+    struct component_set lacking = { 0 };
+    EACH (change, changes->entries)
+        if (change->component != CHANGE_SLOTS && !change->shelved && !block_of(w, change)->chunk)
+            component_set_add(&lacking, change->component);
+    int r = 0;
+    EACH_BIT (id, lacking.bits, (uint32_t)arrlen(w->schema->components))
+        EACH (change, changes->entries)
+            if (r >= 0 && change->component == id && !change->shelved)
+                r = world_reserve(w, w->schema->components[id], change->block, err);
+    if (r < 0)
+        release_unused(changes, w, stamp);
+    return r;
+}
+
+static void tidy_strings(char *chunk, const struct component *component, uint64_t fields, const struct mask *rows)
+{
+    EACH_FIELD (f, component, fields & component->checked_fields)
+        if (f->type == TYPE_STRING)
+            EACH_RUN (first, end, rows)
+                field_tidy_strings(f, chunk + field_offset(f, first), end - first);
 }
 
 /* The source of the column that is copied after field `f` of `change`. */
@@ -47,7 +58,7 @@ static const char *next_column(const struct copy *copy, const struct change *cha
 {
     const struct component *component = copy->world->schema->components[change->component];
     uint64_t later = change->fields & ~(component_field_bit(component, f) * 2 - 1);
-    if (!later && change < &arrlast(copy->changes->entries)) {
+    if (!later && change < &arrlast(copy->changes->entries) && !change[1].shelved) {
         component = copy->world->schema->components[(++change)->component];
         later = change->fields;
     }
@@ -67,10 +78,8 @@ static void copy_change(const struct copy *copy, const struct change *change)
             rows_stream(to + f->column, from + f->column, f->size, next_column(copy, change, f));
         else
             rows_copy(to + f->column, from + f->column, written, f->size);
-        if (f->type == TYPE_STRING)
-            EACH_RUN (first, end, written)
-                field_tidy_strings(f, to + field_offset(f, first), end - first);
     }
+    tidy_strings(to, component, change->fields, written);
 }
 
 static void copy_changes(void *context, size_t first, size_t end, unsigned member)
@@ -79,7 +88,7 @@ static void copy_changes(void *context, size_t first, size_t end, unsigned membe
     (void)member;
     for (size_t i = first; i < end; i++) {
         const struct change *change = &copy->changes->entries[i];
-        if (change->component != CHANGE_SLOTS && change->written != MASK_NONE)
+        if (change->component != CHANGE_SLOTS && change->written != MASK_NONE && !change->shelved)
             copy_change(copy, change);
     }
     rows_fence();
@@ -101,6 +110,10 @@ static void set_rows(struct world *w, const struct change *change, const struct 
     const struct component *component = w->schema->components[change->component];
     struct block *b = block_of(w, change);
     struct mask living;
+    if (change->shelved) {
+        block_shelve(w, component, b, change->chunk);
+        tidy_strings(w->arena.base + b->chunk, component, UINT64_MAX, present);
+    }
     /* A full block of this component has no dead rows. */
     if (change->block && b->count < BLOCK_ROWS) {
         living = *present;
@@ -142,7 +155,8 @@ int changes_apply(const struct changes *changes, struct world *w, uint64_t stamp
         return r;
 
     size_t grain = MAX(count * PIECE / MAX(changes->bytes, 1), 1);
-    team_run(team, copy_changes, &(struct copy){ changes, w }, count, grain);
+    if (changes->bytes)
+        team_run(team, copy_changes, &(struct copy){ changes, w }, count, grain);
 
     EACH (change, changes->entries) {
         if (change->component != CHANGE_SLOTS)

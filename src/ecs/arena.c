@@ -9,30 +9,57 @@
 
 enum { LINE = 64, PAGE = 4096 };
 
+/* An arena smaller than this makes do with small pages. */
+#define SMALL_ARENA (HUGE_PAGE / 4)
+
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25
+#endif
+
+/* This works even where huge pages are turned off for shared memory, but needs a page to start from. */
+bool memory_make_huge(int fd, uint64_t offset, void *address)
+{
+    if (fallocate(fd, 0, (off_t)(offset + HUGE_PAGE - PAGE), PAGE) < 0)
+        return false;
+    for (int attempt = 0; attempt < 3; attempt++)
+        if (madvise(address, HUGE_PAGE, MADV_COLLAPSE) == 0)
+            return true;
+    return false;
+}
+
+void memory_release(int fd, uint64_t offset, uint64_t size)
+{
+    fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size);
+}
+
 static int map(struct arena *arena, int fd, uint64_t size, int access, struct error *err)
 {
-    void *base = arena->base ? mremap(arena->base, arena->mapped, size, MREMAP_MAYMOVE)
-                             : mmap(NULL, size, access, MAP_SHARED | MAP_NORESERVE, fd, 0);
-    if (base == MAP_FAILED)
-        return error_errno(err, "cannot map %s of shared memory (lower MemoryMax= in world.conf)",
-                           label_size(size).text);
-    /* A core dump would allocate every page that it reads. */
-    madvise(base, size, MADV_DONTDUMP);
-    arena->base = base;
+    /* Huge pages need an aligned address. */
+    char *space = mmap(NULL, size + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    size_t skip = (0 - (uintptr_t)space) % HUGE_PAGE;
+    if (space == MAP_FAILED || mmap(space + skip, size, access, MAP_SHARED | MAP_FIXED | MAP_NORESERVE, fd, 0) == MAP_FAILED)
+        return error_errno(err, "cannot map %s of shared memory (lower MemoryMax= in world.conf)", label_size(size).text);
+    munmap(space, skip);
+    munmap(space + skip + size, HUGE_PAGE - skip);
+    if (arena->base)
+        munmap(arena->base, arena->mapped);
+    arena->base = space + skip;
     arena->mapped = size;
+    /* A core dump would allocate every page that it reads. */
+    madvise(arena->base, size, MADV_DONTDUMP);
     return 0;
 }
 
-int arena_create(struct arena *arena, int fd, uint64_t limit, struct error *err)
+int arena_create(struct arena *arena, int fd, uint64_t limit, uint64_t spare, struct error *err)
 {
-    *arena = (struct arena){ .fd = fd, .next = LINE };
-    return map(arena, fd, limit, PROT_READ | PROT_WRITE, err);
+    *arena = (struct arena){ .fd = fd, .limit = limit, .next = LINE };
+    return map(arena, fd, limit + spare, PROT_READ | PROT_WRITE, err);
 }
 
-int arena_view(struct arena *arena, int fd, uint64_t limit, struct error *err)
+int arena_view(struct arena *arena, int fd, uint64_t limit, uint64_t spare, struct error *err)
 {
-    *arena = ARENA_CLOSED;
-    return map(arena, fd, limit, PROT_READ, err);
+    *arena = (struct arena){ .fd = -1, .limit = limit };
+    return map(arena, fd, limit + spare, PROT_READ, err);
 }
 
 int arena_follow(struct arena *arena, struct error *err)
@@ -41,7 +68,7 @@ int arena_follow(struct arena *arena, struct error *err)
     if (fstat(arena->fd, &status) < 0)
         return error_errno(err, "cannot read a draft");
     uint64_t size = (uint64_t)status.st_size;
-    int r = size > arena->mapped ? map(arena, arena->fd, size * 2, PROT_READ, err) : 0;
+    int r = size > arena->mapped ? map(arena, arena->fd, round_up(size * 2, PAGE), PROT_READ, err) : 0;
     if (r >= 0)
         arena->size = size;
     return r;
@@ -55,51 +82,90 @@ void arena_close(struct arena *arena)
     EACH (list, arena->free_lists)
         arrfree(list->offsets);
     arrfree(arena->free_lists);
+    arrfree(arena->extents);
     *arena = ARENA_CLOSED;
 }
 
 /* Sparse places take whole pages, so that freeing one returns all of its memory. */
+static uint64_t alignment(bool sparse)
+{
+    return sparse ? PAGE : LINE;
+}
+
 static struct free_list *free_list(struct arena *arena, uint64_t size, bool sparse)
 {
-    size = round_up(size, sparse ? PAGE : LINE) | sparse;
     EACH (list, arena->free_lists)
-        if (list->size == size)
+        if (list->size == (size | sparse))
             return list;
-    arrput(arena->free_lists, ((struct free_list){ .size = size }));
+    arrput(arena->free_lists, ((struct free_list){ .size = size | sparse }));
     return &arrlast(arena->free_lists);
+}
+
+static bool extend(struct arena *arena, uint64_t size)
+{
+    if (size > arena->size && ftruncate(arena->fd, (off_t)size) < 0)
+        return false;
+    arena->size = MAX(arena->size, size);
+    while (arrlenu(arena->extents) * HUGE_PAGE < size)
+        arrput(arena->extents, 0);
+    return true;
+}
+
+/* Reserving turns a shortage into an error here, not a fault at first touch. */
+static bool reserve(struct arena *arena, uint64_t offset, uint64_t end)
+{
+    bool small = end <= SMALL_ARENA;
+    uint64_t old_size = arena->size;
+    if (!extend(arena, round_up(end, small ? 16 * (uint64_t)PAGE : HUGE_PAGE)))
+        return false;
+    for (uint64_t at = offset / HUGE_PAGE * HUGE_PAGE; at < end; at += HUGE_PAGE) {
+        uint64_t stop = MIN(at + HUGE_PAGE, arena->size);
+        if (arena->extents[at / HUGE_PAGE] && stop <= old_size)
+            continue;
+        if ((small || !memory_make_huge(arena->fd, at, arena->base + at)) &&
+            fallocate(arena->fd, 0, (off_t)at, (off_t)(stop - at)) < 0)
+            return false;
+    }
+    return true;
+}
+
+static void count_use(struct arena *arena, uint64_t offset, uint64_t end, bool taken)
+{
+    for (uint64_t stop; offset < end; offset = stop) {
+        uint32_t *extent = &arena->extents[offset / HUGE_PAGE];
+        stop = MIN(end, round_up(offset + 1, HUGE_PAGE));
+        *extent += (uint32_t)(taken ? stop - offset : offset - stop);
+        arena->used += taken ? stop - offset : offset - stop;
+        /* The ends of the file are where a small world comes and goes. */
+        if (!*extent && offset >= HUGE_PAGE && round_up(stop, HUGE_PAGE) < arena->next)
+            memory_release(arena->fd, offset / HUGE_PAGE * HUGE_PAGE, HUGE_PAGE);
+    }
 }
 
 uint64_t arena_alloc(struct arena *arena, uint64_t size, bool sparse)
 {
+    size = round_up(size, alignment(sparse));
     struct free_list *list = free_list(arena, size, sparse);
-    if (arrlen(list->offsets))
-        return arrpop(list->offsets);
-
-    uint64_t step = sparse ? PAGE : LINE;
-    uint64_t offset = round_up(arena->next, step), end = offset + round_up(size, step);
-    if (end > arena->mapped)
+    bool reused = arrlen(list->offsets);
+    uint64_t offset = reused ? arrlast(list->offsets) : round_up(arena->next, alignment(sparse));
+    if (offset + size > arena->limit || !(sparse ? extend(arena, offset + size) : reserve(arena, offset, offset + size)))
         return 0;
-    if (end > arena->size) {
-        /* Reserving turns a shortage into an error here, not a fault at first touch. */
-        uint64_t ahead = sparse ? 0 : MIN(arena->size / 8, MIB);
-        uint64_t grown = round_up(MIN(end + ahead, arena->mapped), PAGE);
-        int r = sparse ? ftruncate(arena->fd, (off_t)grown)
-                       : fallocate(arena->fd, 0, (off_t)arena->size, (off_t)(grown - arena->size));
-        if (r < 0)
-            return 0;
-        if (!sparse)
-            madvise(arena->base + arena->size, grown - arena->size, MADV_POPULATE_WRITE);
-        arena->size = grown;
-    }
-    arena->next = end;
+    if (reused)
+        (void)arrpop(list->offsets);
+    else
+        arena->next = offset + size;
+    if (sparse)
+        memory_release(arena->fd, offset, size);
+    count_use(arena, offset, offset + size, true);
     return offset;
 }
 
 void arena_free(struct arena *arena, uint64_t offset, uint64_t size, bool sparse)
 {
+    size = round_up(size, alignment(sparse));
     if (sparse)
-        fallocate(arena->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset,
-                  (off_t)round_up(size, PAGE));
+        memory_release(arena->fd, offset, size);
+    count_use(arena, offset, offset + size, false);
     struct free_list *list = free_list(arena, size, sparse);
     arrput(list->offsets, offset);
 }

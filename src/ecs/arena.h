@@ -4,11 +4,15 @@
 
 #include "base/error.h"
 
+#define HUGE_PAGE (2 * MIB)
+
 struct arena {
     char *base;
     int fd;
-    uint64_t mapped, size; /* Addresses reserved, and how many of them the file backs. */
-    uint64_t next;
+    uint64_t mapped, limit; /* Addresses reserved, and how many of them it may allocate. */
+    uint64_t size, next; /* Of the file, and its first byte that was never allocated. */
+    uint64_t used;
+    uint32_t *extents; /* Bytes in use in each huge page. One with none holds no memory. */
     struct free_list {
         uint64_t size, *offsets;
     } *free_lists;
@@ -17,10 +21,10 @@ struct arena {
 #define ARENA_CLOSED ((struct arena){ .fd = -1 })
 
 /* Takes over `fd`, an empty memfd, and allocates from it up to `limit` bytes. Addresses never
- * move, and those past the end of the file fault. */
-int arena_create(struct arena *arena, int fd, uint64_t limit, struct error *err) MUST_CHECK;
-/* Maps another process's arena read-only, for up to `limit` bytes. Does not keep `fd`. */
-int arena_view(struct arena *arena, int fd, uint64_t limit, struct error *err) MUST_CHECK;
+ * move, and those past the end of the file fault. `spare` more addresses follow, for the caller. */
+int arena_create(struct arena *arena, int fd, uint64_t limit, uint64_t spare, struct error *err) MUST_CHECK;
+/* The same for reading another process's arena. Does not keep `fd`. */
+int arena_view(struct arena *arena, int fd, uint64_t limit, uint64_t spare, struct error *err) MUST_CHECK;
 /* Maps as much of another process's arena as it has by now; `base` may move. */
 int arena_follow(struct arena *arena, struct error *err) MUST_CHECK;
 void arena_close(struct arena *arena);
@@ -29,3 +33,8 @@ void arena_close(struct arena *arena);
  * sparse allocation cost nothing until touched; others are reserved now. */
 uint64_t arena_alloc(struct arena *arena, uint64_t size, bool sparse);
 void arena_free(struct arena *arena, uint64_t offset, uint64_t size, bool sparse);
+
+/* Backs one aligned stretch of a memfd, which is mapped at `address`, with a huge page. Returns
+ * false if the kernel cannot. */
+bool memory_make_huge(int fd, uint64_t offset, void *address);
+void memory_release(int fd, uint64_t offset, uint64_t size);

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/team.h"
-#include "ecs/world.h"
+#include "ecs/shelf.h"
 
 enum { CHANGE_SLOTS = UINT16_MAX };
 /* Mask numbers. The list's own masks follow these two. */
@@ -16,6 +16,7 @@ enum { MASK_NONE, MASK_ALL, MASK_LISTED };
  * by block, then component: the order of a draft's memory, and of its threads' shares. */
 struct change {
     uint16_t component, block;
+    uint32_t shelved; /* `chunk` is the whole new chunk, in the open bank. */
     union {
         struct {
             uint32_t present, written; /* All rows that now have it, and those with new values. */
@@ -32,6 +33,7 @@ struct change {
 struct change_place {
     uint64_t offset;
     uint32_t count, masks;
+    uint64_t shelf_wanted; /* For shelf_open. */
 };
 
 /* Starts as { 0 }, and can be reused. */
@@ -48,6 +50,7 @@ struct rights {
     struct component_set writes;
     bool owner; /* May despawn anything, and add and remove resources. */
     uint32_t lease_first, lease_step;
+    struct bank_grant bank;
 };
 
 void changes_cleanup(struct changes *changes);

@@ -113,12 +113,19 @@ void draft_begin(struct draft *d, const struct rights *rights, uint64_t stamp)
             d->tables[id]->patches = xcalloc(d->capacity, sizeof(struct patch));
         }
     }
+    bool released = d->releases != d->world->index->releases;
+    /* Freed patches leave gaps on the shelf, which matter once it is full. */
+    d->shelf_gaps |= released;
+    bool afresh = rights->bank.number != d->rights.bank.number ||
+                  (d->shelf_gaps && d->shelf_wanted > d->shelf_filled && d->shelf_next);
+    d->shelf_gaps &= !afresh;
     d->rights = *rights;
     d->stamp = stamp;
     d->starved = false;
     draft_reach(d, d->world->index->block_end);
-    if (d->releases != d->world->index->releases)
+    if (released)
         release_patches(d);
+    draft_begin_shelving(d, afresh);
 }
 
 bool draft_starved(const struct draft *d)
@@ -166,11 +173,20 @@ static void list_patch(struct draft *d, const struct component *component, uint3
         const struct block *b = world_block(d->world, component, block);
         patch->synced = change.written != MASK_NONE ? d->stamp : b ? b->values_stamp : 0;
     }
+    patch->stale[0] |= patch->fields;
+    patch->stale[1] |= patch->fields;
     if (change.written == MASK_NONE && !patch->reshaped)
         return;
     change.present = list_mask(d, draft_present(d, patch, component, block));
     change.fields = patch->fields;
     change.chunk = patch->chunk;
+    d->shelf_wanted += patch->shelvable ? component->chunk_size : 0;
+    if (patch->shelved && change.written != MASK_NONE) {
+        change.shelved = true;
+        change.chunk = d->rights.bank.offset + patch_shelf_offset(patch);
+        patch->stale[d->rights.bank.side] = 0;
+        d->shelf_filled += component->chunk_size;
+    }
     arrput(d->entries, change);
 }
 
@@ -191,7 +207,7 @@ static bool store_list(struct draft *d, struct change_place *place)
         memcpy(d->arena->base + d->list, d->entries, entries);
     if (masks)
         memcpy(d->arena->base + d->list + entries, d->masks, masks);
-    *place = (struct change_place){ d->list, (uint32_t)arrlen(d->entries), (uint32_t)arrlen(d->masks) };
+    *place = (struct change_place){ d->list, (uint32_t)arrlen(d->entries), (uint32_t)arrlen(d->masks), d->shelf_wanted };
     return true;
 }
 
@@ -204,6 +220,8 @@ int draft_seal(struct draft *d, struct change_place *place, struct error *err)
     EACH_TOUCHED (block, d)
         EACH (id, d->changed)
             list_patch(d, d->world->schema->components[*id], block);
+    if (!draft_lock_bank(d))
+        return error_errno(err, "cannot protect the published world");
     if (d->starved || !store_list(d, place))
         return error_set(err, -ENOMEM, "no memory for its changes; raise MemoryMax= in world.conf");
     return 0;

@@ -2,7 +2,7 @@
  * and sealing it yields the change list that publishes them. Workers keep one for their turns, and
  * the daemon keeps one for commands.
  *
- * One thread at a time, except that draft_rows, draft_chunk and draft_edit_chunk may run on several
+ * One thread at a time, except that the calls on whole blocks may run on several
  * threads for different blocks. Callers check rights first: changing a component that the draft
  * may not write is a bug. */
 #pragma once
@@ -57,5 +57,10 @@ const char *draft_chunk(struct draft *d, const struct component *component, uint
 /* The same for writing `fields` of `rows`, which must have the component. */
 char *draft_edit_chunk(struct draft *d, const struct component *component, uint32_t block,
                        const struct mask *rows, uint64_t fields);
+/* Copies a chunk that a sweep has just written to the shelf, if that is worth while, and returns
+ * whether it did. With `next`, it goes past the cache while that chunk is prefetched; then call
+ * rows_fence before the seal. It does nothing until draft_unlock_bank has been called. */
+bool draft_shelve(struct draft *d, const struct component *component, uint32_t block, const char *next);
+void draft_unlock_bank(struct draft *d);
 /* Where the block's values probably are, for prefetching only. */
 const char *draft_chunk_hint(const struct draft *d, const struct component *component, uint32_t block, bool writing);

@@ -1,10 +1,13 @@
-/* What the parts of a draft share: slots.c spawns and despawns, patch.c changes components, and
- * draft.c begins and seals. */
+/* What the parts of a draft share: slots.c spawns and despawns, patch.c changes components,
+ * shelve.c fills the bank, and draft.c begins and seals. */
 #pragma once
 
 #include <pthread.h>
 
 #include "ecs/draft.h"
+
+/* For a patch that was changed other than by sweeps. */
+enum { EDITS_UNKNOWN = UINT8_MAX };
 
 /* One component in one block. Its chunk outlives the transaction, as a cache of the published one. */
 struct patch {
@@ -12,6 +15,10 @@ struct patch {
     uint64_t synced; /* The published values_stamp that the chunk matches, or 0. */
     uint64_t fields;
     struct patch_rows *rows; /* Made when a block is first changed in part. */
+    uint64_t stale[2]; /* The fields in which its copy in each bank is out of date. */
+    uint32_t shelf; /* Its place in both banks; see patch_shelf_offset. */
+    uint8_t edits, last_edits; /* How many sweeps have written to it, and did in its last turn. */
+    bool shelvable, shelved; /* Since the last of those. */
     bool open; /* Changed in this transaction; the members below count only then. */
     bool whole; /* The chunk holds every present row, not only the written ones. */
     bool reshaped; /* rows->present is in use, as rows were added or removed. */
@@ -60,12 +67,18 @@ struct draft {
     struct spawn_cursor *cursors;
     uint32_t lease_block, lease_seen;
 
+    bool bank_unlocked, shelf_gaps;
+    uint64_t shelf_next, shelf_wanted, shelf_filled;
+
     uint64_t list, list_size;
     struct change *entries;
     struct mask *masks;
 };
 
 void draft_reset_slots(struct draft *d);
+/* With `afresh`, patches lose their places on the shelf. */
+void draft_begin_shelving(struct draft *d, bool afresh);
+bool draft_lock_bank(struct draft *d);
 /* Makes room for the blocks before `block_end`. Patches may move. */
 void draft_reach(struct draft *d, uint32_t block_end);
 
@@ -74,6 +87,11 @@ static inline struct patch *draft_patch(const struct draft *d, const struct comp
 {
     const struct patch_table *table = d->tables[component->id];
     return table && block < d->capacity ? &table->patches[block] : NULL;
+}
+
+static inline uint64_t patch_shelf_offset(const struct patch *patch)
+{
+    return (uint64_t)(patch->shelf - 1) * 64;
 }
 
 static inline const struct mask *patch_written(const struct patch *patch)

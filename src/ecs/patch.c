@@ -28,7 +28,12 @@ static struct patch *first_touch(struct draft *d, const struct component *compon
     const struct block *b = world_block(d->world, component, block);
     patch->open = d->touched[block] = true;
     patch->whole = !b || patch->synced == b->values_stamp;
-    patch->reshaped = false;
+    /* Someone else has changed the block, perhaps right in a bank. */
+    if (!b || !patch->whole)
+        patch->stale[0] = patch->stale[1] = UINT64_MAX;
+    patch->last_edits = patch->edits;
+    patch->edits = 0;
+    patch->reshaped = patch->shelvable = patch->shelved = false;
     patch->written = WRITTEN_NONE;
     patch->fields = patch->synced = 0;
     if (!__atomic_load_n(&table->any_open, __ATOMIC_RELAXED))
@@ -45,6 +50,13 @@ static inline struct patch *open_patch(struct draft *d, const struct component *
 static inline bool row_written(const struct patch *patch, uint32_t row)
 {
     return bit_get(patch_written(patch)->words, row);
+}
+
+static inline void count_edit(struct patch *patch, uint64_t fields, bool sweep)
+{
+    patch->fields |= fields;
+    patch->edits = sweep && patch->edits != EDITS_UNKNOWN ? patch->edits + 1 : EDITS_UNKNOWN;
+    patch->shelvable = patch->shelved = false;
 }
 
 static struct patch_rows *rows_of(struct patch *patch)
@@ -103,7 +115,7 @@ static char *add_row(struct draft *d, entity_t e, const struct component *compon
     char *chunk = d->arena->base + patch->chunk;
     bit_put(edit_present(d, patch, component, block)->words, row, true);
     bit_put(edit_written(patch)->words, row, true);
-    patch->fields = component->all_fields;
+    count_edit(patch, component->all_fields, false);
     EACH (f, component->fields)
         copy_value(chunk + field_offset(f, row), f->initial, f->size);
     return chunk;
@@ -172,7 +184,7 @@ void *draft_write(struct draft *d, entity_t e, const struct component *component
             copy_value(chunk + field_offset(each, row), published + field_offset(each, row), each->size);
     }
     bit_put(edit_written(patch)->words, row, true);
-    patch->fields |= component_field_bit(component, f);
+    count_edit(patch, component_field_bit(component, f), false);
     return chunk + field_offset(f, row);
 }
 
@@ -232,12 +244,16 @@ char *draft_edit_chunk(struct draft *d, const struct component *component, uint3
         patch->written = WRITTEN_ALL;
     else if (fields)
         mask_or(edit_written(patch), rows);
-    patch->fields |= fields;
+    if (fields)
+        count_edit(patch, fields, true);
     return chunk;
 }
 
 const char *draft_chunk_hint(const struct draft *d, const struct component *component, uint32_t block, bool writing)
 {
+    /* By now these are as far out of the cache as the values. */
+    __builtin_prefetch(&d->world->index->tables[component->id].blocks[MIN(block + 2, BLOCKS - 1)]);
+    __builtin_prefetch(draft_patch(d, component, block + 2));
     const struct patch *patch = writing ? draft_patch(d, component, block) : NULL;
     uint64_t chunk = patch ? __atomic_load_n(&patch->chunk, __ATOMIC_RELAXED) : 0;
     return chunk ? d->arena->base + chunk : published_chunk(d, component, block);

@@ -70,10 +70,10 @@ AVX512 static void stream_wide(char *to, const char *from, size_t bytes, const c
 void rows_stream(void *to, const void *from, size_t size, const void *next)
 {
     if (cpu_simd() == SIMD_AVX512) {
-        stream_wide(to, from, size * BLOCK_ROWS, next);
+        stream_wide(to, from, size * BLOCK_ROWS + COLUMN_GAP, next);
         return;
     }
-    for (size_t i = 0; i < size * BLOCK_ROWS / sizeof(__m128i); i++) {
+    for (size_t i = 0; i < (size * BLOCK_ROWS + COLUMN_GAP) / sizeof(__m128i); i++) {
         if (i % 4 == 0)
             __builtin_prefetch((const __m128i *)next + i);
         _mm_stream_si128((__m128i *)to + i, _mm_load_si128((const __m128i *)from + i));

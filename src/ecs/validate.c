@@ -14,16 +14,16 @@ static int corrupt(struct error *err, const char *what)
     return error_set(err, -EPROTO, "its list of changes is corrupt (%s); look for a wild pointer", what);
 }
 
-static bool inside(const struct arena *arena, uint64_t offset, uint64_t size)
+static bool inside(uint64_t total, uint64_t offset, uint64_t size)
 {
-    return offset % 64 == 0 && offset <= arena->size && size <= arena->size - offset;
+    return offset % 64 == 0 && offset <= total && size <= total - offset;
 }
 
 int changes_read(struct changes *changes, const struct arena *source, struct change_place place,
                  struct error *err)
 {
     size_t entries = place.count * sizeof(struct change), masks = place.masks * sizeof(struct mask);
-    if (!inside(source, place.offset, entries + masks) || place.masks > 2 * (uint64_t)place.count)
+    if (!inside(source->size, place.offset, entries + masks) || place.masks > 2 * (uint64_t)place.count)
         return corrupt(err, "out of bounds");
     changes->source = source;
     ARRAY_CLEAR(changes->entries);
@@ -112,12 +112,11 @@ static int check_slots(const struct changes *changes, const struct change *chang
     return 0;
 }
 
-static int check_values(const struct changes *changes, const struct change *change,
-                        const struct component *component, struct error *err)
+static int check_values(const char *chunk, const struct component *component, uint64_t fields,
+                        const struct mask *rows, struct error *err)
 {
-    const char *chunk = changes->source->base + change->chunk;
-    EACH_FIELD (f, component, change->fields & component->checked_fields) {
-        EACH_RUN (first, end, changes_mask(changes, change->written)) {
+    EACH_FIELD (f, component, fields & component->checked_fields) {
+        EACH_RUN (first, end, rows) {
             int r = field_check(f, chunk + field_offset(f, first), end - first, err);
             if (r < 0)
                 return error_wrap(err, r, "%s.%s", component->name, f->name);
@@ -142,7 +141,8 @@ static int check_rows(struct changes *changes, const struct change *change, cons
         (resource && !rights->owner && !mask_equal(present, before)))
         return corrupt(err, "a misplaced resource");
     if (!mask_within(written, present) || (change->fields & ~component->all_fields) ||
-        !inside(changes->source, change->chunk, component->chunk_size))
+        !inside(change->shelved ? rights->bank.size : changes->source->size,
+                change->chunk - (change->shelved ? rights->bank.offset : 0), component_chunk_size(component)))
         return corrupt(err, "values out of bounds");
     if (!mask_within(present, before)) {
         struct mask added = *present;
@@ -150,12 +150,17 @@ static int check_rows(struct changes *changes, const struct change *change, cons
         if (!mask_within(&added, written) || change->fields != component->all_fields)
             return corrupt(err, "a new row with no values");
     }
+    if (change->shelved) {
+        if (resource || component_sparse(component) || change->written == MASK_NONE)
+            return corrupt(err, "a chunk that cannot be shelved");
+        return check_values(w->arena.base + change->chunk, component, UINT64_MAX, present, err);
+    }
     if (change->written != MASK_NONE) {
         uint32_t rows = mask_count(written);
         EACH_FIELD (f, component, change->fields)
             changes->bytes += (uint64_t)rows * f->size;
     }
-    return check_values(changes, change, component, err);
+    return check_values(changes->source->base + change->chunk, component, change->fields, written, err);
 }
 
 int changes_validate(struct changes *changes, const struct world *w, const struct rights *rights,

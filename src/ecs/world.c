@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "ecs/shelf.h"
 
 static int map_index(struct world *w, int fd, int access, struct error *err)
 {
@@ -12,6 +13,15 @@ static int map_index(struct world *w, int fd, int access, struct error *err)
         return error_errno(err, "cannot map the world's index");
     madvise(index, w->index_size, MADV_DONTDUMP);
     w->index = index;
+    return 0;
+}
+
+static int map_shelves(struct world *w, int fd, int access, struct error *err)
+{
+    char *start = w->arena.base + w->arena.limit;
+    if (mmap(start, w->arena.limit, access, MAP_SHARED | MAP_FIXED | MAP_NORESERVE, fd, 0) == MAP_FAILED)
+        return error_errno(err, "cannot map the world's shelves");
+    madvise(start, w->arena.limit, MADV_DONTDUMP);
     return 0;
 }
 
@@ -32,15 +42,21 @@ int world_create(struct world *w, const struct schema *schema, uint64_t memory_m
         return r;
     w->index->block_end = 1;
     bit_put(w->index->full.words, 0, true);
-    return arena_create(&w->arena, r, memory_max, err);
+    memory_max = round_up(memory_max, HUGE_PAGE);
+    if ((r = arena_create(&w->arena, r, memory_max, memory_max, err)) < 0 ||
+        (r = w->shelves_fd = memfd_make("worldd-shelves", 0, err)) < 0)
+        return r;
+    return map_shelves(w, w->shelves_fd, PROT_READ | PROT_WRITE, err);
 }
 
 int world_view(struct world *w, const struct schema *schema, int index_fd, int arena_fd,
-               uint64_t memory_max, struct error *err)
+               int shelves_fd, uint64_t memory_max, struct error *err)
 {
     init(w, schema);
     int r = map_index(w, index_fd, PROT_READ, err);
-    return r < 0 ? r : arena_view(&w->arena, arena_fd, memory_max, err);
+    if (r >= 0)
+        r = arena_view(&w->arena, arena_fd, memory_max, memory_max, err);
+    return r < 0 ? r : map_shelves(w, shelves_fd, PROT_READ, err);
 }
 
 void world_close(struct world *w)
@@ -48,6 +64,8 @@ void world_close(struct world *w)
     if (w->index)
         munmap(w->index, w->index_size);
     fd_cleanup(&w->index_fd);
+    fd_cleanup(&w->shelves_fd);
+    arrfree(w->banks);
     arena_close(&w->arena);
     *w = WORLD_CLOSED;
 }
@@ -86,8 +104,7 @@ void world_set_rows(struct world *w, const struct component *component, uint32_t
     bit_put(table->used.words, block, count);
     bit_put(table->known.words, block, true);
     if (!count) {
-        arena_free(&w->arena, b->chunk, component_chunk_size(component), component_sparse(component));
-        b->chunk = 0;
+        block_drop_chunk(w, component, b);
         w->index->releases++;
     }
 }
@@ -102,5 +119,5 @@ int world_reserve(struct world *w, const struct component *component, uint32_t b
         return 0;
     return error_set(err, -ENOMEM, "no memory for more rows of %s: the world holds %s, and "
                                    "MemoryMax= in world.conf allows %s",
-                     component->name, label_size(w->arena.size).text, label_size(w->arena.mapped).text);
+                     component->name, label_size(w->arena.used).text, label_size(w->arena.limit).text);
 }

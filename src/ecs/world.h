@@ -1,7 +1,7 @@
 /* The published world: which entities exist, which components they have, and their fields.
  *
  * An entity is a row of a block, and never moves. Block 0 is the world's own: its row 0 holds the
- * resources. All of it lives in two memfds, a sparse index and an arena of chunks, which the
+ * resources. All of it lives in memfds, chiefly a sparse index and an arena of chunks, which the
  * daemon writes and workers map read-only. The daemon writes only while no turn runs.
  *
  * Change a world with a draft (draft.h) and its change list (changes.h). */
@@ -31,6 +31,7 @@ struct block {
     uint64_t chunk;
     uint64_t stamp, values_stamp; /* The second ignores rows that were only removed. */
     uint32_t count;
+    uint32_t bank; /* 1 + the index of the bank that holds the chunk, or 0 for the arena. */
 };
 
 struct table {
@@ -57,16 +58,24 @@ struct world {
     size_t index_size;
     int index_fd;
     struct arena arena;
+
+    /* The banks of shelves (shelf.h) are mapped right behind the arena, and share its offsets. */
+    int shelves_fd;
+    struct bank {
+        uint64_t offset, size, chunks;
+        bool owned;
+    } *banks;
+    uint64_t shelved;
 };
 
-#define WORLD_CLOSED ((struct world){ .index_fd = -1, .arena.fd = -1 })
+#define WORLD_CLOSED ((struct world){ .index_fd = -1, .arena.fd = -1, .shelves_fd = -1 })
 
 /* An empty world, without even its resources, whose chunks may take `memory_max` bytes. */
 int world_create(struct world *w, const struct schema *schema, uint64_t memory_max,
                  struct error *err) MUST_CHECK;
 /* A read-only view of another process's world. Does not keep the descriptors. */
 int world_view(struct world *w, const struct schema *schema, int index_fd, int arena_fd,
-               uint64_t memory_max, struct error *err) MUST_CHECK;
+               int shelves_fd, uint64_t memory_max, struct error *err) MUST_CHECK;
 void world_close(struct world *w);
 
 /* The two ways in which the index changes, for changes.c and image.c. The first brings the totals

@@ -1,4 +1,5 @@
 /* Runs consecutive row-local systems block by block, with the blocks split across threads. */
+#include "ecs/rows.h"
 #include "worker/fused.h"
 
 /* Every so many runs, one block goes through the systems unfused, to learn their shares. */
@@ -132,10 +133,12 @@ static void run_blocks(void *context, size_t first, size_t end, unsigned member)
     struct place p = { .w = batch->w, .lane = &batch->lanes[member] };
     for (size_t i = first; i < end; i++) {
         p.block = batch->blocks[i];
-        p.next = batch->prefetch && i + 1 < arrlenu(batch->blocks) ? batch->blocks[i + 1] : 0;
+        p.next = batch->prefetch ? batch->blocks[MIN(i + 1, arrlenu(batch->blocks) - 1)] : 0;
         p.lane->weights = i == 0 && batch->runs % WEIGH_EVERY == 0 ? batch->weights : NULL;
         run_block(batch, &p);
     }
+    if (batch->prefetch)
+        rows_fence();
 }
 
 static void find_blocks(const wd *w, struct batch *batch)
@@ -183,6 +186,7 @@ void batch_run(wd *w, struct batch *batch)
 
     const struct system *outer = running_system;
     size_t grain = MAX(SHARE_MIN_NSEC / MAX(batch->block_nsec, 100), 1);
+    draft_unlock_bank(w->draft);
     w->in_turn = false;
     w->in_row_local = true;
     team_run(w->team, run_blocks, batch, count, grain);

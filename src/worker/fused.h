@@ -16,6 +16,8 @@ struct group {
         const struct component *component;
         uint64_t fields, written;
         char *chunk;
+        const char *next; /* The next block's, to prefetch. */
+        bool shelved; /* In the last block. */
     } *uses;
     /* The distinct columns; a NULL field is the entities' ids. */
     struct column {
@@ -37,10 +39,11 @@ struct group {
     /* The stretches of each chunk that it reads, and where they are in the next block. */
     struct stretch {
         size_t use, offset, size;
+        bool written;
         const char *next;
     } *stretches;
     bool has_ids;
-    size_t lines; /* Their size in cache lines. */
+    size_t lines, prefetch_lines; /* Their size in cache lines, in all and for this block. */
 };
 
 /* One thread's working state. */

@@ -55,12 +55,13 @@ static int open_world(wd *w, struct error *err)
     uint64_t world_max = object_uint(object_get(setup, "world_max"));
     int r = schema_parse_types(&w->schema, "schema", text, strlen(text), err);
     if (r < 0 || (r = schema_parse_prefabs(&w->schema, "schema", text, strlen(text), err)) < 0 ||
-        (r = world_view(&w->world, &w->schema, FD_INDEX, FD_WORLD, world_max, err)) < 0 ||
-        (r = arena_create(&w->arena, FD_DRAFT, world_max, err)) < 0)
+        (r = world_view(&w->world, &w->schema, FD_INDEX, FD_WORLD, FD_SHELVES, world_max, err)) < 0 ||
+        (r = arena_create(&w->arena, FD_DRAFT, world_max, 0, err)) < 0)
         return r;
-    /* These two could write the published world. */
+    /* These could write the published world. */
     close(FD_INDEX);
     close(FD_WORLD);
+    close(FD_SHELVES);
     w->draft = draft_new(&w->world, &w->arena);
     EACH_ITEM (id, object_get(setup, "writes"))
         component_set_add(&w->rights.writes, (unsigned)object_uint(*id));

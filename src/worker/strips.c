@@ -6,13 +6,12 @@
 
 enum { GROUPS_KEPT = 32 };
 
-static size_t use_of(struct group *g, const struct component *component)
+static size_t use_of(const struct group *g, const struct component *component)
 {
-    EACH (use, g->uses)
-        if (use->component == component)
-            return (size_t)(use - g->uses);
-    arrput(g->uses, ((struct use){ .component = component }));
-    return arrlenu(g->uses) - 1;
+    size_t index = 0;
+    while (g->uses[index].component != component)
+        index++;
+    return index;
 }
 
 static int column_of(struct group *g, const wd_term *term)
@@ -41,28 +40,19 @@ static size_t column_size(const struct column *column)
     return column->field ? column->field->size : sizeof(wd_entity);
 }
 
-static const struct use *next_use(const struct group *g, const struct use *previous)
-{
-    const struct use *next = NULL;
-    EACH (use, g->uses)
-        if ((!previous || use->component->id > previous->component->id) && (!next || use->component->id < next->component->id))
-            next = use;
-    return next;
-}
-
 static void plan_stretches(struct group *g)
 {
-    /* Chunks lie in the order of the schema. */
-    for (const struct use *use = NULL; (use = next_use(g, use));) {
+    EACH (use, g->uses) {
         size_t index = (size_t)(use - g->uses);
         EACH_FIELD (f, use->component, component_sparse(use->component) ? 0 : use->fields) {
             struct stretch *last = g->stretches ? &arrlast(g->stretches) : NULL;
             size_t size = (size_t)f->size * BLOCK_ROWS + COLUMN_GAP;
             g->lines += size / 64;
-            if (last && last->use == index && last->offset + last->size == f->column)
+            bool written = use->written & component_field_bit(use->component, f);
+            if (last && last->use == index && last->written == written && last->offset + last->size == f->column)
                 last->size += size;
             else
-                arrput(g->stretches, ((struct stretch){ index, f->column, size, NULL }));
+                arrput(g->stretches, ((struct stretch){ index, f->column, size, written, NULL }));
         }
     }
 }
@@ -79,14 +69,29 @@ static void point_at_resources(wd *w, struct group *g)
     }
 }
 
+/* Whether the term's array differs from strip to strip. */
+static bool term_moves(const struct step *step, const wd_term *term)
+{
+    bool absent = step->absent >> (term - step->system->declared->terms) & 1;
+    return term->access == WD_ACCESS_ID || (term_field(term) && term_on_rows(term) && !absent);
+}
+
 static struct group plan_group(wd *w, const struct step *steps)
 {
     struct group g = { 0 };
+    /* In the order of the schema, as chunks lie in memory. */
+    struct component_set used = { 0 };
+    EACH (step, steps)
+        EACH_TERM (term, step->system)
+            if (term_moves(step, term) && term_field(term))
+                component_set_add(&used, term_component(term)->id);
+    EACH_BIT (id, used.bits, COMPONENTS_MAX)
+        arrput(g.uses, ((struct use){ .component = w->schema.components[id] }));
+
     EACH (step, steps) {
         arrput(g.steps, *step);
         EACH_TERM (term, step->system) {
-            bool absent = step->absent >> (term - step->system->declared->terms) & 1;
-            bool moves = term->access == WD_ACCESS_ID || (term_field(term) && term_on_rows(term) && !absent);
+            bool moves = term_moves(step, term);
             int source = moves ? column_of(&g, term) : -1;
             arrput(g.sources, source);
             arrput(g.strides, moves ? column_size(&g.columns[source]) * WD_STRIP : 0);
@@ -174,7 +179,7 @@ static void call_bodies(wd *w, struct lane *lane, struct group *g, uint32_t coun
         return;
     }
     struct prefetcher prefetcher = { g->stretches, g->stretches + arrlen(g->stretches), NULL, NULL };
-    size_t lines = prefetch ? g->lines / (round_up(count, WD_STRIP) / WD_STRIP * arrlenu(g->calls)) + 1 : 0;
+    size_t lines = prefetch ? g->prefetch_lines / (round_up(count, WD_STRIP) / WD_STRIP * arrlenu(g->calls)) + 1 : 0;
     for (uint32_t done = 0; done < count; done += WD_STRIP) {
         wd_rows rows = { (int)MIN(count - done, WD_STRIP), w->order.dt };
         for (const struct call *call = g->calls; call < calls_end; call++) {
@@ -237,6 +242,19 @@ static void finish_columns(wd *w, struct group *g, const struct mask *rows, uint
     }
 }
 
+/* Shelving prefetches the columns that it copies, which leaves the rest for the strips. */
+static void aim_prefetch(wd *w, struct group *g, uint32_t next)
+{
+    EACH (use, g->uses)
+        use->next = draft_chunk_hint(w->draft, use->component, next, use->written);
+    g->prefetch_lines = 0;
+    EACH (stretch, g->stretches) {
+        const struct use *use = &g->uses[stretch->use];
+        stretch->next = use->next && !(use->shelved && stretch->written) ? use->next + stretch->offset : NULL;
+        g->prefetch_lines += stretch->next ? stretch->size / 64 : 0;
+    }
+}
+
 void group_run(wd *w, struct lane *lane, struct group *g, const struct mask *rows, uint32_t block, uint32_t next)
 {
     EACH (use, g->uses) {
@@ -254,11 +272,8 @@ void group_run(wd *w, struct lane *lane, struct group *g, const struct mask *row
     }
     bool prefetch = next && count > BLOCK_ROWS / 4;
     lane->lines += g->lines;
-    EACH (stretch, prefetch ? g->stretches : NULL) {
-        const struct use *use = &g->uses[stretch->use];
-        const char *chunk = draft_chunk_hint(w->draft, use->component, next, use->written);
-        stretch->next = chunk ? chunk + stretch->offset : NULL;
-    }
+    if (prefetch)
+        aim_prefetch(w, g, next);
 
     place_columns(w, g, rows, block, first, count, scratch_for(lane, g, count, packed), packed);
     EACH (column, g->columns)
@@ -267,4 +282,7 @@ void group_run(wd *w, struct lane *lane, struct group *g, const struct mask *row
     call_bodies(w, lane, g, count, prefetch);
     running_system = NULL;
     finish_columns(w, g, rows, count, packed);
+    EACH (use, g->uses)
+        use->shelved = use->written && count > BLOCK_ROWS / 2 &&
+                       draft_shelve(w->draft, use->component, block, !next ? NULL : use->next ? use->next : use->chunk);
 }

@@ -158,6 +158,7 @@ void turn_run(wd *w)
     w->progress = w->order.progress;
     w->rights.lease_first = w->order.lease_first;
     w->rights.lease_step = MAX(w->order.lease_step, 1);
+    w->rights.bank = w->order.bank;
     team_set_spin(w->team, w->order.spin_nsec);
     draft_begin(w->draft, &w->rights, w->order.stamp);
 
