@@ -52,9 +52,9 @@ svcctl_LDADD = libcommon.a $(MSGPACK_LIBS)
 pkglibexec_PROGRAMS = worldd-worker
 worldd_worker_SOURCES = \
 	src/worker/config.c src/worker/entities.c src/worker/fail.c src/worker/fused.c \
-	src/worker/fused.h src/worker/main.c src/worker/match.c src/worker/module.c \
-	src/worker/pass.c src/worker/sql.c src/worker/strips.c src/worker/turn.c \
-	src/worker/worker.h
+	src/worker/fused.h src/worker/groups.c src/worker/main.c src/worker/match.c \
+	src/worker/module.c src/worker/pass.c src/worker/sql.c src/worker/strips.c \
+	src/worker/turn.c src/worker/worker.h
 # It keeps libm loaded, for modules that forget to ask for it.
 worldd_worker_LDFLAGS = -rdynamic -Wl,--no-as-needed
 worldd_worker_LDADD = libecs.a libcommon.a $(MSGPACK_LIBS) -lm
@@ -75,3 +75,5 @@ BUILD_MODULE = $(AM_V_CCLD)$(MKDIR_P) $(@D) && $(CC) -shared -I$(srcdir)/src/sdk
 	$(MODULE_CFLAGS) $(WARNINGS) $(LDFLAGS) $< -o $@ -lm
 
 include units/local.mk
+include tests/local.mk
+include man/local.mk

@@ -66,21 +66,15 @@ static inline bool object_is_nil(msgpack_object value)
 }
 
 /* Visits the elements of an array, or the pairs of a map, through a pointer. */
-#define EACH_ITEM(item, object) \
-    for (const msgpack_object *(item) = object_first_item(object), \
-                              *item##_end = (item) ? (item) + object_count(object) : NULL; \
-         (item) && (item) < item##_end; (item)++)
-#define EACH_PAIR(pair, object) \
-    for (const msgpack_object_kv *(pair) = object_first_pair(object), \
-                                 *pair##_end = (pair) ? (pair) + object_count(object) : NULL; \
-         (pair) && (pair) < pair##_end; (pair)++)
-
-static inline const msgpack_object *object_first_item(msgpack_object value)
-{
-    return value.type == MSGPACK_OBJECT_ARRAY ? value.via.array.ptr : NULL;
-}
-
-static inline const msgpack_object_kv *object_first_pair(msgpack_object value)
-{
-    return value.type == MSGPACK_OBJECT_MAP ? value.via.map.ptr : NULL;
-}
+#define EACH_ITEM(item, object) EACH_IN_(msgpack_object, MSGPACK_OBJECT_ARRAY, array, item, object)
+#define EACH_PAIR(pair, object) EACH_IN_(msgpack_object_kv, MSGPACK_OBJECT_MAP, map, pair, object)
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define EACH_IN_(c_type, tag, member, item, object) \
+    for (const c_type *item##_end, *item = __extension__({ \
+             msgpack_object item##_of = (object); \
+             const c_type *item##_first = item##_of.type == tag && item##_of.via.member.size ? item##_of.via.member.ptr : NULL; \
+             item##_end = item##_first ? item##_first + item##_of.via.member.size : NULL; \
+             item##_first; \
+         }); \
+         item != item##_end; item++)
+/* NOLINTEND(bugprone-macro-parentheses) */

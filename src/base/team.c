@@ -82,6 +82,11 @@ void team_free(struct team *team)
     free(team);
 }
 
+unsigned team_threads(const struct team *team)
+{
+    return team ? team->started : 1;
+}
+
 void team_set_spin(struct team *team, uint64_t nsec)
 {
     if (team)

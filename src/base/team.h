@@ -15,6 +15,8 @@ typedef void team_job(void *context, size_t first, size_t end, unsigned member);
 struct team *team_new(unsigned size, void (*on_start)(void));
 void team_free(struct team *team);
 
+/* How many of its threads are running, the owner included. */
+unsigned team_threads(const struct team *team);
 /* How long helpers poll for the next job before they sleep. */
 void team_set_spin(struct team *team, uint64_t nsec);
 

@@ -47,7 +47,7 @@ struct stage {
     size_t first_unfinished;
     usec_t watched_at; /* When the watchdog last looked. */
     usec_t watch_at;
-    uint64_t started_nsec;
+    uint64_t started_nsec, spin_nsec;
 };
 
 struct ticker {

@@ -3,9 +3,6 @@
 #include "base/text.h"
 #include "daemon/request.h"
 
-/* A turn this old is worth naming in `status`. */
-#define SLOW_TURN (100 * USEC_PER_MSEC)
-
 static void pack_optional(struct pack *p, const char *key, bool present, uint64_t value)
 {
     pack_object(p, key, present ? object_from_uint(value) : OBJECT_NIL);

@@ -5,6 +5,9 @@
 
 enum { DEATHS_KEPT = 8, ASSETS_MAX = 1024, OUTPUT_LINE_MAX = 1024 };
 
+/* A turn this old is worth naming in `status` and the log. */
+#define SLOW_TURN (100 * USEC_PER_MSEC)
+
 /* A unit with private copies of its module and assets, so that editing the files harms nothing. */
 struct launch {
     unsigned references;
@@ -40,6 +43,7 @@ struct service {
 
     int stage;
     uint64_t turns, overruns, failures, turn_nsec, longest_nsec;
+    usec_t quiet_until; /* No warning of a slow turn before this. */
     struct death *deaths;
     struct journal journal;
 };

@@ -5,10 +5,10 @@
 #include "base/text.h"
 #include "daemon/service.h"
 
-/* Waking a sleeper costs more than a short turn, so both sides poll briefly first. Workers poll
- * only while ticks follow each other without a pause. */
-#define DAEMON_SPIN_NSEC (50 * NSEC_PER_USEC)
-#define WORKER_SPIN_NSEC (200 * NSEC_PER_USEC)
+/* Waking a sleeper costs more than a short turn, so both sides poll first: the daemon briefly for
+ * turns that were short last time, and both for longer while ticks follow without a pause. */
+#define SHORT_SPIN_NSEC (30 * NSEC_PER_USEC)
+#define LONG_SPIN_NSEC (400 * NSEC_PER_USEC)
 /* The watchdog adds up slices of time. One that ends far too late was a pause of the whole machine. */
 #define WATCH_SLICE (50 * USEC_PER_MSEC)
 
@@ -58,9 +58,11 @@ void stage_begin(struct daemon *d, struct process *const *processes, size_t coun
     const struct world_clock *clock = &d->ticker.clock;
     struct turn_order order = { .hook = hook, .tick = clock->tick + (hook == HOOK_TURN) };
     order.time_nsec = tick_time_nsec(clock, order.tick);
-    order.spin_nsec = flat_out(d) && arrlenu(d->ticker.plan) <= d->cores ? WORKER_SPIN_NSEC : 0;
+    order.spin_nsec = flat_out(d) && arrlenu(d->ticker.plan) <= d->cores ? LONG_SPIN_NSEC : 0;
+    uint64_t longest = 0;
     for (size_t i = 0; i < count; i++) {
         struct process *p = processes[i];
+        longest = MAX(longest, p->result.nsec);
         order.lease_step += writes_anything(p);
         p->rights.bank = shelf_open(&p->shelf, &d->world, p->result.changes.shelf_wanted);
     }
@@ -70,7 +72,9 @@ void stage_begin(struct daemon *d, struct process *const *processes, size_t coun
     d->stage.watched_at = d->stage.started_nsec / NSEC_PER_USEC;
     d->stage.watch_at = d->stage.watched_at + WATCH_SLICE;
     d->stage.first_unfinished = 0;
-    team_set_spin(d->team, order.spin_nsec);
+    bool spare_core = order.spin_nsec && count * d->settings.threads < d->cores;
+    uint64_t spin = spare_core ? LONG_SPIN_NSEC : SHORT_SPIN_NSEC;
+    d->stage.spin_nsec = longest < spin ? spin : 0;
     for (size_t i = 0; i < count; i++) {
         order_turn(d, processes[i], &order);
         order.lease_first += writes_anything(processes[i]);
@@ -129,7 +133,7 @@ static void bite(struct process *p, usec_t limit)
 {
     const struct unit *u = p->service->unit;
     const char *directive = limit == u->watchdog ? "WatchdogSec" : limit == u->timeout_stop ? "TimeoutStopSec" : "TimeoutStartSec";
-    SCOPED(memory) char *message = xasprintf("watchdog: its %s ran longer than %s=%s", p->hook == HOOK_TURN ? "turn" : hook_names[p->hook],
+    SCOPED(memory) char *message = xasprintf("watchdog: its %s ran longer than %s=%s", hook_names[p->hook],
                                              directive, label_duration(limit).text);
     process_fail(p, &(struct failure){ .cause = CAUSE_WATCHDOG, .message = message, .cost = p->watched });
     /* SIGABRT makes it say where it was. The lifecycle kills it if that does not end it. */
@@ -151,6 +155,11 @@ static void watch(struct daemon *d, usec_t now)
             continue;
         usec_t limit = turn_limit(d, p);
         p->watched += slice;
+        if (p->watched >= SLOW_TURN && p->watched - slice < SLOW_TURN && d->ticker.in_tick && now > p->service->quiet_until) {
+            p->service->quiet_until = now + 10 * USEC_PER_SEC;
+            journal_say(d, p->service, LEVEL_WARNING, "its %s has been holding up the tick for %s", hook_names[p->hook],
+                        label_duration(SLOW_TURN).text);
+        }
         if (p->watched >= limit)
             bite(p, limit);
         else
@@ -190,7 +199,7 @@ static void commit(struct daemon *d, struct process *p)
 bool stage_finish(struct daemon *d)
 {
     struct stage *stage = &d->stage;
-    while (!all_finished(stage, false) && clock_nsec() - stage->started_nsec < DAEMON_SPIN_NSEC)
+    while (!all_finished(stage, false) && clock_nsec() - stage->started_nsec < stage->spin_nsec)
         sched_yield();
     usec_t now = clock_usec();
     if (now >= stage->watch_at)

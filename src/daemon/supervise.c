@@ -205,6 +205,8 @@ static void run_hook(struct daemon *d, struct process *p)
 bool supervise_between_ticks(struct daemon *d)
 {
     struct error err;
+    if (d->run_state == RUN_OPENING)
+        return false;
     if (d->holds_stale && settle_transients(d, &err) < 0)
         journal_say(d, NULL, LEVEL_ERROR, "cannot create a transient resource: %s", err.message);
     d->holds_stale = false;

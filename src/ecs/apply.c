@@ -2,8 +2,6 @@
 #include "ecs/changes.h"
 #include "ecs/rows.h"
 
-/* Past this, the copy would push the draft out of the cache for nothing. */
-#define STREAM_FROM (12 * MIB)
 /* What one thread copies between looks at the shared counter. */
 #define PIECE (128 * KIB)
 
@@ -45,7 +43,7 @@ static int reserve(const struct changes *changes, struct world *w, uint64_t stam
     return r;
 }
 
-static void tidy_strings(char *chunk, const struct component *component, uint64_t fields, const struct mask *rows)
+static inline void tidy_strings(char *chunk, const struct component *component, uint64_t fields, const struct mask *rows)
 {
     EACH_FIELD (f, component, fields & component->checked_fields)
         if (f->type == TYPE_STRING)
@@ -75,7 +73,7 @@ static void copy_change(const struct copy *copy, const struct change *change)
 
     EACH_FIELD (f, component, change->fields) {
         if (stream)
-            rows_stream(to + f->column, from + f->column, f->size, next_column(copy, change, f));
+            memory_stream(to + f->column, from + f->column, (size_t)f->size * BLOCK_ROWS, next_column(copy, change, f));
         else
             rows_copy(to + f->column, from + f->column, written, f->size);
     }
@@ -91,7 +89,7 @@ static void copy_changes(void *context, size_t first, size_t end, unsigned membe
         if (change->component != CHANGE_SLOTS && change->written != MASK_NONE && !change->shelved)
             copy_change(copy, change);
     }
-    rows_fence();
+    memory_fence();
 }
 
 static void spawn(struct world *w, const struct change *change, const struct mask *rows, uint64_t stamp)

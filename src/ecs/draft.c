@@ -220,8 +220,6 @@ int draft_seal(struct draft *d, struct change_place *place, struct error *err)
     EACH_TOUCHED (block, d)
         EACH (id, d->changed)
             list_patch(d, d->world->schema->components[*id], block);
-    if (!draft_lock_bank(d))
-        return error_errno(err, "cannot protect the published world");
     if (d->starved || !store_list(d, place))
         return error_set(err, -ENOMEM, "no memory for its changes; raise MemoryMax= in world.conf");
     return 0;

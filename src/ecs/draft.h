@@ -57,10 +57,17 @@ const char *draft_chunk(struct draft *d, const struct component *component, uint
 /* The same for writing `fields` of `rows`, which must have the component. */
 char *draft_edit_chunk(struct draft *d, const struct component *component, uint32_t block,
                        const struct mask *rows, uint64_t fields);
-/* Copies a chunk that a sweep has just written to the shelf, if that is worth while, and returns
- * whether it did. With `next`, it goes past the cache while that chunk is prefetched; then call
- * rows_fence before the seal. It does nothing until draft_unlock_bank has been called. */
-bool draft_shelve(struct draft *d, const struct component *component, uint32_t block, const char *next);
-void draft_unlock_bank(struct draft *d);
+/* Call this after draft_edit_chunk. Unless `to` is NULL, the caller must copy `size` bytes from
+ * `offset` in the chunk to there once it has written its values. It is NULL unless the granted bank is unlocked. */
+struct shelving {
+    char *to;
+    uint32_t offset, size;
+};
+
+struct shelving draft_shelve(struct draft *d, const struct component *component, uint32_t block);
+/* Makes `bank`, which may be none, the only writable part of the published world. Returns false if
+ * that fails. It is mapped behind the draft's arena, which needs DRAFT_SPARE addresses for that. */
+#define DRAFT_SPARE(limit) ((limit) / 4 + HUGE_PAGE)
+bool draft_unlock_bank(struct draft *d, struct bank_grant bank);
 /* Where the block's values probably are, for prefetching only. */
 const char *draft_chunk_hint(const struct draft *d, const struct component *component, uint32_t block, bool writing);

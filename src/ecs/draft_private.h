@@ -67,7 +67,8 @@ struct draft {
     struct spawn_cursor *cursors;
     uint32_t lease_block, lease_seen;
 
-    bool bank_unlocked, shelf_gaps;
+    struct bank_grant unlocked;
+    bool shelf_gaps;
     uint64_t shelf_next, shelf_wanted, shelf_filled;
 
     uint64_t list, list_size;
@@ -78,7 +79,6 @@ struct draft {
 void draft_reset_slots(struct draft *d);
 /* With `afresh`, patches lose their places on the shelf. */
 void draft_begin_shelving(struct draft *d, bool afresh);
-bool draft_lock_bank(struct draft *d);
 /* Makes room for the blocks before `block_end`. Patches may move. */
 void draft_reach(struct draft *d, uint32_t block_end);
 

@@ -251,9 +251,6 @@ char *draft_edit_chunk(struct draft *d, const struct component *component, uint3
 
 const char *draft_chunk_hint(const struct draft *d, const struct component *component, uint32_t block, bool writing)
 {
-    /* By now these are as far out of the cache as the values. */
-    __builtin_prefetch(&d->world->index->tables[component->id].blocks[MIN(block + 2, BLOCKS - 1)]);
-    __builtin_prefetch(draft_patch(d, component, block + 2));
     const struct patch *patch = writing ? draft_patch(d, component, block) : NULL;
     uint64_t chunk = patch ? __atomic_load_n(&patch->chunk, __ATOMIC_RELAXED) : 0;
     return chunk ? d->arena->base + chunk : published_chunk(d, component, block);

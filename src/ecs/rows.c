@@ -67,31 +67,31 @@ AVX512 static void stream_wide(char *to, const char *from, size_t bytes, const c
     }
 }
 
-void rows_stream(void *to, const void *from, size_t size, const void *next)
+void memory_stream(void *to, const void *from, size_t size, const void *next)
 {
     if (cpu_simd() == SIMD_AVX512) {
-        stream_wide(to, from, size * BLOCK_ROWS + COLUMN_GAP, next);
+        stream_wide(to, from, size, next);
         return;
     }
-    for (size_t i = 0; i < (size * BLOCK_ROWS + COLUMN_GAP) / sizeof(__m128i); i++) {
+    for (size_t i = 0; i < size / sizeof(__m128i); i++) {
         if (i % 4 == 0)
             __builtin_prefetch((const __m128i *)next + i);
         _mm_stream_si128((__m128i *)to + i, _mm_load_si128((const __m128i *)from + i));
     }
 }
 
-void rows_fence(void)
+void memory_fence(void)
 {
     _mm_sfence();
 }
 #else
-void rows_stream(void *to, const void *from, size_t size, const void *next)
+void memory_stream(void *to, const void *from, size_t size, const void *next)
 {
     (void)next;
-    memcpy(to, from, size * BLOCK_ROWS);
+    memcpy(to, from, size);
 }
 
-void rows_fence(void)
+void memory_fence(void)
 {
 }
 #endif

@@ -10,6 +10,9 @@ size_t rows_unpack(void *column, const void *dense, const struct mask *mask, siz
 /* Column to column. */
 void rows_copy(void *to, const void *from, const struct mask *mask, size_t size);
 
-/* Copies a whole column and its gap past the cache, while it prefetches the one at `next`. Call rows_fence before another thread reads it. */
-void rows_stream(void *to, const void *from, size_t size, const void *next);
-void rows_fence(void);
+/* Less data than this stays in the cache, where streaming and prefetching only get in the way. */
+#define STREAM_FROM (12 * MIB)
+
+/* Copies whole cache lines past the cache, while it prefetches as many from `next`. Call memory_fence before another thread reads it. */
+void memory_stream(void *to, const void *from, size_t size, const void *next);
+void memory_fence(void);

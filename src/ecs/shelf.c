@@ -35,7 +35,10 @@ void block_drop_chunk(struct world *w, const struct component *component, struct
 
 void block_shelve(struct world *w, const struct component *component, struct block *b, uint64_t chunk)
 {
-    block_drop_chunk(w, component, b);
+    if (b->bank && bank_of(w, b->bank)->owned)
+        bank_of(w, b->bank)->chunks--;
+    else
+        block_drop_chunk(w, component, b);
     struct bank *bank = w->banks;
     while (chunk - bank->offset >= bank->size)
         bank++;

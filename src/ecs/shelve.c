@@ -1,12 +1,11 @@
-/* A draft's side of the shelf (shelf.h): copying finished chunks into the open bank. */
+/* A draft's side of the shelf (shelf.h): finding swept chunks a place in the open bank. */
 #include <sys/mman.h>
 
 #include "ecs/draft_private.h"
-#include "ecs/rows.h"
 
-static bool protect_bank(struct draft *d, int access)
+static char *window_of(const struct draft *d)
 {
-    return mprotect(d->world->arena.base + d->rights.bank.offset, d->rights.bank.size, access) == 0;
+    return d->arena->base + d->arena->limit + HUGE_PAGE;
 }
 
 void draft_begin_shelving(struct draft *d, bool afresh)
@@ -20,16 +19,18 @@ void draft_begin_shelving(struct draft *d, bool afresh)
             d->tables[*id]->patches[block].shelf = 0;
 }
 
-void draft_unlock_bank(struct draft *d)
+/* Mapping one bank over the other closes the first and opens the second with one TLB flush. */
+bool draft_unlock_bank(struct draft *d, struct bank_grant bank)
 {
-    if (d->rights.bank.size && !d->bank_unlocked)
-        d->bank_unlocked = protect_bank(d, PROT_READ | PROT_WRITE);
-}
-
-bool draft_lock_bank(struct draft *d)
-{
-    d->bank_unlocked = d->bank_unlocked && !protect_bank(d, PROT_READ);
-    return !d->bank_unlocked;
+    const struct world *w = d->world;
+    if (d->unlocked.size == bank.size && d->unlocked.offset == bank.offset)
+        return true;
+    if (d->unlocked.size > bank.size &&
+        mmap(window_of(d), d->unlocked.size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
+        return false;
+    d->unlocked = bank;
+    return !bank.size || mmap(window_of(d), bank.size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, w->shelves_fd,
+                              (off_t)(bank.offset - w->arena.limit)) != MAP_FAILED;
 }
 
 /* A chunk that is mostly constant would take two more copies of itself for little gain. */
@@ -52,28 +53,22 @@ static bool find_place(struct draft *d, struct patch *patch, const struct compon
     return patch_shelf_offset(patch) + component->chunk_size <= d->rights.bank.size;
 }
 
-bool draft_shelve(struct draft *d, const struct component *component, uint32_t block, const char *next)
+struct shelving draft_shelve(struct draft *d, const struct component *component, uint32_t block)
 {
     struct patch *patch = draft_patch(d, component, block);
     /* The last turn's count of edits says whether this one is the last. */
     if (patch->edits != patch->last_edits || patch->edits == EDITS_UNKNOWN || !worth_shelving(patch, component))
-        return false;
+        return (struct shelving){ 0 };
     patch->shelvable = true;
-    if (!d->bank_unlocked || !find_place(d, patch, component))
-        return false;
+    if (!d->unlocked.size || !find_place(d, patch, component))
+        return (struct shelving){ 0 };
 
-    const char *from = d->arena->base + patch->chunk;
-    char *to = d->world->arena.base + d->rights.bank.offset + patch_shelf_offset(patch);
+    patch->shelved = true;
     uint64_t fields = (patch->fields | patch->stale[d->rights.bank.side]) & component->all_fields;
-    if (!next && fields == component->all_fields) {
-        memcpy(to, from, component->chunk_size);
-        fields = 0;
-    }
-    EACH_FIELD (f, component, fields) {
-        if (next)
-            rows_stream(to + f->column, from + f->column, f->size, next + f->column);
-        else
-            memcpy(to + f->column, from + f->column, (size_t)f->size * BLOCK_ROWS);
-    }
-    return patch->shelved = true;
+    const struct field *first = &component->fields[__builtin_ctzll(fields)], *last = &component->fields[63 - __builtin_clzll(fields)];
+    return (struct shelving){
+        .to = window_of(d) + patch_shelf_offset(patch) + first->column,
+        .offset = first->column,
+        .size = (uint32_t)field_offset(last, BLOCK_ROWS) + COLUMN_GAP - first->column,
+    };
 }

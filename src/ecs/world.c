@@ -54,6 +54,7 @@ int world_view(struct world *w, const struct schema *schema, int index_fd, int a
 {
     init(w, schema);
     int r = map_index(w, index_fd, PROT_READ, err);
+    w->shelves_fd = shelves_fd;
     if (r >= 0)
         r = arena_view(&w->arena, arena_fd, memory_max, memory_max, err);
     return r < 0 ? r : map_shelves(w, shelves_fd, PROT_READ, err);

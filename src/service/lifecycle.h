@@ -73,7 +73,7 @@ struct status {
     enum reason reason;
     enum wanted wanted;
     int slot; /* That of the current worker. */
-    bool runnable; /* It and all that it requires are up, so it takes turns. */
+    bool runnable; /* It and all that it requires are up, so it takes turns. ACTION_DOWN ends that only once it is done. */
     bool held; /* It has a worker or is about to. */
     bool broken; /* It is down because it, or something that it requires, failed for good. */
     bool reloading;

@@ -49,7 +49,10 @@ struct node {
     bool sought; /* Asked for, or needed by one that is, viable or not. */
     bool held, was_held, desired;
     bool later_leaving; /* Something ordered after it has yet to stop. */
-    bool runnable, steady; /* The second: and neither it nor a requirement is about to stop. */
+    /* Each of these holds for it and for all that it requires. */
+    bool runnable; /* Up, or waiting for the tick to end so as to go down. */
+    bool up;
+    bool steady; /* Up, and not about to stop. */
     bool busy;
     int failed_now; /* 1 + the node whose failure since the last step holds it up, or 0. */
     enum state state;

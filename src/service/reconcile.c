@@ -110,16 +110,17 @@ static void retire(struct lifecycle *l, int node, struct slot *s, bool requireme
 
 /* What a node's dependencies allow. */
 struct outlook {
-    bool up, steady, busy;
+    bool runnable, up, steady, busy;
 };
 
 static struct outlook look_back(struct lifecycle *l, int node)
 {
-    struct outlook outlook = { true, true, false };
+    struct outlook outlook = { true, true, true, false };
     struct node *n = &l->nodes[node];
     EACH (at, l->links.of[node].requires) {
         const struct node *other = &l->nodes[*at];
-        outlook.up &= other->runnable;
+        outlook.runnable &= other->runnable;
+        outlook.up &= other->up;
         outlook.steady &= other->steady;
         if (!n->failed_now)
             n->failed_now = other->failed_now;
@@ -212,8 +213,9 @@ static void advance(struct lifecycle *l, int node)
 
     enum phase phase = current_slot(n)->phase;
     bool waiting = n->desired && !n->restart_at && (phase == PHASE_NONE || phase == PHASE_READY);
-    n->runnable = phase == PHASE_UP && outlook.up;
-    n->steady = n->runnable && outlook.steady && !leaving(n);
+    n->runnable = (phase == PHASE_UP || phase == PHASE_DOWNING) && outlook.runnable;
+    n->up = phase == PHASE_UP && outlook.up;
+    n->steady = n->up && outlook.steady && !leaving(n);
     n->busy = leaving(n) || phase == PHASE_PROVISIONING || phase == PHASE_UPPING ||
               (waiting && (outlook.busy || outlook.steady)) ||
               (n->desired && !n->restart_at && phase > PHASE_UP && !n->reloading);

@@ -90,6 +90,8 @@ static void on_crash(int signal, siginfo_t *info, void *context)
         cause = "it wrote to a read-only column, or read past the end of one";
     else if (fault && within(info->si_addr, w->arena.base, w->arena.mapped))
         cause = "it ran off the end of a column";
+    else if (signal == SIGBUS && !module_map)
+        cause = "the module's file is cut short; build or copy it again";
     else if (errno == ENOMEM)
         cause = "an allocation had just failed; see MemoryMax=";
     leave_last_words(service, OUTCOME_CRASHED, signal, cause);
@@ -169,6 +171,11 @@ void fail_wrong_hook(wd *w, const char *function, const char *where)
 {
     worker_fail(w, OUTCOME_REFUSED, "%s cannot be called from %s%s; call it from %s", function,
                 w->in_row_local ? "a WD_SYSTEM" : "wd_", w->in_row_local ? "" : hook_names[w->hook], where);
+}
+
+void fail_overrun(wd *w, const struct component *component, const struct field *f)
+{
+    worker_fail(w, OUTCOME_FAILED, "it wrote past the end of the column %s.%s", component->name, f->name);
 }
 
 void check_memory(wd *w)

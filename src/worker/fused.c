@@ -4,18 +4,15 @@
 
 /* Every so many runs, one block goes through the systems unfused, to learn their shares. */
 enum { WEIGH_EVERY = 64 };
-/* Work that is worth waking a helper for, and the most to claim at a time. */
-#define SHARE_MIN_NSEC (10 * NSEC_PER_USEC)
-
-/* Less than this stays in the cache, where prefetching only gets in the way. */
-#define PREFETCH_FROM (12 * MIB)
+/* Work that is worth waking a helper for. */
+#define SHARE_MIN_NSEC (4 * NSEC_PER_USEC)
 
 struct batch {
     wd *w;
     struct system **systems;
     struct system **active; /* Those whose resources exist. */
     const struct component **components; /* All that their terms name. */
-    bool prefetch;
+    bool streaming;
     uint16_t *blocks;
     struct lane *lanes;
     uint64_t runs, block_nsec;
@@ -25,9 +22,8 @@ struct batch {
 struct place {
     wd *w;
     struct lane *lane;
-    uint32_t block, next;
+    struct sweep sweep; /* Of one block, with the rows of the lane's pending steps. */
     unsigned groups; /* How many have run on this block. */
-    const struct mask *rows; /* Those of the lane's pending steps. */
 };
 
 void batch_add(wd *w, struct batch **batch, struct system *system)
@@ -54,17 +50,17 @@ static void flush(struct place *p)
         return;
     p->lane->whole = group_find(p->w, p->lane);
     p->groups++;
-    group_run(p->w, p->lane, p->lane->whole, p->rows, p->block, p->next);
+    group_run(p->w, p->lane, p->lane->whole, &p->sweep);
     ARRAY_CLEAR(p->lane->pending);
 }
 
 static void queue_step(struct place *p, struct step step, const struct mask *rows)
 {
-    if (!p->rows || !mask_equal(p->rows, rows)) {
+    if (!mask_equal(p->sweep.rows, rows)) {
         flush(p);
         if (rows != &mask_all)
             p->lane->pending_rows = *rows;
-        p->rows = rows == &mask_all ? rows : &p->lane->pending_rows;
+        p->sweep.rows = rows == &mask_all ? rows : &p->lane->pending_rows;
     }
     arrput(p->lane->pending, step);
 }
@@ -78,7 +74,7 @@ static void split_by_optionals(struct place *p, struct step step, const struct m
         if (term->access != WD_ACCESS_OPTIONAL || !term_on_rows(term))
             continue;
         struct mask spare, with = *rows, without = *rows;
-        mask_and(&with, draft_rows(p->w->draft, term_component(term), p->block, &spare));
+        mask_and(&with, draft_rows(p->w->draft, term_component(term), *p->sweep.blocks, &spare));
         mask_remove(&without, &with);
         if (mask_empty(&without))
             continue;
@@ -108,37 +104,42 @@ static uint64_t shape_of(const struct batch *batch, uint32_t block)
     return shape;
 }
 
-/* Most blocks are full and like the one before, and skip the matching. */
-static void run_block(const struct batch *batch, struct place *p)
+static void match_and_run(const struct batch *batch, struct place *p)
 {
-    uint64_t shape = shape_of(batch, p->block);
-    if (shape && shape == p->lane->whole_shape) {
-        group_run(p->w, p->lane, p->lane->whole, &mask_all, p->block, p->next);
-        return;
-    }
     p->groups = 0;
     EACH (system, batch->active) {
         struct mask spare;
-        const struct mask *rows = match_rows(p->w, *system, p->block, &spare);
+        const struct mask *rows = match_rows(p->w, *system, *p->sweep.blocks, &spare);
         if (!mask_empty(rows))
             split_by_optionals(p, (struct step){ *system, 0 }, rows, 0);
     }
     flush(p);
-    p->lane->whole_shape = p->groups == 1 ? shape : 0;
 }
 
+/* Most blocks are full and like the one before, and skip the matching. */
 static void run_blocks(void *context, size_t first, size_t end, unsigned member)
 {
     struct batch *batch = context;
-    struct place p = { .w = batch->w, .lane = &batch->lanes[member] };
-    for (size_t i = first; i < end; i++) {
-        p.block = batch->blocks[i];
-        p.next = batch->prefetch ? batch->blocks[MIN(i + 1, arrlenu(batch->blocks) - 1)] : 0;
-        p.lane->weights = i == 0 && batch->runs % WEIGH_EVERY == 0 ? batch->weights : NULL;
-        run_block(batch, &p);
+    struct lane *lane = &batch->lanes[member];
+    struct place p = { .w = batch->w, .lane = lane };
+    for (size_t i = first; i < end; i += p.sweep.count) {
+        uint64_t shape = shape_of(batch, batch->blocks[i]);
+        bool known = shape && shape == lane->whole_shape;
+        size_t count = 1;
+        while (known && count < SWEEP_BLOCKS && i + count < end && shape_of(batch, batch->blocks[i + count]) == shape)
+            count++;
+        uint32_t next = batch->streaming ? batch->blocks[MIN(i + count, arrlenu(batch->blocks) - 1)] : 0;
+        p.sweep = (struct sweep){ &batch->blocks[i], count, &mask_all, next };
+        lane->weights = i == 0 && batch->runs % WEIGH_EVERY == 0 ? batch->weights : NULL;
+        if (known) {
+            group_run(p.w, lane, lane->whole, &p.sweep);
+        } else {
+            match_and_run(batch, &p);
+            lane->whole_shape = p.groups == 1 ? shape : 0;
+        }
     }
-    if (batch->prefetch)
-        rows_fence();
+    if (batch->streaming)
+        memory_fence();
 }
 
 static void find_blocks(const wd *w, struct batch *batch)
@@ -176,17 +177,17 @@ void batch_run(wd *w, struct batch *batch)
     if (batch->runs % WEIGH_EVERY == 0)
         EACH (system, batch->systems)
             batch->weights[(*system)->index] /= 2;
-    size_t lines = 0;
+    size_t bytes = 0;
     for (struct lane *lane = batch->lanes; lane < batch->lanes + w->threads; lane++) {
         groups_refresh(w, lane);
-        lines += lane->lines;
-        lane->lines = lane->whole_shape = 0;
+        bytes += lane->bytes;
+        lane->bytes = lane->whole_shape = 0;
     }
-    batch->prefetch = lines * 64 >= PREFETCH_FROM;
+    batch->streaming = bytes >= STREAM_FROM;
 
     const struct system *outer = running_system;
     size_t grain = MAX(SHARE_MIN_NSEC / MAX(batch->block_nsec, 100), 1);
-    draft_unlock_bank(w->draft);
+    grain = MAX(grain, MIN(count / w->threads / 8, SWEEP_BLOCKS));
     w->in_turn = false;
     w->in_row_local = true;
     team_run(w->team, run_blocks, batch, count, grain);

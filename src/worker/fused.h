@@ -1,8 +1,11 @@
-/* What fused.c and strips.c share: a group is consecutive row-local systems that select the same
- * rows of a block, laid out so that running it takes a few additions for each strip. */
+/* What the three parts of running row-local systems share. fused.c matches blocks, groups.c lays
+ * out each run of systems that select the same rows, and strips.c runs such a group. */
 #pragma once
 
 #include "worker/worker.h"
+
+/* One block's values flush the first-level cache, so the bookkeeping for this many is done at once. */
+enum { SWEEP_BLOCKS = 16 };
 
 struct step {
     const struct system *system;
@@ -11,39 +14,36 @@ struct step {
 
 struct group {
     struct step *steps;
-    /* The components that it touches, with a bit for each field. */
+    /* The components that it touches, in the order of their chunks, with a bit for each field. */
     struct use {
         const struct component *component;
         uint64_t fields, written;
-        char *chunk;
-        const char *next; /* The next block's, to prefetch. */
-        bool shelved; /* In the last block. */
     } *uses;
     /* The distinct columns; a NULL field is the entities' ids. */
     struct column {
-        size_t use;
         const struct field *field;
-        bool written;
         char *start;
         uint64_t hidden; /* See guard_set. */
+        uint32_t offset, size;
+        uint16_t use;
+        bool written;
     } *columns;
+    bool has_ids;
     /* One of each for every term of every step. */
-    int *sources; /* The column, or -1 if the pointer is the same for all rows. */
+    int16_t *sources; /* The column, or -1 if the pointer is the same for all rows. */
     char **arrays;
-    size_t *strides;
     struct call {
         wd_body *body;
         void *const *end;
         const struct system *system;
     } *calls;
-    /* The stretches of each chunk that it reads, and where they are in the next block. */
+    /* The stretches of each chunk that it reads. */
     struct stretch {
-        size_t use, offset, size;
+        uint32_t offset, size;
+        uint16_t use;
         bool written;
-        const char *next;
     } *stretches;
-    bool has_ids;
-    size_t lines, prefetch_lines; /* Their size in cache lines, in all and for this block. */
+    size_t bytes; /* Their total size. */
 };
 
 /* One thread's working state. */
@@ -54,15 +54,27 @@ struct lane {
     /* The last block's only group, and the shape that gave it, if it had no holes. */
     struct group *whole;
     uint64_t whole_shape;
-    size_t lines; /* How many cache lines its systems have read in this run. */
+    size_t bytes; /* What its systems have read in this run. */
+    uint64_t *weights; /* If set, each system is timed into it, by index. */
+
     char *scratch;
     size_t scratch_size;
-    uint64_t *weights; /* If set, each system is timed into it, by index. */
+    struct chunk_plan {
+        char *chunk;
+        struct shelving shelving;
+    } *plans; /* For each block of a sweep and the one after, one for each use. */
+};
+
+/* Blocks in which the same rows match. */
+struct sweep {
+    const uint16_t *blocks;
+    size_t count;
+    const struct mask *rows;
+    uint32_t next; /* The block to prefetch after these. 0 if all fits in the cache. */
 };
 
 /* The group of the lane's pending steps. It lasts until the next call. */
 struct group *group_find(wd *w, struct lane *lane);
-/* `next` is the block to prefetch, or 0. */
-void group_run(wd *w, struct lane *lane, struct group *g, const struct mask *rows, uint32_t block, uint32_t next);
 /* Forgets what the lane's groups assumed about resources. */
 void groups_refresh(wd *w, struct lane *lane);
+void group_run(wd *w, struct lane *lane, struct group *g, const struct sweep *sweep);

@@ -2,6 +2,7 @@
  *
  *   worldd-worker NAME                          runs a module; see turn/protocol.h
  *   worldd-worker --exec MEMORY PROGRAM ARG...  becomes an ExecStart= program */
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -56,12 +57,11 @@ static int open_world(wd *w, struct error *err)
     int r = schema_parse_types(&w->schema, "schema", text, strlen(text), err);
     if (r < 0 || (r = schema_parse_prefabs(&w->schema, "schema", text, strlen(text), err)) < 0 ||
         (r = world_view(&w->world, &w->schema, FD_INDEX, FD_WORLD, FD_SHELVES, world_max, err)) < 0 ||
-        (r = arena_create(&w->arena, FD_DRAFT, world_max, 0, err)) < 0)
+        (r = arena_create(&w->arena, FD_DRAFT, world_max, DRAFT_SPARE(world_max), err)) < 0)
         return r;
     /* These could write the published world. */
     close(FD_INDEX);
     close(FD_WORLD);
-    close(FD_SHELVES);
     w->draft = draft_new(&w->world, &w->arena);
     EACH_ITEM (id, object_get(setup, "writes"))
         component_set_add(&w->rights.writes, (unsigned)object_uint(*id));
@@ -75,6 +75,7 @@ static void set_up(wd *w)
     w->name = object_text(object_get(setup, "name"));
     w->stream = XXH3_64bits_withSeed(w->name, strlen(w->name), object_uint(object_get(setup, "seed")));
     w->threads = (unsigned)object_uint(object_get(setup, "threads"));
+    w->tasks_fd = open("/proc/self/task", O_PATH | O_CLOEXEC);
     w->team = team_new(w->threads, crash_watch_thread);
     if (open_world(w, &err) < 0)
         worker_fail(w, OUTCOME_FAILED, "%s", err.message);
@@ -150,6 +151,8 @@ int main(int argc, char **argv)
             break;
         turn_run(w);
     }
+    if (w->draft)
+        unlock_bank(w, (struct bank_grant){ 0 });
     if (w->hooks[HOOK_DEINIT])
         w->hooks[HOOK_DEINIT](w);
     return 0;

@@ -78,10 +78,10 @@ static void guard_columns(const struct visit *v, bool lift)
         if (term->access != WD_ACCESS_WRITE || !term_on_rows(term))
             continue;
         char *end = v->columns[term - v->system->declared->terms] + (size_t)term_field(term)->size * BLOCK_ROWS;
-        if (lift)
-            guard_lift(v->w, end, CANARY, term_component(term), term_field(term));
-        else
+        if (!lift)
             guard_set(end);
+        else if (!guard_lift(end, CANARY))
+            fail_overrun(v->w, term_component(term), term_field(term));
     }
 }
 
@@ -122,9 +122,10 @@ static uint32_t visit_block(struct visit *v, uint32_t row)
         uint32_t end = bit_find(v->rows.words, row, BLOCK_ROWS, false);
         end = bit_find(v->edges.words, row + 1, end, true);
         if (v->metered)
-            end = row + (uint32_t)MAX(meter_take(v->w, end - row), !v->progressed);
-        if (end == row)
+            end = row + (uint32_t)meter_take(v->w, end - row);
+        if (end == row && v->progressed)
             break;
+        end = MAX(end, row + 1);
         call_body(v, row, end);
         mask_add_range(&visited, row, end);
         row = end;

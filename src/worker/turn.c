@@ -1,4 +1,6 @@
 /* One turn: what runs in it, its budget, its clock and its random stream. */
+#include <sys/stat.h>
+
 #include "base/hash.h"
 #include "worker/worker.h"
 
@@ -150,6 +152,31 @@ static void run_hook(wd *w)
     }
 }
 
+void unlock_bank(wd *w, struct bank_grant bank)
+{
+    if (!draft_unlock_bank(w->draft, bank))
+        worker_fail(w, OUTCOME_FAILED, "cannot protect the published world: %s", strerror(errno));
+}
+
+static bool module_has_threads(const wd *w)
+{
+    struct stat tasks;
+    return fstat(w->tasks_fd, &tasks) < 0 || tasks.st_nlink != team_threads(w->team) + 2;
+}
+
+/* The bank must be read-only again before the module runs again. Changing that is slow, so unless
+ * the module has threads of its own it happens while the daemon commits, and readies the bank that
+ * the next turn is likely to get. */
+static void finish(wd *w, const struct turn_result *result, struct bank_grant previous)
+{
+    bool later = w->rights.bank.size && !module_has_threads(w);
+    if (!later)
+        unlock_bank(w, (struct bank_grant){ 0 });
+    control_finish(w->control, w->ring, result);
+    if (later)
+        unlock_bank(w, previous.number == w->rights.bank.number ? previous : (struct bank_grant){ 0 });
+}
+
 void turn_run(wd *w)
 {
     struct turn_result result = { .outcome = OUTCOME_DONE };
@@ -158,7 +185,9 @@ void turn_run(wd *w)
     w->progress = w->order.progress;
     w->rights.lease_first = w->order.lease_first;
     w->rights.lease_step = MAX(w->order.lease_step, 1);
+    struct bank_grant previous = w->rights.bank;
     w->rights.bank = w->order.bank;
+    unlock_bank(w, w->rights.bank);
     team_set_spin(w->team, w->order.spin_nsec);
     draft_begin(w->draft, &w->rights, w->order.stamp);
 
@@ -174,5 +203,5 @@ void turn_run(wd *w)
     result.progress = w->progress;
     result.draft_size = w->arena.size;
     result.nsec = clock_nsec() - w->meter.started;
-    control_finish(w->control, w->ring, &result);
+    finish(w, &result, previous);
 }

@@ -58,6 +58,7 @@ struct wd {
     struct rights rights;
     struct team *team;
     unsigned threads;
+    int tasks_fd; /* /proc/self/task */
 
     void (*hooks[HOOK_COUNT])(wd *w);
     struct system **systems;
@@ -127,7 +128,7 @@ void module_load(wd *w);
 const char *writes_advice(wd *w, const struct component *component);
 
 /* Catches a system that writes past its rows: guard_set hides the word that follows them behind a
- * canary, and guard_lift puts it back, or fails the turn. */
+ * canary, and guard_lift puts it back and says whether the canary lived. */
 #define CANARY 0x9e3779b97f4a7c15
 
 static inline uint64_t guard_set(char *end)
@@ -138,12 +139,14 @@ static inline uint64_t guard_set(char *end)
     return hidden;
 }
 
-static inline void guard_lift(wd *w, char *end, uint64_t hidden, const struct component *component, const struct field *f)
+static inline bool guard_lift(char *end, uint64_t hidden)
 {
-    if (memcmp(end, &(uint64_t){ CANARY }, sizeof hidden) != 0)
-        worker_fail(w, OUTCOME_FAILED, "it wrote past the end of the column %s.%s", component->name, f->name);
+    bool intact = memcmp(end, &(uint64_t){ CANARY }, sizeof hidden) == 0;
     memcpy(end, &hidden, sizeof hidden);
+    return intact;
 }
+
+__attribute__((noreturn)) void fail_overrun(wd *w, const struct component *component, const struct field *f);
 
 /* match.c */
 
@@ -180,6 +183,7 @@ uint32_t pass_run(wd *w, const struct system *system, uint32_t slot, bool metere
 /* turn.c */
 
 void turn_run(wd *w);
+void unlock_bank(wd *w, struct bank_grant bank);
 /* Takes up to `wanted` iterations from the budget, and returns how many it got. */
 uint64_t meter_take(wd *w, uint64_t wanted);
 

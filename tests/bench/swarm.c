@@ -1,0 +1,44 @@
+/* The swarm beside its baseline, with default settings: isolation and saving are on. The two take
+ * turns, so that both meet the same conditions, and the answer is checked at the end. */
+#include "bench.h"
+
+enum { ROUNDS = 5, FIELD_BYTES = 52 };
+
+/* Shared pages count once, split among the processes that map them. */
+static double proportional_bytes(int64_t pid)
+{
+    return 1024 * strtod(must("awk '/^Pss:/ { print $2 }' /proc/%d/smaps_rollup", (int)pid), NULL);
+}
+
+static void compare(long count, int threads)
+{
+    /* Long enough that each round has its share of periodic saves. */
+    long steps = 1000000000 / count * threads;
+    double *baseline = NULL, *worldd = NULL, *ratios = NULL;
+    scratch_enter();
+    must("svcctl init w --example swarm");
+    int pid = world_start("--paused --threads %d --set swarm.Count=%ld", threads, count);
+    must("svcctl step 20");
+    for (int round = 0; round < ROUNDS; round++) {
+        json_t *plain = json_loads(must("\"$BUILD/tests/bench/swarm-baseline\" %ld %ld %d", count, steps / 3, threads), 0, NULL);
+        arrput(baseline, json_number_value(json_object_get(plain, "step_us")));
+        arrput(worldd, (double)number_in(ctl("step %ld", steps), "elapsed_usec") / (double)steps);
+        arrput(ratios, arrlast(baseline) / arrlast(worldd));
+    }
+    double memory = proportional_bytes(pid) + proportional_bytes(number_in(ctl("status swarm"), "pid"));
+    if (!swarm_matches_baseline(count))
+        give_up("the swarm's sums differ from the baseline's");
+    printf("%9ld %7d  %-22s %-22s %-20s %.1f\n", count, threads, spread(baseline).text, spread(worldd).text,
+           spread(ratios).text, memory / (double)(count * FIELD_BYTES));
+    world_stop(pid);
+}
+
+void bench_main(void)
+{
+    static const long counts[] = { 16384, 131072, 1048576 };
+    printf("\n%9s %7s  %-22s %-22s %-20s %s\n", "entities", "threads", "baseline, us a step", "worldd, us a step",
+           "times as fast", "memory / raw");
+    for (size_t i = 0; i < COUNT(counts); i++)
+        for (int threads = 1; threads <= 2; threads++)
+            compare(counts[i], threads);
+}

@@ -1,0 +1,42 @@
+test_programs = \
+	tests/test_frames tests/test_schema tests/test_syntax tests/test_ecs tests/test_lifecycle \
+	tests/test_isolation tests/test_sdk tests/test_services tests/test_reload tests/test_programs \
+	tests/test_diagnosis tests/test_saves tests/test_sql tests/test_rpc tests/test_ctl \
+	tests/test_examples tests/test_project
+test_module_names = actor checker clerk counter thrifty witness
+test_modules = $(test_module_names:%=tests/modules/%.so)
+bench_programs = tests/bench/swarm tests/bench/control
+
+TESTS = $(test_programs)
+check_PROGRAMS = $(test_programs) $(bench_programs)
+check_LIBRARIES = tests/libharness.a tests/libsuite.a tests/libbench.a
+check_DATA = $(test_modules) tests/bench/swarm-baseline
+
+AM_CPPFLAGS += -DBUILD_DIR='"$(abs_builddir)"' -DSOURCE_DIR='"$(abs_srcdir)"'
+tests_libharness_a_SOURCES = tests/harness.c tests/harness.h
+tests_libsuite_a_SOURCES = tests/suite.c tests/suite.h
+tests_libbench_a_SOURCES = tests/bench/bench.c tests/bench/bench.h
+
+# For every program that names no libraries of its own: the tests.
+LDADD = tests/libsuite.a tests/libharness.a libserver.a libecs.a libcommon.a \
+	$(CHECK_LIBS) $(SQLITE_LIBS) $(MSGPACK_LIBS)
+tests_bench_swarm_LDADD = tests/libbench.a tests/libharness.a libcommon.a $(CHECK_LIBS) $(MSGPACK_LIBS)
+tests_bench_control_LDADD = $(tests_bench_swarm_LDADD)
+
+$(test_modules): %.so: %.c src/sdk/worldd.h
+	$(BUILD_MODULE)
+
+# Built as a program with no engine would be, for this very machine.
+tests/bench/swarm-baseline: $(srcdir)/tests/bench/swarm-baseline.c
+	$(AM_V_CCLD)$(MKDIR_P) $(@D) && \
+		$(CC) -O3 -march=native -ffp-contract=off -fno-trapping-math $(WARNINGS) -pthread $< -o $@
+
+# `make bench BENCH=swarm` runs one.
+BENCH = $(notdir $(bench_programs))
+bench: all $(bench_programs) $(check_DATA)
+	@for name in $(BENCH); do tests/bench/$$name || exit; done
+
+.PHONY: bench
+CLEANFILES += $(check_DATA)
+EXTRA_DIST += $(test_module_names:%=tests/modules/%.c) tests/modules/test.schema \
+	tests/unit-syntax.json tests/bench/swarm-baseline.c tests/check-includes

@@ -1,0 +1,87 @@
+#include "suite.h"
+
+#include <unistd.h>
+
+#include "base/file.h"
+
+#ifdef __SANITIZE_ADDRESS__
+/* Tests do not free; the programs that they start are still checked for leaks. */
+__attribute__((visibility("default"))) const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "detect_leaks=0";
+}
+#endif
+
+void give_up(const char *format, ...)
+{
+    char message[2000];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    ck_abort_msg("%s", message);
+    abort();
+}
+
+void put_unit(const char *name, const char *module, const char *more)
+{
+    put(xasprintf("w/%s.service", name), "[Service]\nModule=%s/tests/modules/%s.so\n%s\n", BUILD_DIR, module, more);
+}
+
+void put_test_schema(void)
+{
+    must("cat \"$SOURCE/tests/modules/test.schema\" >w/test.schema");
+}
+
+void put_actor(const char *name, const char *more)
+{
+    put_unit(name, "actor", more);
+}
+
+bool unit_is(const char *unit, const char *state)
+{
+    return same(text_in(ctl("status %s", unit), "state"), state);
+}
+
+int64_t unit_number(const char *unit, const char *key)
+{
+    return number_in(ctl("status %s", unit), key);
+}
+
+const char *unit_error(const char *unit)
+{
+    return text_in(ctl("status %s", unit), "error");
+}
+
+int64_t world_tick(void)
+{
+    return number_in(ctl("status"), "tick");
+}
+
+char *take_trace(void)
+{
+    char *text = file_exists("trace") ? slurp("trace", NULL) : xstrdup("");
+    unlink("trace");
+    for (char *s = text; (s = strchr(s, '\n'));)
+        *s = ' ';
+    return text_trim(text);
+}
+
+int main(void)
+{
+    Suite *suite = suite_create(program_invocation_short_name);
+    TCase *tests = tcase_create("all");
+    tcase_set_timeout(tests, 180);
+    tcase_add_checked_fixture(tests, scratch_enter, NULL);
+    add_tests(tests);
+    suite_add_tcase(suite, tests);
+
+    harness_open();
+    SRunner *runner = srunner_create(suite);
+    srunner_run_all(runner, CK_ENV);
+    int failed = srunner_ntests_failed(runner);
+    srunner_free(runner);
+    harness_close();
+    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

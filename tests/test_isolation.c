@@ -1,0 +1,133 @@
+/* A service that goes wrong in the middle of a turn leaves no trace, and stops nobody else. */
+#include <signal.h>
+
+#include "suite.h"
+
+static const struct {
+    const char *crime, *says;
+} crimes[] = {
+    { "segfault", "SIGSEGV (Segmentation fault) in system count" },
+    { "abort", "SIGABRT" },
+    { "exit", "exited with status 0" },
+    { "kill", "SIGKILL" },
+    { "loop", "WatchdogSec=" },
+    { "overflow", "SIGSEGV" },
+    { "run-off", "ran off the end of a column" },
+    { "one-too-far", "past the end of the column Count.value" },
+    { "read-only", "read-only column" },
+    { "scribble", "control block" },
+    { "scribble-zero", "control block" },
+    { "scribble-all", "" },
+    { "fail", "gave up at 5" },
+    { "bad-enum", "Label.mood: 2 is not a value" },
+    { "long-text", "takes 9 bytes" },
+    { "raw-text", "longer than 8 bytes" },
+    { "foreign-spawn", "add Writes=Fixed" },
+    { "unknown-name", "did you mean \"Label\"" },
+    { "sql-in-turn", "wd_sql cannot be called from wd_turn" },
+#ifndef __SANITIZE_ADDRESS__
+    { "eat-memory", "MemoryMax=" },
+#endif
+};
+
+static int start_counter(const char *crime, int rows, const char *more, const char *options)
+{
+    put_test_schema();
+    put_unit("counter", "counter", xasprintf("Writes=Count Tally Label\nMemoryMax=64M\nWatchdogSec=%s\n%s\n[Config]\nCrime=%s\nAt=5\nRows=%d",
+                                             same(crime, "loop") ? "300ms" : "20s", more, crime, rows));
+    put_unit("witness", "witness", "Writes=Seen\nAutoStart=yes\nWatchdogSec=20s\n[Unit]\nAfter=counter");
+    int pid = world_start("--paused %s", options);
+    must("svcctl spawn --prefab counter --count %d && svcctl start counter", rows);
+    return pid;
+}
+
+/* The large world is split across threads, and its turns are published through a shelf. */
+START_TEST(a_failed_turn_leaves_no_trace)
+{
+    size_t crime = (size_t)_i / 2;
+    int pid = start_counter(crimes[crime].crime, _i % 2 ? 300000 : 3000, "Restart=no", _i % 2 ? "--threads 2" : "--threads 1");
+    must("svcctl step 4");
+    const char *before = world_hash();
+    must("svcctl step 3");
+    WAIT_UNTIL(unit_is("counter", "down"));
+    ASSERT_HAS(unit_error("counter"), crimes[crime].says);
+    ck_assert_str_eq(world_hash(), before);
+    ck_assert_int_eq(unit_number("counter", "turns"), 4);
+    ck_assert_int_eq(unit_number("witness", "turns"), 7);
+    world_stop(pid);
+}
+END_TEST
+
+START_TEST(a_crash_costs_one_turn_and_none_of_its_random_draws)
+{
+    int pid = start_counter("segfault", 3000, "RestartSec=0", "");
+    must("svcctl step 11");
+    ck_assert_int_eq(unit_number("counter", "restarts"), 1);
+    ck_assert_int_eq(query_number("SELECT count(*) FROM Count WHERE value = 11"), 3000);
+    const char *with_crash = world_hash();
+    world_stop(pid);
+
+    must("rm -r w/state");
+    pid = start_counter("segfault", 3000, "", "--set counter.At=0");
+    must("svcctl step 10");
+    ck_assert_str_eq(world_hash(), with_crash);
+    world_stop(pid);
+}
+END_TEST
+
+/* Between turns, a module's own thread could reach whatever is writable. */
+START_TEST(a_module_with_threads_has_no_bank_open_between_turns)
+{
+    int pid = start_counter("none", 300000, "", "--set counter.Thread=yes --set counter.At=0");
+    must("svcctl step 6");
+    ck_assert_int_eq(query_number("SELECT min(value) FROM Count"), 7);
+    ASSERT_LACKS(must("awk '$2 ~ /w/' /proc/%d/maps", (int)unit_number("counter", "pid")), "worldd-shelves");
+    world_stop(pid);
+}
+END_TEST
+
+START_TEST(a_stopped_worker_counts_as_hung)
+{
+    int pid = start_counter("none", 10, "Restart=no\nWatchdogSec=200ms", "");
+    kill((pid_t)unit_number("counter", "pid"), SIGSTOP);
+    must("svcctl step 2");
+    WAIT_UNTIL(unit_is("counter", "down"));
+    ASSERT_HAS(unit_error("counter"), "watchdog");
+    world_stop(pid);
+}
+END_TEST
+
+START_TEST(workers_die_with_the_daemon)
+{
+    int pid = start_counter("none", 10, "", "");
+    int worker = (int)unit_number("counter", "pid");
+    kill(pid, SIGKILL);
+    reap(pid);
+    WAIT_UNTIL(run("grep -q '^State:.[^Z]' /proc/%d/status", worker).status != 0);
+    ck_assert_int_ne(run("svcctl status").status, 0);
+}
+END_TEST
+
+START_TEST(the_memory_limit_refuses_a_change_whole)
+{
+    put_test_schema();
+    put("w/world.conf", "[World]\nMemoryMax=2M\n");
+    int pid = world_start("--paused");
+    must("svcctl spawn --count 200000 Count");
+    const char *before = world_hash();
+    ASSERT_FAILS(1, "MemoryMax=", "svcctl spawn --count 200000 Count Fixed");
+    ck_assert_str_eq(world_hash(), before);
+    must("svcctl spawn --count 200000 Fixed");
+    world_stop(pid);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, a_failed_turn_leaves_no_trace, 0, 2 * COUNT(crimes));
+    tcase_add_test(tests, a_crash_costs_one_turn_and_none_of_its_random_draws);
+    tcase_add_test(tests, a_module_with_threads_has_no_bank_open_between_turns);
+    tcase_add_test(tests, a_stopped_worker_counts_as_hung);
+    tcase_add_test(tests, workers_die_with_the_daemon);
+    tcase_add_test(tests, the_memory_limit_refuses_a_change_whole);
+}
