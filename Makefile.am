@@ -67,12 +67,19 @@ zshcompletiondir = $(datadir)/zsh/site-functions
 dist_bashcompletion_DATA = ctl/completion/bash/svcctl
 dist_zshcompletion_DATA = ctl/completion/zsh/_svcctl
 
-EXTRA_DIST = LICENSE
+EXTRA_DIST = LICENSE bootstrap .clang-format .clang-tidy
 CLEANFILES =
 
 # Modules are built as users build theirs, and see only the installed header.
 BUILD_MODULE = $(AM_V_CCLD)$(MKDIR_P) $(@D) && $(CC) -shared -I$(srcdir)/src/sdk $(CFLAGS) -g \
 	$(MODULE_CFLAGS) $(WARNINGS) $(LDFLAGS) $< -o $@ -lm
+
+# A stamp for each file, so that `make -j tidy` checks them side by side, and only when they change.
+tidy_sources = $(shell cd $(srcdir) && find src ctl units tests -name '*.c')
+tidy: $(tidy_sources:%=tidy/%.ok)
+tidy/%.ok: % .clang-tidy $(shell find $(srcdir)/src $(srcdir)/ctl $(srcdir)/tests -name '*.h') config.h
+	$(AM_V_GEN)clang-tidy --quiet $< -- -std=gnu11 -I. $(AM_CPPFLAGS) 2>/dev/null && $(MKDIR_P) $(@D) && touch $@
+.PHONY: tidy
 
 include units/local.mk
 include tests/local.mk

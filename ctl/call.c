@@ -16,7 +16,8 @@ static int start_inspector(const char *state, struct error *err)
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, pair[1], STDIN_FILENO);
-    int code = posix_spawn(NULL, program, &actions, NULL, (char *[]){ "worldd", "--inspect", (char *)state, NULL }, environ);
+    int code = posix_spawn(NULL, program, &actions, NULL,
+                           (char *[]){ "worldd", "--inspect", (char *)state, NULL }, environ);
     posix_spawn_file_actions_destroy(&actions);
     close(pair[1]);
     if (!code)
@@ -39,14 +40,23 @@ int call(struct ctl *c, const char *method, const struct pack *parameters, int u
 {
     struct error err;
     if (connect_once(c, &err) < 0)
-        return complain(EXIT_FAILURE, "%s%s", err.message,
-                        strchr(c->verb->options, 'u') ? ". To read the files alone, pass --units DIR" : "");
+        return complain(
+            EXIT_FAILURE, "%s%s", err.message,
+            strchr(c->verb->options, 'u') ? ". To read the files alone, pass --units DIR" : "");
     int r = rpc_call(&c->client, method, parameters, &c->reply, &err);
     if (r < 0) {
-        SCOPED(memory) char *whole = r == -EPIPE ? NULL : object_text(object_get(object_at(c->reply.frame.root, 2), "message"));
-        return complain(r == -ENOENT ? unknown : r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE, "%s", whole ? whole : err.message);
+        SCOPED(memory)
+        char *whole =
+            r == -EPIPE ? NULL
+                        : object_text(object_get(object_at(c->reply.frame.root, 2), "message"));
+        return complain(r == -ENOENT   ? unknown
+                        : r == -EINVAL ? EXIT_USAGE
+                                       : EXIT_FAILURE,
+                        "%s", whole ? whole : err.message);
     }
-    SCOPED(memory) char *unsaved = same(method, "get") ? NULL : object_text(object_get(c->reply.result, "unsaved"));
+    SCOPED(memory)
+    char *unsaved =
+        same(method, "get") ? NULL : object_text(object_get(c->reply.result, "unsaved"));
     return unsaved ? complain(0, "warning: done, but not saved: %s", unsaved) : 0;
 }
 
@@ -72,8 +82,11 @@ int find_folder(struct ctl *c, char **folder)
     int status = c->options['u'] ? 0 : call(c, "status", NULL, EXIT_FAILURE);
     if (status)
         return status;
-    *folder = c->options['u'] ? xstrdup(c->options['u']) : object_text(object_get(c->reply.result, "folder"));
+    *folder = c->options['u'] ? xstrdup(c->options['u'])
+                              : object_text(object_get(c->reply.result, "folder"));
     if (!*folder)
         return complain(EXIT_FAILURE, "the daemon did not name its folder");
-    return folder_list(*folder, ".schema", &names, &err) < 0 ? complain(EXIT_FAILURE, "%s", err.message) : 0;
+    return folder_list(*folder, ".schema", &names, &err) < 0
+               ? complain(EXIT_FAILURE, "%s", err.message)
+               : 0;
 }

@@ -73,7 +73,7 @@ struct table {
         char *text;
         enum colour colour;
         bool right;
-    } *cells;
+    } * cells;
 };
 
 /* Takes over `text`, which must be safe on a terminal. */

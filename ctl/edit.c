@@ -1,4 +1,5 @@
-/* The edit verb. The user edits a hidden draft, which replaces the real file only once it is sound. */
+/* The edit verb. The user edits a hidden draft, which replaces the real file only once it is sound.
+ */
 #include <fcntl.h>
 #include <libgen.h>
 #include <spawn.h>
@@ -33,8 +34,11 @@ static int start_draft(const struct session *s, struct error *err)
     SCOPED(fd) int from = stat(s->target, &status) == 0 ? file_open(s->target, err) : -ENOENT;
     if (from < 0 && from != -ENOENT)
         return from;
-    SCOPED(fd) int to = open(s->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, (status.st_mode & 0666) | 0600);
-    if (to < 0 || (from >= 0 ? file_copy_all(from, to) : file_write_all(to, skeleton, strlen(skeleton))) < 0)
+    SCOPED(fd)
+    int to =
+        open(s->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, (status.st_mode & 0666) | 0600);
+    if (to < 0 ||
+        (from >= 0 ? file_copy_all(from, to) : file_write_all(to, skeleton, strlen(skeleton))) < 0)
         return error_errno(err, "cannot write %s", s->draft);
     return 0;
 }
@@ -42,7 +46,8 @@ static int start_draft(const struct session *s, struct error *err)
 static int run_editor(const char *path, struct error *err)
 {
     /* The variable may hold arguments, so the shell splits it; the path goes in as an argument. */
-    char *arguments[] = { "sh", "-c", "eval \"${VISUAL:-${EDITOR:-vi}}\" '\"$1\"'", "sh", (char *)path, NULL };
+    char *arguments[] = { "sh", "-c",         "eval \"${VISUAL:-${EDITOR:-vi}}\" '\"$1\"'",
+                          "sh", (char *)path, NULL };
     pid_t pid;
     int status = 0;
     errno = posix_spawn(&pid, "/bin/sh", NULL, NULL, arguments, environ);
@@ -61,7 +66,9 @@ static void check_draft(struct session *s, char ***errors)
     xreplace(&s->files[at], s->draft);
 
     bool template = unit_name_is_template(s->name);
-    SCOPED(memory) char *name = template ? xasprintf("%.*s1" UNIT_SUFFIX, (int)strcspn(s->name, "@") + 1, s->name) : xstrdup(s->name);
+    SCOPED(memory)
+    char *name = template ? xasprintf("%.*s1" UNIT_SUFFIX, (int)strcspn(s->name, "@") + 1, s->name)
+                          : xstrdup(s->name);
     SCOPED(unit) struct unit *u = unit_load(name, s->files, NULL);
     if (u->error)
         strings_add(errors, u->error);
@@ -89,7 +96,8 @@ int verb_edit(struct ctl *c)
     if (status || (status = find_unit_files(s.folder, c->arguments[0], &s.name, &s.files)))
         return status;
     SCOPED(memory) char *base = path_join(s.folder, s.name);
-    SCOPED(memory) char *hidden = xasprintf(".%s.%s", s.name, c->options['F'] ? "draft" : "override.draft");
+    SCOPED(memory)
+    char *hidden = xasprintf(".%s.%s", s.name, c->options['F'] ? "draft" : "override.draft");
     s.target = c->options['F'] ? xstrdup(s.files[0]) : xasprintf("%s.d/override.conf", base);
     s.draft = path_join(s.folder, hidden);
 
@@ -106,7 +114,10 @@ int verb_edit(struct ctl *c)
     EACH (error, errors)
         complain(0, "%s", *error);
     if (errors)
-        return complain(EXIT_FAILURE, "nothing was installed. Your draft is kept in %s; run the same command to go on", s.draft);
+        return complain(
+            EXIT_FAILURE,
+            "nothing was installed. Your draft is kept in %s; run the same command to go on",
+            s.draft);
     if (!c->options['u'])
         return verb_daemon_reload(c);
     fputs(c->json ? "{}\n" : "", stdout);

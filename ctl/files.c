@@ -18,7 +18,8 @@ int find_unit_files(const char *folder, const char *typed, char **name, char ***
     if (folder_list(folder, UNIT_SUFFIX, &others, &err) >= 0)
         EACH (other, others)
             guess_offer(&guess, *other);
-    return complain(EXIT_UNKNOWN_UNIT, "there is no unit %s in %s%s", *name, folder, guess.distance < 3 ? guess.hint : "");
+    return complain(EXIT_UNKNOWN_UNIT, "there is no unit %s in %s%s", *name, folder,
+                    guess.distance < 3 ? guess.hint : "");
 }
 
 static void print_directive(msgpack_object name, msgpack_object value)
@@ -35,8 +36,13 @@ static void print_directive(msgpack_object name, msgpack_object value)
     } else if (value.type == MSGPACK_OBJECT_BOOLEAN) {
         fputs(value.via.boolean ? "yes" : "no", stdout);
     } else if (time && object_uint(value)) {
-        usec_t usec = object_uint(value), unit = usec % USEC_PER_MSEC ? 1 : usec % USEC_PER_SEC ? USEC_PER_MSEC : USEC_PER_SEC;
-        printf("%llu%s", (unsigned long long)(usec / unit), unit == 1 ? "us" : unit == USEC_PER_MSEC ? "ms" : "s");
+        usec_t usec = object_uint(value), unit = usec % USEC_PER_MSEC  ? 1
+                                                 : usec % USEC_PER_SEC ? USEC_PER_MSEC
+                                                                       : USEC_PER_SEC;
+        printf("%llu%s", (unsigned long long)(usec / unit),
+               unit == 1               ? "us"
+               : unit == USEC_PER_MSEC ? "ms"
+                                       : "s");
     } else {
         print_value(PLAIN, value);
     }
@@ -62,7 +68,8 @@ static int load_offline(struct ctl *c, struct frame *frame)
 
 int verb_show(struct ctl *c)
 {
-    int status = c->options['u'] ? load_offline(c, &c->reply.frame) : call_for_unit(c, "show", c->arguments[0]);
+    int status = c->options['u'] ? load_offline(c, &c->reply.frame)
+                                 : call_for_unit(c, "show", c->arguments[0]);
     if (status || printed_json(c))
         return status;
     EACH_PAIR (pair, c->reply.result) {
@@ -124,7 +131,9 @@ int verb_cat(struct ctl *c)
 static void check_paths(const char *folder, struct unit *u)
 {
     SCOPED(memory) char *module = u->module ? path_join(folder, u->module) : NULL;
-    SCOPED(memory) char *program = u->exec_start && strchr(u->exec_start[0], '/') ? path_join(folder, u->exec_start[0]) : NULL;
+    SCOPED(memory)
+    char *program =
+        u->exec_start && strchr(u->exec_start[0], '/') ? path_join(folder, u->exec_start[0]) : NULL;
     if (module && !file_exists(module))
         unit_refuse(u, "Module", NULL, "there is no such file; build it, or correct the name");
     if (program && !file_exists(program))
@@ -145,7 +154,8 @@ static void check_templates(const char *folder, char ***errors)
     if (folder_list(folder, "@" UNIT_SUFFIX, &templates, &err) < 0)
         return;
     EACH (template, templates) {
-        SCOPED(memory) char *name = xasprintf("%.*s@1" UNIT_SUFFIX, (int)strcspn(*template, "@"), *template);
+        SCOPED(memory)
+        char *name = xasprintf("%.*s@1" UNIT_SUFFIX, (int)strcspn(*template, "@"), *template);
         SCOPED(strings) char **files = NULL;
         unit_find_files(folder, *template, &files);
         SCOPED(unit) struct unit *u = unit_load(name, files, NULL);

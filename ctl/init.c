@@ -31,7 +31,9 @@ static int copy_entry(const char *from, const char *to, struct error *err)
         return source;
     SCOPED(fd) int copy = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     /* Sources get an earlier time than modules, so that make finds those up to date. */
-    const struct timespec times[2] = { { .tv_nsec = UTIME_OMIT }, { .tv_sec = time(NULL) - (text_ends_with(to, ".so") ? 0 : 2) } };
+    const struct timespec times[2] = {
+        { .tv_nsec = UTIME_OMIT }, { .tv_sec = time(NULL) - (text_ends_with(to, ".so") ? 0 : 2) }
+    };
     if (copy < 0 || file_copy_all(source, copy) < 0 || futimens(copy, times) < 0)
         return error_errno(err, "cannot write %s", to);
     return 0;
@@ -57,13 +59,15 @@ int verb_init(struct ctl *c)
     SCOPED(strings) char **examples = NULL;
     SCOPED(strings) char **present = NULL;
     struct error err;
-    const char *folder = c->arguments[0], *wanted = c->options['e'] ? c->options['e'] : "village", *example = NULL;
+    const char *folder = c->arguments[0], *wanted = c->options['e'] ? c->options['e'] : "village",
+               *example = NULL;
     list_examples(&examples);
     EACH (name, examples)
         example = same_nocase(*name, wanted) ? *name : example;
     SCOPED(memory) char *list = text_join(examples, ", ");
     if (!example)
-        return complain(EXIT_FAILURE, "there is no example \"%.80s\"; choose from %s", wanted, list);
+        return complain(EXIT_FAILURE, "there is no example \"%.80s\"; choose from %s", wanted,
+                        list);
     if (!*folder)
         return complain_usage(c, "DIR is empty");
     if (file_exists(folder) && folder_list(folder, "", &present, &err) < 0)
@@ -81,7 +85,9 @@ int verb_init(struct ctl *c)
     pack_text(&p, "example", example);
     pack_end(&p);
     const char *quote = strchr(folder, ' ') ? "\"" : "";
-    SCOPED(memory) char *advice = xasprintf("Made the %s world. Run it with: worldd --units %s%s%s", example, quote, folder, quote);
+    SCOPED(memory)
+    char *advice = xasprintf("Made the %s world. Run it with: worldd --units %s%s%s", example,
+                             quote, folder, quote);
     if (c->json) {
         print_packed_json(&p);
     } else {

@@ -51,8 +51,11 @@ static void print_options(const char *letters)
     for (const struct option_info *option = option_infos; option->name; option++) {
         if (!strchr(letters, option->letter))
             continue;
-        SCOPED(memory) char *spelling = xasprintf("%s--%s %s", option->has_short ? (char[]){ '-', option->letter, ',', ' ', 0 } : "",
-                                                  option->name, option->value ? option->value : "");
+        SCOPED(memory)
+        char *spelling =
+            xasprintf("%s--%s %s",
+                      option->has_short ? (char[]){ '-', option->letter, ',', ' ', 0 } : "",
+                      option->name, option->value ? option->value : "");
         printf("  %-20s %s\n", spelling, option->help);
     }
 }
@@ -60,8 +63,8 @@ static void print_options(const char *letters)
 static int print_help(const struct verb *only)
 {
     if (only) {
-        printf("Usage: svcctl %s%s %s\n%s.\n", only->name, *only->options ? " [OPTION]..." : "", only->usage,
-               only->summary ? only->summary : "List the words that may come next");
+        printf("Usage: svcctl %s%s %s\n%s.\n", only->name, *only->options ? " [OPTION]..." : "",
+               only->usage, only->summary ? only->summary : "List the words that may come next");
         if (only->details)
             printf("%s\n", only->details);
         putchar('\n');
@@ -86,7 +89,8 @@ static bool read_options(struct ctl *c, int argc, char **argv)
     SCOPED(array) struct option *longs = NULL;
     char shorts[32] = "", *end = shorts;
     for (const struct option_info *option = option_infos; option->name; option++) {
-        arrput(longs, ((struct option){ option->name, option->value != NULL, NULL, option->letter }));
+        arrput(longs,
+               ((struct option){ option->name, option->value != NULL, NULL, option->letter }));
         if (option->has_short)
             end += sprintf(end, "%c%s", option->letter, option->value ? ":" : "");
     }
@@ -104,7 +108,8 @@ static int check_verb(const struct ctl *c)
 {
     for (const struct option_info *option = option_infos; option->name; option++) {
         const char *value = c->options[(int)option->letter];
-        if (value && !strchr(COMMON_OPTIONS, option->letter) && !strchr(c->verb->options, option->letter))
+        if (value && !strchr(COMMON_OPTIONS, option->letter) &&
+            !strchr(c->verb->options, option->letter))
             return complain_usage(c, "%s does not take --%s", c->verb->name, option->name);
         if (value && option->value && !*value)
             return complain_usage(c, "--%s needs a value", option->name);
@@ -124,7 +129,8 @@ static int unknown_verb(const struct ctl *c, const char *name)
     if (text_after(name, "list-unit"))
         guess_offer(&guess, guess.word = "list");
     bool habit = same_nocase(name, "enable") || same_nocase(name, "disable");
-    return complain_usage(c, "unknown verb \"%.80s\"%s", name, habit ? "; start and stop are remembered, so use those" : guess.hint);
+    return complain_usage(c, "unknown verb \"%.80s\"%s", name,
+                          habit ? "; start and stop are remembered, so use those" : guess.hint);
 }
 
 static int run(struct ctl *c, int argc, char **argv)

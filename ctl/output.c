@@ -11,14 +11,17 @@ static bool use_colour(void)
     static int answer = -1;
     if (answer < 0) {
         const char *terminal = getenv("TERM"), *refusal = getenv("NO_COLOR");
-        answer = isatty(STDOUT_FILENO) && !(refusal && *refusal) && !(terminal && same(terminal, "dumb"));
+        answer = isatty(STDOUT_FILENO) && !(refusal && *refusal) &&
+                 !(terminal && same(terminal, "dumb"));
     }
     return answer;
 }
 
 static void print_coloured(enum colour colour, const char *safe)
 {
-    static const char *const codes[] = { [BOLD] = "1", [DIM] = "2", [RED] = "1;31", [GREEN] = "1;32", [YELLOW] = "1;33" };
+    static const char *const codes[] = {
+        [BOLD] = "1", [DIM] = "2", [RED] = "1;31", [GREEN] = "1;32", [YELLOW] = "1;33"
+    };
     if (colour != PLAIN && use_colour())
         printf("\033[%sm%s\033[0m", codes[colour], safe);
     else
@@ -74,7 +77,8 @@ struct label label_ago(usec_t wall_time)
     struct label label;
     usec_t now = clock_wall_usec(), age = now - MIN(wall_time, now);
     snprintf(label.text, sizeof label.text, "%.40s ago",
-             age < USEC_PER_SEC ? "a moment" : label_duration(age / USEC_PER_SEC * USEC_PER_SEC).text);
+             age < USEC_PER_SEC ? "a moment"
+                                : label_duration(age / USEC_PER_SEC * USEC_PER_SEC).text);
     return label;
 }
 
@@ -85,7 +89,8 @@ void table_add(struct table *t, enum colour colour, bool right, char *text)
 
 void table_add_value(struct table *t, enum colour colour, msgpack_object value)
 {
-    bool number = value.type == MSGPACK_OBJECT_POSITIVE_INTEGER || object_real(value) != 0 || value.type == MSGPACK_OBJECT_FLOAT64;
+    bool number = value.type == MSGPACK_OBJECT_POSITIVE_INTEGER || object_real(value) != 0 ||
+                  value.type == MSGPACK_OBJECT_FLOAT64;
     table_add(t, colour, number, value_text(value));
 }
 

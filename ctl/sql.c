@@ -44,7 +44,8 @@ static void print_csv_cell(msgpack_object value, bool terminal)
         print_value(PLAIN, value);
         return;
     }
-    SCOPED(memory) char *safe = terminal ? text_printable(value.via.str.ptr, value.via.str.size, "\n\t") : NULL;
+    SCOPED(memory)
+    char *safe = terminal ? text_printable(value.via.str.ptr, value.via.str.size, "\n\t") : NULL;
     msgpack_object_str text = safe ? object_from_text(safe, strlen(safe)).via.str : value.via.str;
     bool formula = text.size && strchr("=+-@\t\r", text.ptr[0]), quoted = formula || !text.size;
     for (uint32_t i = 0; i < text.size; i++)
@@ -92,9 +93,12 @@ int verb_sql(struct ctl *c)
     pack_end(&p);
     int status = call(c, "sql", &p, EXIT_FAILURE);
     if (status)
-        return c->count > 1 && !strpbrk(c->arguments[0], " \n") ? complain(status, "put the whole query in quotes") : status;
+        return c->count > 1 && !strpbrk(c->arguments[0], " \n")
+                   ? complain(status, "put the whole query in quotes")
+                   : status;
 
-    msgpack_object columns = object_get(c->reply.result, "columns"), rows = object_get(c->reply.result, "rows");
+    msgpack_object columns = object_get(c->reply.result, "columns"),
+                   rows = object_get(c->reply.result, "rows");
     if (c->json) {
         SCOPED(strings) char **names = unique_names(columns);
         print_objects(names, rows);

@@ -30,7 +30,8 @@ char *unit_state_text(msgpack_object unit)
     SCOPED(memory) char *state = value_text(object_get(unit, "state"));
     SCOPED(memory) char *reason = value_text(object_get(unit, "reason"));
     if (has(unit, "restart_in_usec"))
-        return xasprintf("%s (retry in %s)", state, label_duration(number(unit, "restart_in_usec")).text);
+        return xasprintf("%s (retry in %s)", state,
+                         label_duration(number(unit, "restart_in_usec")).text);
     const char *note = object_true(object_get(unit, "waiting"))     ? "waiting for a requirement"
                        : object_true(object_get(unit, "reloading")) ? "reloading"
                                                                     : reason;
@@ -94,20 +95,27 @@ static void print_heading(enum colour colour, msgpack_object name, msgpack_objec
 
 static void print_world(msgpack_object world)
 {
-    bool paused = object_true(object_get(world, "paused")), degraded = object_true(object_get(world, "degraded"));
-    bool troubled = object_count(object_get(world, "failed")) || object_count(object_get(world, "problems"));
+    bool paused = object_true(object_get(world, "paused")),
+         degraded = object_true(object_get(world, "degraded"));
+    bool troubled =
+        object_count(object_get(world, "failed")) || object_count(object_get(world, "problems"));
     enum colour colour = degraded ? RED : paused || troubled ? YELLOW : GREEN;
     print_heading(colour, object_from_text("worldd", 6), object_get(world, "folder"));
-    print_row("State", colour, "%s%s, started %s", paused ? "paused" : "running", degraded ? ", degraded" : "",
-              label_ago(number(world, "since")).text);
+    print_row("State", colour, "%s%s, started %s", paused ? "paused" : "running",
+              degraded ? ", degraded" : "", label_ago(number(world, "since")).text);
     print_row("PID", PLAIN, "%" PRIu64, number(world, "pid"));
-    print_row("Tick", PLAIN, "%" PRIu64 " at %g Hz", number(world, "tick"), object_real(object_get(world, "tick_rate")));
+    print_row("Tick", PLAIN, "%" PRIu64 " at %g Hz", number(world, "tick"),
+              object_real(object_get(world, "tick_rate")));
     if (number(world, "slipped_ticks"))
-        print_row("Slipped", YELLOW, "%" PRIu64 " ticks behind the clock", number(world, "slipped_ticks"));
-    print_row("Saved", PLAIN, "tick %" PRIu64 ", in %s", number(world, "saved_tick"), label_duration(number(world, "last_save_usec")).text);
+        print_row("Slipped", YELLOW, "%" PRIu64 " ticks behind the clock",
+                  number(world, "slipped_ticks"));
+    print_row("Saved", PLAIN, "tick %" PRIu64 ", in %s", number(world, "saved_tick"),
+              label_duration(number(world, "last_save_usec")).text);
     print_value_row("Saving", RED, object_get(world, "save_error"));
-    print_row("Entities", PLAIN, "%" PRIu64 " in %s", number(world, "entities"), label_size(number(world, "memory")).text);
-    print_row("Units", PLAIN, "%" PRIu64 " of %" PRIu64 " up", number(world, "units_up"), number(world, "units"));
+    print_row("Entities", PLAIN, "%" PRIu64 " in %s", number(world, "entities"),
+              label_size(number(world, "memory")).text);
+    print_row("Units", PLAIN, "%" PRIu64 " of %" PRIu64 " up", number(world, "units_up"),
+              number(world, "units"));
     print_rows("Failed", RED, object_get(world, "failed"));
     print_rows("Waits for", YELLOW, object_get(world, "waiting_for"));
     print_rows("Flooding", YELLOW, object_get(world, "flooding"));
@@ -149,7 +157,10 @@ void print_log_line(msgpack_object line)
     print_value(PLAIN, object_get(line, "unit"));
     printf("[%" PRIu64 "]: ", number(line, "tick"));
     SCOPED(memory) char *message = object_text(object_get(line, "message"));
-    print_text(object_equals(level, "error") ? RED : object_equals(level, "warning") ? YELLOW : PLAIN, message ? message : "");
+    print_text(object_equals(level, "error")     ? RED
+               : object_equals(level, "warning") ? YELLOW
+                                                 : PLAIN,
+               message ? message : "");
     putchar('\n');
 }
 
@@ -158,8 +169,9 @@ static void print_death(msgpack_object death, bool last)
     SCOPED(memory) char *message = value_text(object_get(death, "message"));
     SCOPED(memory) char *hook = value_text(object_get(death, "hook"));
     SCOPED(memory) char *system = value_text(object_get(death, "system"));
-    print_row(last ? "Failures" : "", PLAIN, "%s, tick %" PRIu64 "%s%s%s%s: %s", label_ago(number(death, "time")).text,
-              number(death, "tick"), *hook ? ", in " : "", hook, *system ? ", system " : "", system, message);
+    print_row(last ? "Failures" : "", PLAIN, "%s, tick %" PRIu64 "%s%s%s%s: %s",
+              label_ago(number(death, "time")).text, number(death, "tick"), *hook ? ", in " : "",
+              hook, *system ? ", system " : "", system, message);
     EACH_ITEM (frame, last ? object_get(death, "backtrace") : OBJECT_NIL) {
         SCOPED(memory) char *text = value_text(*frame);
         print_row("", DIM, "  at %s", text);
@@ -170,13 +182,15 @@ static void print_work(msgpack_object unit)
 {
     uint64_t turns = number(unit, "turns");
     if (has(unit, "pid"))
-        print_row("PID", PLAIN, "%" PRIu64 ", %s of its own memory", number(unit, "pid"), label_size(number(unit, "memory")).text);
+        print_row("PID", PLAIN, "%" PRIu64 ", %s of its own memory", number(unit, "pid"),
+                  label_size(number(unit, "memory")).text);
     if (turns)
-        print_row("Turns", PLAIN, "%" PRIu64 ", mean %s, longest %s, %" PRIu64 " over budget", turns,
-                  label_nsec(number(unit, "turn_nsec") / turns).text, label_nsec(number(unit, "longest_turn_nsec")).text,
-                  number(unit, "overruns"));
+        print_row("Turns", PLAIN, "%" PRIu64 ", mean %s, longest %s, %" PRIu64 " over budget",
+                  turns, label_nsec(number(unit, "turn_nsec") / turns).text,
+                  label_nsec(number(unit, "longest_turn_nsec")).text, number(unit, "overruns"));
     if (number(unit, "in_turn_usec") > 100 * USEC_PER_MSEC)
-        print_row("Turn", YELLOW, "running for %s now", label_duration(number(unit, "in_turn_usec")).text);
+        print_row("Turn", YELLOW, "running for %s now",
+                  label_duration(number(unit, "in_turn_usec")).text);
     if (number(unit, "restarts"))
         print_row("Restarts", PLAIN, "%" PRIu64, number(unit, "restarts"));
     if (number(unit, "dropped_lines"))
@@ -245,7 +259,8 @@ int verb_status(struct ctl *c)
         if (!status) {
             fputs(i && !c->json ? "\n" : "", stdout);
             show_unit(c, &json);
-            status = object_equals(object_get(c->reply.result, "state"), "up") ? 0 : EXIT_NOT_ACTIVE;
+            status =
+                object_equals(object_get(c->reply.result, "state"), "up") ? 0 : EXIT_NOT_ACTIVE;
         }
         worst = MAX(worst, status);
     }

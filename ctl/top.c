@@ -67,26 +67,34 @@ static int compare_rows(const void *a, const void *b)
 static void add_times(struct table *t, uint64_t nsec, uint64_t turns, uint64_t elapsed)
 {
     table_add(t, PLAIN, true, turns ? xstrdup(label_nsec(nsec / turns).text) : xstrdup(""));
-    table_add(t, PLAIN, true, turns ? xasprintf("%.1f%%", 100.0 * (double)nsec / (double)elapsed) : xstrdup(""));
+    table_add(t, PLAIN, true,
+              turns ? xasprintf("%.1f%%", 100.0 * (double)nsec / (double)elapsed) : xstrdup(""));
 }
 
 static void add_row(struct table *t, const struct row *row, uint64_t elapsed)
 {
-    msgpack_object unit = row->now, budget = object_get(unit, "budget"), memory = object_get(unit, "memory");
+    msgpack_object unit = row->now, budget = object_get(unit, "budget"),
+                   memory = object_get(unit, "memory");
     table_add_value(t, PLAIN, object_get(unit, "name"));
     table_add(t, unit_colour(unit), false, unit_state_text(unit));
     add_times(t, row->nsec, row->turns, elapsed);
-    table_add(t, PLAIN, true, object_uint(budget) ? xstrdup(label_duration(object_uint(budget)).text)
-                              : object_equals(budget, "infinity") ? xstrdup("") : value_text(budget));
-    table_add_value(t, gain(unit, row->before, "overruns") ? YELLOW : PLAIN, object_get(unit, "overruns"));
-    table_add(t, PLAIN, true, xstrdup(object_is_nil(memory) ? "" : label_size(object_uint(memory)).text));
-    table_add_value(t, gain(unit, row->before, "restarts") ? RED : PLAIN, object_get(unit, "restarts"));
+    table_add(t, PLAIN, true,
+              object_uint(budget) ? xstrdup(label_duration(object_uint(budget)).text)
+              : object_equals(budget, "infinity") ? xstrdup("")
+                                                  : value_text(budget));
+    table_add_value(t, gain(unit, row->before, "overruns") ? YELLOW : PLAIN,
+                    object_get(unit, "overruns"));
+    table_add(t, PLAIN, true,
+              xstrdup(object_is_nil(memory) ? "" : label_size(object_uint(memory)).text));
+    table_add_value(t, gain(unit, row->before, "restarts") ? RED : PLAIN,
+                    object_get(unit, "restarts"));
 
     EACH_ITEM (system, object_get(unit, "systems")) {
         SCOPED(memory) char *name = value_text(object_get(*system, "name"));
         table_add(t, DIM, false, xasprintf("  %s", name));
         table_add(t, PLAIN, false, xstrdup(""));
-        add_times(t, gain(*system, namesake(object_get(row->before, "systems"), *system), "nsec"), row->turns, elapsed);
+        add_times(t, gain(*system, namesake(object_get(row->before, "systems"), *system), "nsec"),
+                  row->turns, elapsed);
         for (size_t column = 4; column < t->columns; column++)
             table_add(t, PLAIN, false, xstrdup(""));
     }
@@ -95,18 +103,23 @@ static void add_row(struct table *t, const struct row *row, uint64_t elapsed)
 static void print_frame(const struct sample *now, const struct sample *before, size_t height)
 {
     msgpack_object world = now->world.result;
-    uint64_t elapsed = MAX(now->nsec - before->nsec, 1), ticks = gain(world, before->world.result, "tick");
-    printf("tick %" PRIu64 "%s, %.0f a second, %s each; %" PRIu64 " entities in %s; saved at %" PRIu64 "\n\n",
-           object_uint(object_get(world, "tick")), object_true(object_get(world, "paused")) ? " (paused)" : "",
+    uint64_t elapsed = MAX(now->nsec - before->nsec, 1),
+             ticks = gain(world, before->world.result, "tick");
+    printf("tick %" PRIu64 "%s, %.0f a second, %s each; %" PRIu64
+           " entities in %s; saved at %" PRIu64 "\n\n",
+           object_uint(object_get(world, "tick")),
+           object_true(object_get(world, "paused")) ? " (paused)" : "",
            (double)ticks * (double)NSEC_PER_SEC / (double)elapsed,
            label_nsec(gain(world, before->world.result, "tick_nsec") / MAX(ticks, 1)).text,
-           object_uint(object_get(world, "entities")), label_size(object_uint(object_get(world, "memory"))).text,
+           object_uint(object_get(world, "entities")),
+           label_size(object_uint(object_get(world, "memory"))).text,
            object_uint(object_get(world, "saved_tick")));
 
     SCOPED(array) struct row *rows = NULL;
     EACH_ITEM (unit, now->units.result) {
         msgpack_object old = namesake(before->units.result, *unit);
-        arrput(rows, ((struct row){ *unit, old, gain(*unit, old, "turn_nsec"), gain(*unit, old, "turns") }));
+        arrput(rows, ((struct row){ *unit, old, gain(*unit, old, "turn_nsec"),
+                                    gain(*unit, old, "turns") }));
     }
     if (rows)
         qsort(rows, arrlenu(rows), sizeof *rows, compare_rows);
@@ -145,12 +158,15 @@ static int watch(struct ctl *c, struct sample samples[2])
     setvbuf(stdout, NULL, _IOFBF, 64 * KIB);
 
     int status = 0;
-    for (int frame = 1; wait_for_next(frame == 1 ? 200 : 1000, keys) && !(status = take_sample(c, &samples[frame % 2])); frame++) {
+    for (int frame = 1; wait_for_next(frame == 1 ? 200 : 1000, keys) &&
+                        !(status = take_sample(c, &samples[frame % 2]));
+         frame++) {
         struct winsize size = { 0 };
         ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
         /* Home, clear, and no wrapping while the frame is drawn. */
         fputs("\033[H\033[J\033[?7l", stdout);
-        print_frame(&samples[frame % 2], &samples[!(frame % 2)], size.ws_row > 4 ? size.ws_row - 3U : SIZE_MAX);
+        print_frame(&samples[frame % 2], &samples[!(frame % 2)],
+                    size.ws_row > 4 ? size.ws_row - 3U : SIZE_MAX);
         fputs("\033[?7h", stdout);
         fflush(stdout);
     }

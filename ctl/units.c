@@ -29,7 +29,10 @@ int verb_job(struct ctl *c)
             continue;
         find_changed_files(*unit, &definitions, &held);
         EACH (file, definitions)
-            complain(0, "warning: %s has changed on disk, and is not in effect; run svcctl daemon-reload", *file);
+            complain(
+                0,
+                "warning: %s has changed on disk, and is not in effect; run svcctl daemon-reload",
+                *file);
         EACH_ITEM (warning, object_get(*unit, "warnings")) {
             SCOPED(memory) char *text = value_text(*warning);
             complain(0, "warning: %s", text);

@@ -32,14 +32,16 @@ int verb_shutdown(struct ctl *c)
     return status;
 }
 
-static int pack_entity(const struct ctl *c, const char *text, bool or_world, struct pack *p, const char *key)
+static int pack_entity(const struct ctl *c, const char *text, bool or_world, struct pack *p,
+                       const char *key)
 {
     struct error err;
     uint64_t id;
     if (or_world && same_nocase(text, "world"))
         pack_text(p, key, "world");
     else if (parse_unsigned(text, 0, UINT64_MAX, &id, &err) < 0)
-        return complain_usage(c, "\"%.80s\" is not an entity's id%s", text, or_world ? "; for resources, use \"world\"" : "");
+        return complain_usage(c, "\"%.80s\" is not an entity's id%s", text,
+                              or_world ? "; for resources, use \"world\"" : "");
     else
         pack_uint(p, key, id);
     return 0;
@@ -58,7 +60,8 @@ static int pack_components(const struct ctl *c, int first, struct pack *p)
         if (field)
             *field++ = 0;
         if (!field != !value)
-            return complain_usage(c, "\"%.80s\" is not Component.field=value or Component", c->arguments[i]);
+            return complain_usage(c, "\"%.80s\" is not Component.field=value or Component",
+                                  c->arguments[i]);
         pack_map(p, component);
         if (field)
             pack_text(p, field, value);

@@ -1,1 +1,8 @@
+man_MANS = man/worldd.1 man/svcctl.1 man/worldd-sdk.3 man/worldd.service.5 man/worldd.schema.5 \
+	man/world.conf.5 man/worldd-rpc.7
+dist_doc_DATA = README.md docs/architecture.md docs/format.md docs/limits.md docs/performance.md
+EXTRA_DIST += $(man_MANS:%=%.scd)
+CLEANFILES += $(man_MANS)
 
+$(man_MANS): %: %.scd
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(SCDOC) <$< >$@.new && mv $@.new $@

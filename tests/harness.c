@@ -55,7 +55,10 @@ void put_bytes(const char *path, const void *data, size_t size)
 {
     struct error err;
     SCOPED(memory) char *parent = xstrdup(path);
-    SCOPED(fd) int fd = folder_make(dirname(parent), 0700, &err) < 0 ? -1 : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0700);
+    SCOPED(fd)
+    int fd = folder_make(dirname(parent), 0700, &err) < 0
+                 ? -1
+                 : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0700);
     if (fd < 0 || file_write_all(fd, data, size) < 0)
         give_up("cannot write %s", path);
 }
@@ -80,7 +83,8 @@ int launch(const char *format, ...)
 {
     SCOPED(memory) char *command = FORMATTED(format);
     pid_t pid;
-    if (posix_spawn(&pid, "/bin/sh", NULL, NULL, (char *[]){ "sh", "-c", command, NULL }, environ) != 0)
+    if (posix_spawn(&pid, "/bin/sh", NULL, NULL, (char *[]){ "sh", "-c", command, NULL },
+                    environ) != 0)
         give_up("cannot run %s", command);
     return pid;
 }
@@ -116,7 +120,8 @@ json_t *ctl(const char *format, ...)
     struct outcome outcome = run("exec svcctl --json %s", arguments);
     json_t *value = json_loads(outcome.out, JSON_REJECT_DUPLICATES, NULL);
     if (!value)
-        give_up("svcctl %s: status %d, and no JSON: %.500s%.1000s", arguments, outcome.status, outcome.out, outcome.err);
+        give_up("svcctl %s: status %d, and no JSON: %.500s%.1000s", arguments, outcome.status,
+                outcome.out, outcome.err);
     free(outcome.out);
     free(outcome.err);
     return value;
@@ -164,7 +169,8 @@ const char *world_hash(void)
 void keep_waiting(usec_t started, const char *condition, int line)
 {
     if (clock_usec() - started > 60 * USEC_PER_SEC)
-        give_up("line %d: waited in vain for %s; the log ends:\n%s", line, condition, run("tail -n 8 log").out);
+        give_up("line %d: waited in vain for %s; the log ends:\n%s", line, condition,
+                run("tail -n 8 log").out);
     usleep(1000);
 }
 
@@ -203,9 +209,13 @@ uint64_t random_below(uint64_t *state, uint64_t limit)
 
 bool swarm_matches_baseline(long count)
 {
-    json_t *sums = json_array_get(ctl("sql 'SELECT steps, (SELECT sum(id) FROM Cell) cell_sum, (SELECT sum(hp) FROM "
-                                      "Health) hp_sum, (SELECT sum(seed) FROM Brain) seed_sum FROM Swarm'"), 0);
-    json_t *expected = json_loads(must("\"$BUILD/tests/bench/swarm-baseline\" %ld %ld 1", count, (long)number_in(sums, "steps")), 0, NULL);
+    json_t *sums = json_array_get(
+        ctl("sql 'SELECT steps, (SELECT sum(id) FROM Cell) cell_sum, (SELECT sum(hp) FROM "
+            "Health) hp_sum, (SELECT sum(seed) FROM Brain) seed_sum FROM Swarm'"),
+        0);
+    json_t *expected = json_loads(must("\"$BUILD/tests/bench/swarm-baseline\" %ld %ld 1", count,
+                                       (long)number_in(sums, "steps")),
+                                  0, NULL);
     json_object_del(sums, "steps");
     json_object_del(expected, "step_us");
     return json_equal(sums, expected);

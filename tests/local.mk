@@ -39,4 +39,4 @@ bench: all $(bench_programs) $(check_DATA)
 .PHONY: bench
 CLEANFILES += $(check_DATA)
 EXTRA_DIST += $(test_module_names:%=tests/modules/%.c) tests/modules/test.schema \
-	tests/unit-syntax.json tests/bench/swarm-baseline.c tests/check-includes
+	tests/unit-syntax.json tests/bench/swarm-baseline.c tests/check-includes tests/check-install

@@ -26,7 +26,8 @@ void give_up(const char *format, ...)
 
 void put_unit(const char *name, const char *module, const char *more)
 {
-    put(xasprintf("w/%s.service", name), "[Service]\nModule=%s/tests/modules/%s.so\n%s\n", BUILD_DIR, module, more);
+    put(xasprintf("w/%s.service", name), "[Service]\nModule=%s/tests/modules/%s.so\n%s\n",
+        BUILD_DIR, module, more);
 }
 
 void put_test_schema(void)

@@ -25,7 +25,8 @@ void add_tests(TCase *tests);
 #define ASSERT_FAILS(expected, part, ...) \
     do { \
         struct outcome outcome_ = run(__VA_ARGS__); \
-        ck_assert_msg(outcome_.status == (expected), "status %d: %.1500s", outcome_.status, outcome_.err); \
+        ck_assert_msg(outcome_.status == (expected), "status %d: %.1500s", outcome_.status, \
+                      outcome_.err); \
         ASSERT_HAS(outcome_.err, part); \
     } while (0)
 

@@ -49,8 +49,8 @@ START_TEST(mistakes_get_the_right_status_and_change_nothing)
     const char *before = world_hash();
     for (size_t i = 0; i < COUNT(mistakes); i++) {
         struct outcome outcome = run("%s", mistakes[i].command);
-        ck_assert_msg(outcome.status == mistakes[i].status && strstr(outcome.err, mistakes[i].says), "%s: status %d: %s",
-                      mistakes[i].command, outcome.status, outcome.err);
+        ck_assert_msg(outcome.status == mistakes[i].status && strstr(outcome.err, mistakes[i].says),
+                      "%s: status %d: %s", mistakes[i].command, outcome.status, outcome.err);
     }
     ck_assert_str_eq(world_hash(), before);
     ASSERT_STATE("idle", "down", "never-started");
@@ -62,11 +62,15 @@ START_TEST(entities_are_made_read_changed_and_destroyed)
 {
     put_test_schema();
     int pid = world_start("--paused");
-    ck_assert_str_eq(must("svcctl --json spawn --prefab counter --count 2 fixed.VALUE=-3 Mark"), "{\"entities\":[1024,1025]}\n");
-    must("svcctl set 1025 'Label.text=a=b c' Extra.triple=1,2,3 && svcctl remove 1025 Count && svcctl despawn 1024");
-    ck_assert_str_eq(must("svcctl --json get 1025"), "{\"Fixed\":{\"value\":-3},\"Mark\":{},\"Label\":{\"text\":\"a=b c\","
+    ck_assert_str_eq(must("svcctl --json spawn --prefab counter --count 2 fixed.VALUE=-3 Mark"),
+                     "{\"entities\":[1024,1025]}\n");
+    must("svcctl set 1025 'Label.text=a=b c' Extra.triple=1,2,3 && svcctl remove 1025 Count && "
+         "svcctl despawn 1024");
+    ck_assert_str_eq(must("svcctl --json get 1025"),
+                     "{\"Fixed\":{\"value\":-3},\"Mark\":{},\"Label\":{\"text\":\"a=b c\","
                      "\"mood\":\"calm\"},\"Extra\":{\"wide\":2,\"small\":3,\"triple\":[1,2,3]}}\n");
-    ASSERT_HAS(must("svcctl set world Tally.turns=18446744073709551615 && svcctl get world"), "Tally.turns  18446744073709551615\n");
+    ASSERT_HAS(must("svcctl set world Tally.turns=18446744073709551615 && svcctl get world"),
+               "Tally.turns  18446744073709551615\n");
     ck_assert_str_eq(must("svcctl spawn --prefab counter Mark"), "16778240\n");
     ASSERT_FAILS(1, "no entity 1024", "svcctl get 1024");
     world_stop(pid);
@@ -78,7 +82,8 @@ START_TEST(colour_is_for_terminals_only)
     must("svcctl init w");
     int pid = world_start("--paused");
     ASSERT_LACKS(must("svcctl list"), "\033");
-    ASSERT_HAS(must("NO_COLOR= TERM=xterm script -qec 'svcctl list' /dev/null"), "\033[1;32mup\033[0m");
+    ASSERT_HAS(must("NO_COLOR= TERM=xterm script -qec 'svcctl list' /dev/null"),
+               "\033[1;32mup\033[0m");
     ASSERT_LACKS(must("NO_COLOR=1 TERM=xterm script -qec 'svcctl list' /dev/null"), "\033");
     world_stop(pid);
 }
@@ -91,9 +96,11 @@ START_TEST(dependencies_print_as_a_tree_and_a_graph)
     put("w/right.service", "[Unit]\nRequires=base\n");
     put("w/base.service", "[Unit]\n");
     ck_assert_str_eq(must("svcctl list-dependencies --units w"),
-                     "top.service\n├─left.service\n│ └─base.service\n├─right.service (wanted)\n│ └─base.service\n"
+                     "top.service\n├─left.service\n│ └─base.service\n├─right.service (wanted)\n│ "
+                     "└─base.service\n"
                      "└─absent.service (wanted)  not found\n");
-    ASSERT_HAS(must("svcctl list-dependencies --units w --dot"), "\"right.service\" -> \"left.service\" [style=dotted");
+    ASSERT_HAS(must("svcctl list-dependencies --units w --dot"),
+               "\"right.service\" -> \"left.service\" [style=dotted");
     int pid = world_start("--paused");
     ck_assert_str_eq(must("svcctl start left && svcctl list-dependencies --reverse left"),
                      "left.service  up\n└─top.service  down (never-started)\n");
@@ -105,8 +112,10 @@ START_TEST(shells_complete_verbs_options_and_units)
 {
     must("svcctl init w");
     int pid = world_start("--paused");
-    put("bash", ". \"$SOURCE/ctl/completion/bash/svcctl\"\nCOMP_WORDS=(\"$@\"); COMP_CWORD=$(($# - 1))\n_svcctl svcctl\necho \"${COMPREPLY[@]}\"\n");
-    put("zsh", "words=(\"$@\"); CURRENT=$#; PREFIX=$words[-1]\ncompadd() { shift; echo ${(M)@:#$PREFIX*} }\n"
+    put("bash", ". \"$SOURCE/ctl/completion/bash/svcctl\"\nCOMP_WORDS=(\"$@\"); COMP_CWORD=$(($# - "
+                "1))\n_svcctl svcctl\necho \"${COMPREPLY[@]}\"\n");
+    put("zsh", "words=(\"$@\"); CURRENT=$#; PREFIX=$words[-1]\ncompadd() { shift; echo "
+               "${(M)@:#$PREFIX*} }\n"
                "f() { . \"$SOURCE/ctl/completion/zsh/_svcctl\" }\nf\n");
     const char *shell = _i ? "zsh -f zsh" : "bash bash";
     ck_assert_str_eq(must("%s svcctl --json sta", shell), "status start\n");

@@ -19,17 +19,21 @@ static int start_counter(const char *more)
 
 START_TEST(a_crash_shows_its_signal_tick_system_and_line)
 {
-    int pid = start_counter("RestartSec=0\n[Unit]\nStartLimitIntervalSec=0\n[Config]\nCrime=segfault\nAt=-1\nRows=10");
+    int pid = start_counter(
+        "RestartSec=0\n[Unit]\nStartLimitIntervalSec=0\n[Config]\nCrime=segfault\nAt=-1\nRows=10");
     must("svcctl step 12");
     WAIT_UNTIL(unit_is("counter", "up"));
-    json_t *deaths = json_object_get(ctl("status counter"), "deaths"), *last = json_array_get(deaths, 7);
+    json_t *deaths = json_object_get(ctl("status counter"), "deaths"),
+           *last = json_array_get(deaths, 7);
     ck_assert_uint_eq(json_array_size(deaths), 8);
     ck_assert_str_eq(text_in(last, "signal"), "SIGSEGV");
     ck_assert_str_eq(text_in(last, "system"), "count");
     ck_assert_int_eq(number_in(last, "tick"), 12);
-    long line = strtol(must("grep -n 'The line of the crash' \"$SOURCE/tests/modules/counter.c\""), NULL, 10);
+    long line = strtol(must("grep -n 'The line of the crash' \"$SOURCE/tests/modules/counter.c\""),
+                       NULL, 10);
     ASSERT_HAS(must("svcctl status counter"), xasprintf("counter.c:%ld)", line));
-    ASSERT_HAS(json_string_value(json_array_get(json_object_get(last, "backtrace"), 0)), "crash_somehow");
+    ASSERT_HAS(json_string_value(json_array_get(json_object_get(last, "backtrace"), 0)),
+               "crash_somehow");
     world_stop(pid);
 }
 END_TEST
@@ -75,7 +79,8 @@ START_TEST(a_reader_that_never_reads_the_log_does_not_stall_the_tick)
 {
     put_actor("loud@", "WatchdogSec=1h");
     must("mkfifo pipe && touch loud@1.turn.flood loud@2.turn.flood loud@3.turn.flood");
-    int reader = open("pipe", O_RDWR | O_CLOEXEC), pid = launch("exec worldd --units w --paused 2>pipe");
+    int reader = open("pipe", O_RDWR | O_CLOEXEC),
+        pid = launch("exec worldd --units w --paused 2>pipe");
     WAIT_UNTIL(run("svcctl start loud@1 loud@2 loud@3").status == 0);
     ck_assert_int_eq(number_in(ctl("step 5"), "tick"), 5);
     world_stop(pid);
@@ -88,7 +93,8 @@ START_TEST(logs_follow_and_keep_text_as_text)
     put_actor("a", "[Config]\nGreeting=\033[2Jred\nGreting=typo");
     int pid = world_start("--paused");
     int follower = launch("exec svcctl logs -f a >followed 2>&1");
-    ASSERT_FAILS(0, "did not read Greting= in its provision; did you mean \"Greeting\"?", "svcctl start a");
+    ASSERT_FAILS(0, "did not read Greting= in its provision; did you mean \"Greeting\"?",
+                 "svcctl start a");
     WAIT_UNTIL(file_exists("followed") && strstr(slurp("followed", NULL), ": up"));
     must("svcctl stop a");
     WAIT_UNTIL(strstr(slurp("followed", NULL), ": stopped"));

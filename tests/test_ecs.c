@@ -69,7 +69,8 @@ static void replace_writer(struct writer *writer)
         arena_close(&writer->arena);
         shelf_close(&writer->shelf, &world);
     }
-    OK(arena_create(&writer->arena, memfd_make("draft", 0, &err), MEMORY, DRAFT_SPARE(MEMORY), &err));
+    OK(arena_create(&writer->arena, memfd_make("draft", 0, &err), MEMORY, DRAFT_SPARE(MEMORY),
+                    &err));
     writer->draft = draft_new(&world, &writer->arena);
     writer->rights = (struct rights){ .writes.bits = { writes[writer - writers] } };
     writer->place = (struct change_place){ 0 };
@@ -128,9 +129,11 @@ static void check_entity(const struct model *m, const struct draft *draft)
     for (unsigned kind = 0; kind < KINDS; kind++) {
         const struct component *component = schema.components[kind];
         bool has = m->alive && m->has[kind];
-        HOLDS((draft ? draft_has(draft, m->id, component) : world_has(&world, m->id, component)) == has);
+        HOLDS((draft ? draft_has(draft, m->id, component) : world_has(&world, m->id, component)) ==
+              has);
         EACH (f, component->fields) {
-            const uint8_t *value = draft ? draft_read(draft, m->id, component, f) : world_read(&world, m->id, component, f);
+            const uint8_t *value = draft ? draft_read(draft, m->id, component, f)
+                                         : world_read(&world, m->id, component, f);
             HOLDS(has ? value && *value == m->values[kind][f - component->fields] : !value);
         }
     }
@@ -163,7 +166,9 @@ static void spawn_some(struct writer *writer, unsigned kind, uint64_t count)
 {
     for (; count && writer->view.count < ENTITIES / 2; count--) {
         struct model *m = &writer->view.of[writer->view.count++];
-        *m = (struct model){ .id = draft_spawn(writer->draft, schema.components[kind]->name_hash | 1), .alive = true };
+        *m = (struct model){ .id =
+                                 draft_spawn(writer->draft, schema.components[kind]->name_hash | 1),
+                             .alive = true };
         HOLDS(draft_add(writer->draft, m->id, schema.components[kind]));
         model_add(m, kind);
     }
@@ -221,7 +226,8 @@ static void take_turn(struct writer *writer)
     HOLDS(draft_unlock_bank(writer->draft, writer->rights.bank));
     for (uint64_t bursts = roll(4); bursts; bursts--) {
         /* A long run of one operation empties and fills whole blocks. */
-        uint64_t count = roll(8) ? roll(20) : roll(2500), operation = roll(7), at = roll(writer->view.count + 1);
+        uint64_t count = roll(8) ? roll(20) : roll(2500), operation = roll(7),
+                 at = roll(writer->view.count + 1);
         if (operation == 6)
             spawn_some(writer, pick_kind(writer), count);
         for (; operation != 6 && count && at < writer->view.count; count--, at++)
@@ -340,7 +346,8 @@ START_TEST(corrupt_lists_change_nothing_foreign)
         }
         OK(changes_apply(&writer->changes, &world, writer->stamp, NULL, &err));
         for (const struct model *m = truth.of; m < truth.of + truth.count; m++) {
-            const uint8_t *value = world_read(&world, m->id, schema.components[1], &schema.components[1]->fields[1]);
+            const uint8_t *value =
+                world_read(&world, m->id, schema.components[1], &schema.components[1]->fields[1]);
             HOLDS(value ? *value == m->values[1][1] : !world_alive(&world, m->id));
         }
         reopen();
@@ -357,13 +364,15 @@ START_TEST(a_spent_slot_is_retired)
     entity_t last = world_entity_at(&world, 1, 0);
     ck_assert_uint_lt(last, (uint64_t)1 << 53);
     OK(editor_begin(&editor, ++stamp, &err));
-    ck_assert(draft_despawn(editor.draft, last) && draft_despawn(editor.draft, world_entity_at(&world, 1, 1)));
+    ck_assert(draft_despawn(editor.draft, last) &&
+              draft_despawn(editor.draft, world_entity_at(&world, 1, 1)));
     OK(editor_commit(&editor, &err));
     editor_close(&editor);
     save();
     reopen();
     OK(editor_begin(&editor, ++stamp, &err));
-    ck_assert_uint_eq(draft_spawn(editor.draft, schema.components[1]->name_hash | 1), entity_make(1, 1, 1));
+    ck_assert_uint_eq(draft_spawn(editor.draft, schema.components[1]->name_hash | 1),
+                      entity_make(1, 1, 1));
 }
 END_TEST
 

@@ -49,7 +49,8 @@ START_TEST(fronts_move_seasons_turn_and_crops_need_rain)
     must("svcctl step 10");
     double x = json_number_value(query("SELECT x FROM Front WHERE entity = 1024"));
     must("svcctl step 600");
-    ck_assert_double_gt(json_number_value(query("SELECT x FROM Front WHERE entity = 1024")), x + 10);
+    ck_assert_double_gt(json_number_value(query("SELECT x FROM Front WHERE entity = 1024")),
+                        x + 10);
     must("svcctl step 4200");
     double wet = json_number_value(query("SELECT avg(growth) FROM Crop"));
     must("svcctl step 7000");
@@ -57,11 +58,15 @@ START_TEST(fronts_move_seasons_turn_and_crops_need_rain)
     world_stop(pid);
 
     /* The same world, with a climate in which it never rains. */
-    put_unit("clerk", "clerk", "[Unit]\nBefore=weather\n[Config]\nFirst=CREATE TABLE climate AS WITH RECURSIVE m(month) AS (SELECT 1 UNION ALL "
-             "SELECT month + 1 FROM m WHERE month < 12) SELECT month, 15 temperature, 9 daily_range, 2 fronts_per_day, "
+    put_unit("clerk", "clerk",
+             "[Unit]\nBefore=weather\n[Config]\nFirst=CREATE TABLE climate AS WITH RECURSIVE "
+             "m(month) AS (SELECT 1 UNION ALL "
+             "SELECT month + 1 FROM m WHERE month < 12) SELECT month, 15 temperature, 9 "
+             "daily_range, 2 fronts_per_day, "
              "0 front_rain, 190 wind_east, 0 wind_north FROM m");
     must("rm -r w/state && mv w/weather.service weather && mv w/clerk.service w/weather.service && "
-         "worldd --units w --ticks 0 --set weather.Before= --set crops.AutoStart=no --set weather.AutoStart=yes && mv weather w/weather.service");
+         "worldd --units w --ticks 0 --set weather.Before= --set crops.AutoStart=no --set "
+         "weather.AutoStart=yes && mv weather w/weather.service");
     pid = world_start("--paused");
     must("svcctl step 4810");
     ck_assert_double_lt(json_number_value(query("SELECT avg(growth) FROM Crop")), wet * 0.9);
@@ -74,7 +79,8 @@ enum { SWARM = 50000, WORKER_KILLS = 100, DAEMON_KILLS = 20 };
 static int start_swarm(int threads)
 {
     return world_start("--rate 2000 --threads %d --set swarm.Count=%d --set swarm.RestartSec=1ms "
-                       "--set swarm.StartLimitIntervalSec=0", threads, SWARM);
+                       "--set swarm.StartLimitIntervalSec=0",
+                       threads, SWARM);
 }
 
 /* Lets a random time pass, so that kills land anywhere in a turn, a commit or a save. */

@@ -50,8 +50,10 @@ static const struct {
     { "\xdf\x7f\xff\xff\xff", "larger than the limit" },
     { "\xdb\x7f\xff\xff\xff", "larger than the limit" },
     { "\xc1", "not msgpack" },
-    { "\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91"
-      "\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x01", "32 deep" },
+    { "\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91"
+      "\x91\x91"
+      "\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x01",
+      "32 deep" },
 };
 
 START_TEST(bad_frames_are_refused_from_their_headers)
@@ -76,7 +78,8 @@ START_TEST(json_keeps_every_digit_and_escapes_controls)
     pack_end(&p);
     struct text_buffer buffer;
     json_write(text_open(&buffer), frame_from_pack(&p).root);
-    ck_assert_str_eq(text_close(&buffer), "[18446744073709551615,0.1,\"-inf\",\"\\\"\\\\\\n\\u001b\\u009b\xc3\xa9\"]");
+    ck_assert_str_eq(text_close(&buffer),
+                     "[18446744073709551615,0.1,\"-inf\",\"\\\"\\\\\\n\\u001b\\u009b\xc3\xa9\"]");
 }
 END_TEST
 

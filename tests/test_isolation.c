@@ -33,9 +33,13 @@ static const struct {
 static int start_counter(const char *crime, int rows, const char *more, const char *options)
 {
     put_test_schema();
-    put_unit("counter", "counter", xasprintf("Writes=Count Tally Label\nMemoryMax=64M\nWatchdogSec=%s\n%s\n[Config]\nCrime=%s\nAt=5\nRows=%d",
-                                             same(crime, "loop") ? "300ms" : "20s", more, crime, rows));
-    put_unit("witness", "witness", "Writes=Seen\nAutoStart=yes\nWatchdogSec=20s\n[Unit]\nAfter=counter");
+    put_unit(
+        "counter", "counter",
+        xasprintf("Writes=Count Tally "
+                  "Label\nMemoryMax=64M\nWatchdogSec=%s\n%s\n[Config]\nCrime=%s\nAt=5\nRows=%d",
+                  same(crime, "loop") ? "300ms" : "20s", more, crime, rows));
+    put_unit("witness", "witness",
+             "Writes=Seen\nAutoStart=yes\nWatchdogSec=20s\n[Unit]\nAfter=counter");
     int pid = world_start("--paused %s", options);
     must("svcctl spawn --prefab counter --count %d && svcctl start counter", rows);
     return pid;
@@ -45,7 +49,8 @@ static int start_counter(const char *crime, int rows, const char *more, const ch
 START_TEST(a_failed_turn_leaves_no_trace)
 {
     size_t crime = (size_t)_i / 2;
-    int pid = start_counter(crimes[crime].crime, _i % 2 ? 300000 : 3000, "Restart=no", _i % 2 ? "--threads 2" : "--threads 1");
+    int pid = start_counter(crimes[crime].crime, _i % 2 ? 300000 : 3000, "Restart=no",
+                            _i % 2 ? "--threads 2" : "--threads 1");
     must("svcctl step 4");
     const char *before = world_hash();
     must("svcctl step 3");
@@ -81,7 +86,8 @@ START_TEST(a_module_with_threads_has_no_bank_open_between_turns)
     int pid = start_counter("none", 300000, "", "--set counter.Thread=yes --set counter.At=0");
     must("svcctl step 6");
     ck_assert_int_eq(query_number("SELECT min(value) FROM Count"), 7);
-    ASSERT_LACKS(must("awk '$2 ~ /w/' /proc/%d/maps", (int)unit_number("counter", "pid")), "worldd-shelves");
+    ASSERT_LACKS(must("awk '$2 ~ /w/' /proc/%d/maps", (int)unit_number("counter", "pid")),
+                 "worldd-shelves");
     world_stop(pid);
 }
 END_TEST

@@ -1,4 +1,5 @@
-/* The lifecycle machine on simulated time, with random graphs, commands, slow hooks and failures. */
+/* The lifecycle machine on simulated time, with random graphs, commands, slow hooks and failures.
+ */
 #include "service/lifecycle.h"
 #include "service/stages.h"
 #include "suite.h"
@@ -41,7 +42,8 @@ static bool is_doing(int node, enum doing doing)
 
 static bool in_hook(const struct worker *worker)
 {
-    return worker->doing == PROVISIONING || worker->doing == UPPING || worker->doing == DOWNING || worker->doing == DEINITING;
+    return worker->doing == PROVISIONING || worker->doing == UPPING || worker->doing == DOWNING ||
+           worker->doing == DEINITING;
 }
 
 static bool requirements_up(int node)
@@ -139,7 +141,8 @@ static void step(usec_t elapsed)
     for (int node = 0; node < arrlen(units); node++) {
         struct status status = lifecycle_status(machine, node);
         HOLDS(!status.runnable || may_take_turns(node));
-        HOLDS(status.state != STATE_DOWN || (workers[node][0].doing == ABSENT && workers[node][1].doing == ABSENT));
+        HOLDS(status.state != STATE_DOWN ||
+              (workers[node][0].doing == ABSENT && workers[node][1].doing == ABSENT));
     }
     step_number++;
 }
@@ -177,7 +180,8 @@ static void command(int node, enum verb verb)
     lifecycle_command(machine, node, verb, NULL, xcalloc(1, sizeof(bool)));
 }
 
-/* Runs until nothing is left to do. With `waiting`, time passes until no restart is pending either. */
+/* Runs until nothing is left to do. With `waiting`, time passes until no restart is pending either.
+ */
 static void settle(bool waiting)
 {
     for (int rounds = 0;; rounds++) {
@@ -221,7 +225,8 @@ static void make_random_graph(void)
         /* Mostly backwards, so that there are few cycles but some. */
         for (uint64_t edges = node ? roll(4) : 0; edges; edges--) {
             char ***lists[] = { &u->requires, &u->requires, &u->wants, &u->after };
-            strings_add(lists[roll(COUNT(lists))], xasprintf("u%d.service", (int)roll(roll(25) ? (uint64_t)node : NODES + 1)));
+            strings_add(lists[roll(COUNT(lists))],
+                        xasprintf("u%d.service", (int)roll(roll(25) ? (uint64_t)node : NODES + 1)));
         }
     }
     define();
@@ -250,9 +255,10 @@ static void check_settled(const bool *reset)
     HOLDS(open_jobs == 0 && !lifecycle_busy(machine, false));
     for (int node = 0; node < NODES; node++) {
         struct status status = lifecycle_status(machine, node);
-        bool asked = status.wanted == WANTED_STARTED || (status.wanted == WANTED_DEFAULT && units[node]->auto_start);
-        bool kept_down = status.wanted == WANTED_STOPPED || status.reason == REASON_FAILED || !requirements_up(node) ||
-                         (reset[node] && status.reason == REASON_STOPPED);
+        bool asked = status.wanted == WANTED_STARTED ||
+                     (status.wanted == WANTED_DEFAULT && units[node]->auto_start);
+        bool kept_down = status.wanted == WANTED_STOPPED || status.reason == REASON_FAILED ||
+                         !requirements_up(node) || (reset[node] && status.reason == REASON_STOPPED);
         HOLDS(status.state == STATE_UP || status.state == STATE_DOWN);
         HOLDS(is_up(node) == ((asked || is_held(node)) && !kept_down));
         HOLDS(status.runnable == is_up(node) && workers[node][!status.slot].doing == ABSENT);
@@ -273,7 +279,8 @@ START_TEST(random_histories_keep_the_rules)
         if (event < 8)
             command(node, verb);
         else if (event < 11)
-            break_worker(node, (int)roll(2), (enum cause)(CAUSE_ERROR + roll(CAUSE_CRITICAL)), roll(2) * USEC_PER_SEC);
+            break_worker(node, (int)roll(2), (enum cause)(CAUSE_ERROR + roll(CAUSE_CRITICAL)),
+                         roll(2) * USEC_PER_SEC);
         for (int tries = 0; event >= 11 && tries < 4; tries++)
             finish((int)roll(NODES), (int)roll(2));
         step(roll(50) ? roll(20 * USEC_PER_MSEC) : roll(3 * USEC_PER_SEC));
@@ -355,8 +362,9 @@ static const struct {
     enum restart_policy policy;
     const char *restarts; /* After success, an error, a signal, the watchdog and a timeout. */
 } policies[] = {
-    { RESTART_NO, "-----" },          { RESTART_ALWAYS, "yyyyy" },      { RESTART_ON_FAILURE, "-yyyy" },
-    { RESTART_ON_SUCCESS, "y----" },  { RESTART_ON_ABNORMAL, "--yyy" }, { RESTART_ON_ABORT, "--y--" },
+    { RESTART_NO, "-----" },          { RESTART_ALWAYS, "yyyyy" },
+    { RESTART_ON_FAILURE, "-yyyy" },  { RESTART_ON_SUCCESS, "y----" },
+    { RESTART_ON_ABNORMAL, "--yyy" }, { RESTART_ON_ABORT, "--y--" },
     { RESTART_ON_WATCHDOG, "---y-" },
 };
 
@@ -364,7 +372,8 @@ START_TEST(policies_are_those_of_systemd)
 {
     start_one()->restart = policies[_i].policy;
     for (enum cause cause = CAUSE_SUCCESS; cause <= CAUSE_TIMEOUT; cause++) {
-        ck_assert_int_eq(delay_after(cause, 0) != USEC_INFINITY, policies[_i].restarts[cause] == 'y');
+        ck_assert_int_eq(delay_after(cause, 0) != USEC_INFINITY,
+                         policies[_i].restarts[cause] == 'y');
         command(0, VERB_START);
         settle(false);
     }

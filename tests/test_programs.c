@@ -12,16 +12,19 @@ static const char notifier[] =
     "    struct sockaddr_un to = { AF_UNIX };\n"
     "    const char *name = getenv(\"NOTIFY_SOCKET\");\n"
     "    strcpy(to.sun_path + 1, name + 1);\n"
-    "    return sendto(socket(AF_UNIX, SOCK_DGRAM, 0), \"READY=1\", 7, 0, (void *)&to, 2 + strlen(name)) < 0;\n"
+    "    return sendto(socket(AF_UNIX, SOCK_DGRAM, 0), \"READY=1\", 7, 0, (void *)&to, 2 + "
+    "strlen(name)) < 0;\n"
     "}\n";
 
 START_TEST(a_program_gets_its_config_and_may_use_the_socket_before_it_is_ready)
 {
     put("notify.c", "%s", notifier);
     must("cc notify.c -o notify");
-    put("w/tool", "#!/bin/sh\nsvcctl spawn >../spawned\necho \"$WORLDD_UNIT $WORLDD_CONFIG_LISTEN $1\"\n"
-                  "echo tool:ready >>../trace\n../notify\nexec sleep 1000\n");
-    put("w/tool.service", "[Service]\nExecStart=tool \"two words\"\nType=notify\n[Config]\nListen=here\n");
+    put("w/tool",
+        "#!/bin/sh\nsvcctl spawn >../spawned\necho \"$WORLDD_UNIT $WORLDD_CONFIG_LISTEN $1\"\n"
+        "echo tool:ready >>../trace\n../notify\nexec sleep 1000\n");
+    put("w/tool.service",
+        "[Service]\nExecStart=tool \"two words\"\nType=notify\n[Config]\nListen=here\n");
     put_actor("a", "AutoStart=yes\n[Unit]\nRequires=tool");
     int pid = world_start("--paused");
     ck_assert_str_eq(take_trace(), "tool:ready a:provision a:populate a:up");
@@ -34,7 +37,8 @@ END_TEST
 START_TEST(programs_are_restarted_by_policy)
 {
     put("w/once.service", "[Service]\nExecStart=true\n");
-    put("w/bad.service", "[Service]\nExecStart=sh -c 'exit 3'\nRestartSec=0\n[Unit]\nStartLimitIntervalSec=1h\n");
+    put("w/bad.service",
+        "[Service]\nExecStart=sh -c 'exit 3'\nRestartSec=0\n[Unit]\nStartLimitIntervalSec=1h\n");
     put("w/none.service", "[Service]\nExecStart=/no/such/program\n");
     int pid = world_start("--paused");
     run("svcctl start once bad");
@@ -49,7 +53,8 @@ END_TEST
 START_TEST(stop_ends_a_stubborn_program_and_its_children)
 {
     put("w/p.service", "[Service]\nAutoStart=yes\nTimeoutStopSec=100ms\n"
-                       "ExecStart=sh -c 'trap \"\" TERM; sleep 1000 & echo $! >../new; mv ../new ../child; wait'\n");
+                       "ExecStart=sh -c 'trap \"\" TERM; sleep 1000 & echo $! >../new; mv ../new "
+                       "../child; wait'\n");
     int pid = world_start("--paused");
     WAIT_UNTIL(file_exists("child"));
     must("svcctl stop p");

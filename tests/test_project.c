@@ -11,7 +11,8 @@ START_TEST(folders_include_only_what_they_may)
     put("w/units/c.c", "#include <worldd.h>\n");
     struct outcome outcome = run("\"$SOURCE/tests/check-includes\" w");
     ck_assert_int_eq(outcome.status, 1);
-    ck_assert_str_eq(outcome.err, "src/ecs/a.c:2: ecs may not include <sqlite3.h>\nctl/b.c:1: ctl may not include \"ecs/world.h\"\n");
+    ck_assert_str_eq(outcome.err, "src/ecs/a.c:2: ecs may not include <sqlite3.h>\nctl/b.c:1: ctl "
+                                  "may not include \"ecs/world.h\"\n");
 }
 END_TEST
 
@@ -39,16 +40,23 @@ START_TEST(the_manual_has_every_name)
         ASSERT_HAS(manual("world.conf.5"), xasprintf("*%s=*", d->name));
     assert_documented("svcctl.1", "svcctl complete", 30);
     assert_documented("worldd.1", "worldd --help | grep -oE -- '--[a-z]+'", 10);
-    assert_documented("worldd-rpc.7", "grep -oP '{ \"\\K[a-z-]+(?=\", method_)' \"$SOURCE/src/daemon/methods.c\"", 20);
-    assert_documented("worldd-sdk.3", "sed '/What the macros above/,$d' \"$SOURCE/src/sdk/worldd.h\" | "
-                      "grep -oP '^(WD_API.*?|#define |static inline \\w+ )\\K\\b(wd|WD)_(?!PRINTF)\\w+(?=\\()'", 50);
+    assert_documented("worldd-rpc.7",
+                      "grep -oP '{ \"\\K[a-z-]+(?=\", method_)' \"$SOURCE/src/daemon/methods.c\"",
+                      20);
+    assert_documented(
+        "worldd-sdk.3",
+        "sed '/What the macros above/,$d' \"$SOURCE/src/sdk/worldd.h\" | "
+        "grep -oP '^(WD_API.*?|#define |static inline \\w+ )\\K\\b(wd|WD)_(?!PRINTF)\\w+(?=\\()'",
+        50);
 }
 END_TEST
 
 START_TEST(every_verb_has_help)
 {
-    ck_assert_str_eq(must("for verb in $(svcctl complete | grep -v ^-); do "
-                          "svcctl $verb --help | grep -q \"^Usage: svcctl $verb\" || echo $verb; done"), "");
+    ck_assert_str_eq(
+        must("for verb in $(svcctl complete | grep -v ^-); do "
+             "svcctl $verb --help | grep -q \"^Usage: svcctl $verb\" || echo $verb; done"),
+        "");
 }
 END_TEST
 

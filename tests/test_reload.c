@@ -6,8 +6,11 @@
 START_TEST(a_hundred_reloads_under_load_miss_no_turn)
 {
     must("svcctl init w --example swarm && cp w/swarm.so good.so");
-    put("w/after.service", "[Unit]\nRequires=swarm\n[Service]\nAutoStart=yes\nModule=%s/tests/modules/actor.so\n", BUILD_DIR);
-    int pid = world_start("--rate max --set swarm.Count=30000 --set swarm.WatchdogSec=1min --set after.WatchdogSec=1min");
+    put("w/after.service",
+        "[Unit]\nRequires=swarm\n[Service]\nAutoStart=yes\nModule=%s/tests/modules/actor.so\n",
+        BUILD_DIR);
+    int pid = world_start("--rate max --set swarm.Count=30000 --set swarm.WatchdogSec=1min --set "
+                          "after.WatchdogSec=1min");
     for (int i = 0; i < 100; i++) {
         int64_t worker = unit_number("swarm", "pid");
         bool broken = i % 10 == 5;
@@ -73,7 +76,9 @@ START_TEST(daemon_reload_says_what_changed_and_keeps_what_it_refuses)
 
     struct outcome outcome = run("svcctl daemon-reload");
     ck_assert_int_eq(outcome.status, 1);
-    ck_assert_str_eq(outcome.out, "added   added.service\nchanged edited.service: Budget, Config\nremoved removed.service\n");
+    ck_assert_str_eq(
+        outcome.out,
+        "added   added.service\nchanged edited.service: Budget, Config\nremoved removed.service\n");
     ASSERT_HAS(outcome.err, "broken.service:3: RestartSec");
     ck_assert_int_eq(number_in(ctl("show broken"), "RestartSec"), 3000000);
     ASSERT_STATE("broken", "up", "");
@@ -109,11 +114,13 @@ START_TEST(edit_installs_only_a_sound_draft_and_keeps_the_other)
     put("append", "#!/bin/sh\nprintf '%%b\\n' \"$LINES_TO_ADD\" >>\"$1\"\n");
     put("mend", "#!/bin/sh\nsed -i s/soon/7s/ \"$1\"\n");
     int pid = world_start("--paused");
-    ASSERT_FAILS(1, "Your draft is kept", "VISUAL=./append LINES_TO_ADD='[Service]\\nRestartSec=soon' svcctl edit a");
+    ASSERT_FAILS(1, "Your draft is kept",
+                 "VISUAL=./append LINES_TO_ADD='[Service]\\nRestartSec=soon' svcctl edit a");
     ck_assert_int_ne(run("ls w/a.service.d").status, 0);
     ASSERT_HAS(must("VISUAL=./mend svcctl edit a"), "changed a.service: RestartSec");
     ck_assert_int_eq(number_in(ctl("show a"), "RestartSec"), 7000000);
-    ASSERT_FAILS(1, "no unit absent.service", "VISUAL=./append LINES_TO_ADD='[Unit]\\nRequires=absent' svcctl edit --full a");
+    ASSERT_FAILS(1, "no unit absent.service",
+                 "VISUAL=./append LINES_TO_ADD='[Unit]\\nRequires=absent' svcctl edit --full a");
     ASSERT_LACKS(slurp("w/a.service", NULL), "absent");
     world_stop(pid);
 }

@@ -42,11 +42,16 @@ static const struct {
     { BYTES("\x94\x00\x01\x07\x90"), "unknown method" },
     { BYTES("\x94\x00\x01\xa4step\x91\x05"), "holds one map" },
     { BYTES("\x94\x00\x01\xa4step\x91\x81\xa1n\x05"), "no parameter \"n\"; it takes count" },
-    { BYTES("\x94\x00\x01\xa4step\x91\x81\xa5" "count\xff"), "count must be a whole number" },
+    { BYTES("\x94\x00\x01\xa4step\x91\x81\xa5"
+            "count\xff"),
+      "count must be a whole number" },
     { BYTES("\x94\x00\x01\xa5start\x91\x81\xa5units\x91\x01"), "must be a string" },
     { BYTES("\x94\x00\x01\xa3get\x90"), "given by its id" },
     { BYTES("\x94\x00\x01\xa3sql\x90"), "query must be a string" },
-    { BYTES("\x94\x00\x01\xa5spawn\x91\x81\xaa" "components\x81\xa5" "Count\x81\xa5value\xc3"), "must be of type i32" },
+    { BYTES("\x94\x00\x01\xa5spawn\x91\x81\xaa"
+            "components\x81\xa5"
+            "Count\x81\xa5value\xc3"),
+      "must be of type i32" },
 };
 
 START_TEST(a_wrong_frame_gets_an_error_and_harms_nothing)
@@ -83,7 +88,8 @@ START_TEST(pipelined_requests_apply_in_order_and_share_saves)
     for (int i = 0; i < REQUESTS; i++)
         ck_assert(object_is_nil(object_at(receive(&client), 2)));
     ck_assert_int_lt(number_in(ctl("status"), "saves"), REQUESTS / 10);
-    ck_assert_int_eq(query_number("SELECT count(*) FROM Count WHERE value = entity - 1024"), REQUESTS);
+    ck_assert_int_eq(query_number("SELECT count(*) FROM Count WHERE value = entity - 1024"),
+                     REQUESTS);
     world_stop(daemon_pid);
 }
 END_TEST
@@ -98,7 +104,8 @@ START_TEST(a_client_that_never_reads_is_left_unread)
     for (int refusals = 0; refusals < 20;) {
         ck_assert_uint_lt(sent, 32 * MIB);
         size_t at = sent % arrlenu(requests.data);
-        ssize_t size = send(client.fd, requests.data + at, arrlenu(requests.data) - at, MSG_DONTWAIT);
+        ssize_t size =
+            send(client.fd, requests.data + at, arrlenu(requests.data) - at, MSG_DONTWAIT);
         sent += (size_t)MAX(size, 0);
         refusals = size < 0 ? refusals + 1 : 0;
         if (size < 0)
@@ -110,7 +117,8 @@ END_TEST
 
 START_TEST(mutated_requests_never_bring_the_daemon_down)
 {
-    static const char *const methods[] = { "get", "set", "remove", "despawn", "spawn", "logs", "sql", "show", "stop" };
+    static const char *const methods[] = { "get",  "set", "remove", "despawn", "spawn",
+                                           "logs", "sql", "show",   "stop" };
     uint64_t seed = 1;
     for (int round = 0; round < 1500; round++) {
         struct rpc_client client = connect_client();
@@ -121,7 +129,8 @@ START_TEST(mutated_requests_never_bring_the_daemon_down)
         pack_object(&parameters, NULL, object_at(object_at(sample.root, 3), 0));
         rpc_pack_request(&request, 1, methods[random_below(&seed, COUNT(methods))], &parameters);
         for (int hits = 0; hits < 2; hits++)
-            request.data[random_below(&seed, arrlenu(request.data))] = (char)random_below(&seed, 256);
+            request.data[random_below(&seed, arrlenu(request.data))] =
+                (char)random_below(&seed, 256);
         file_write_all(client.fd, request.data, arrlenu(request.data));
         shutdown(client.fd, SHUT_WR);
         while (inbox_receive(&client.inbox, client.fd, &sample, &err) >= 0)
@@ -136,7 +145,8 @@ END_TEST
 START_TEST(stepping_ends_when_its_caller_goes)
 {
     struct rpc_client client = connect_client();
-    file_write_all(client.fd, BYTES("\x94\x00\x01\xa4step\x91\x81\xa5" "count\xcf\0\0\x10\0\0\0\0\0"));
+    file_write_all(client.fd, BYTES("\x94\x00\x01\xa4step\x91\x81\xa5"
+                                    "count\xcf\0\0\x10\0\0\0\0\0"));
     WAIT_UNTIL(world_tick() > 0);
     rpc_client_cleanup(&client);
     int64_t tick = number_in(ctl("step"), "tick");

@@ -44,7 +44,8 @@ START_TEST(a_second_daemon_is_refused)
 {
     put_test_schema();
     int pid = world_start("--paused");
-    ASSERT_FAILS(1, xasprintf("locked by another worldd (pid %d)", pid), "worldd --units w --socket other");
+    ASSERT_FAILS(1, xasprintf("locked by another worldd (pid %d)", pid),
+                 "worldd --units w --socket other");
     ASSERT_FAILS(1, "another program listens", "worldd --units w --state elsewhere");
     ASSERT_FAILS(1, "is not a socket", "worldd --units w --state elsewhere --socket w/test.schema");
     must("svcctl step");
@@ -60,8 +61,10 @@ static const struct {
     { "truncate -s 100000 world.db", NULL, "world.db is damaged" },
     { "printf XXXX | dd of=world.db bs=1 seek=300000 conv=notrunc", NULL, "world.db is damaged" },
     { "rm world.db; echo x >world.db-wal", NULL, "world.db is missing" },
-    { NULL, "DELETE FROM worldd_blocks WHERE key = (SELECT max(key) FROM worldd_blocks)", "its last save had" },
-    { NULL, "UPDATE worldd_components SET definition = replace(definition, 'i32', 'f32')", "fails its checksum" },
+    { NULL, "DELETE FROM worldd_blocks WHERE key = (SELECT max(key) FROM worldd_blocks)",
+      "its last save had" },
+    { NULL, "UPDATE worldd_components SET definition = replace(definition, 'i32', 'f32')",
+      "fails its checksum" },
     { NULL, "DROP TABLE worldd_services", "world.db is damaged" },
     { NULL, "PRAGMA application_id = 7", "not a worldd database" },
     { NULL, "PRAGMA user_version = 99", "has format 99" },
@@ -83,7 +86,8 @@ START_TEST(a_damaged_save_is_named_and_left_untouched)
 }
 END_TEST
 
-static const char first_schema[] = "[Component Crop]\nkind=enum(wheat, barley)\nsize=u8\nname=string(4)\nat=f32[2]\n";
+static const char first_schema[] =
+    "[Component Crop]\nkind=enum(wheat, barley)\nsize=u8\nname=string(4)\nat=f32[2]\n";
 
 static void save_first_schema(void)
 {
@@ -96,12 +100,14 @@ static void save_first_schema(void)
 START_TEST(lossless_schema_changes_keep_the_data)
 {
     save_first_schema();
-    put("w/a.schema", "[Component Plant was=Crop]\nage=i8 default=-1\nat=f64[3] default=9\nheight=i32 was=size\n"
-                      "name=string(40)\nkind=enum(oats, barley, wheat)\n");
+    put("w/a.schema",
+        "[Component Plant was=Crop]\nage=i8 default=-1\nat=f64[3] default=9\nheight=i32 was=size\n"
+        "name=string(40)\nkind=enum(oats, barley, wheat)\n");
     for (int boot = 0; boot < 2; boot++) {
         int pid = world_start("--paused");
         ck_assert_str_eq(must("svcctl --json get 1025"),
-                         "{\"Plant\":{\"age\":-1,\"at\":[0.5,2,9],\"height\":200,\"name\":\"rye\",\"kind\":\"barley\"}}\n");
+                         "{\"Plant\":{\"age\":-1,\"at\":[0.5,2,9],\"height\":200,\"name\":\"rye\","
+                         "\"kind\":\"barley\"}}\n");
         ck_assert_int_eq(query_number("SELECT sum(height) FROM Plant"), 400);
         world_stop(pid);
     }
@@ -121,7 +127,8 @@ START_TEST(lossy_schema_changes_are_refused)
 {
     save_first_schema();
     const char *before = must("cksum w/state/world.db");
-    ASSERT_FAILS(1, losses[_i].says, "sed -i '%s' w/a.schema && worldd --units w --ticks 1", losses[_i].edit);
+    ASSERT_FAILS(1, losses[_i].says, "sed -i '%s' w/a.schema && worldd --units w --ticks 1",
+                 losses[_i].edit);
     ck_assert_str_eq(must("cksum w/state/world.db"), before);
 }
 END_TEST
@@ -149,7 +156,8 @@ START_TEST(while_saves_fail_nothing_is_acknowledged_and_then_it_heals)
     sqlite3 *blocker = outside_connection("BEGIN IMMEDIATE");
     ASSERT_FAILS(1, "is not saved", "svcctl spawn Count");
     json_t *status = ctl("status");
-    ck_assert(json_is_true(json_object_get(status, "degraded")) && json_is_true(json_object_get(status, "paused")));
+    ck_assert(json_is_true(json_object_get(status, "degraded")) &&
+              json_is_true(json_object_get(status, "paused")));
     ASSERT_FAILS(1, "takes no changes", "svcctl spawn Count");
     ck_assert_int_eq(query_number("SELECT count(*) FROM Count"), 0);
     ASSERT_FAILS(0, "not saved", "svcctl stop a");

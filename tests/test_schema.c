@@ -31,9 +31,11 @@ static const char canonical[] = "[Component Crop visible=owner]\n"
 
 static const char *const spellings[] = {
     canonical,
-    "\xef\xbb\xbf; as saved on Windows\r\n[prefab  wheat] # first\r\ncrop.KIND = \"Wheat\" ; sic\r\nripe=yes\r\n"
+    "\xef\xbb\xbf; as saved on Windows\r\n[prefab  wheat] # first\r\ncrop.KIND = \"Wheat\" ; "
+    "sic\r\nripe=yes\r\n"
     "[ COMPONENT Crop  Visible = Owner ]\r\n\tkind = ENUM ( wheat barley, )  DEFAULT = Barley\r\n"
-    "name=String(12) default='a \"b\" # \xc3\xa9' Index # note\r\nat=F32 [3] default=[1, 0.1, \\\r\n -3]\r\n"
+    "name=String(12) default='a \"b\" # \xc3\xa9' Index # note\r\nat=F32 [3] default=[1, 0.1, "
+    "\\\r\n -3]\r\n"
     "[event Plant CLIENT]\rwhere=Entity\r[component Ripe]\n[resource Cache Transient]\n"
     "names=string(3)[2] default=\"a b\", c",
 };
@@ -133,16 +135,27 @@ static const struct {
     const char *from, *to;
     bool widens;
 } changes[] = {
-    { "u8", "i16", true },         { "i8", "u64", false },          { "i16", "f32", true },
-    { "i32", "f32", false },       { "u32", "f64", true },          { "i64", "f64", false },
-    { "f32", "f64", true },        { "f64", "f32", false },         { "f32", "i64", false },
-    { "string(4)", "string(5)", true }, { "string(5)", "string(4)", false }, { "u8[2]", "u16[3]", true },
-    { "u8[2]", "u8", false },      { "enum(a, b)", "enum(c, b, a)", true }, { "enum(a, b)", "enum(a)", false },
+    { "u8", "i16", true },
+    { "i8", "u64", false },
+    { "i16", "f32", true },
+    { "i32", "f32", false },
+    { "u32", "f64", true },
+    { "i64", "f64", false },
+    { "f32", "f64", true },
+    { "f64", "f32", false },
+    { "f32", "i64", false },
+    { "string(4)", "string(5)", true },
+    { "string(5)", "string(4)", false },
+    { "u8[2]", "u16[3]", true },
+    { "u8[2]", "u8", false },
+    { "enum(a, b)", "enum(c, b, a)", true },
+    { "enum(a, b)", "enum(a)", false },
 };
 
 START_TEST(only_lossless_changes_widen)
 {
-    ck_assert_int_eq(field_widens(field_of_type(changes[_i].from), field_of_type(changes[_i].to)), changes[_i].widens);
+    ck_assert_int_eq(field_widens(field_of_type(changes[_i].from), field_of_type(changes[_i].to)),
+                     changes[_i].widens);
 }
 END_TEST
 

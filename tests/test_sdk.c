@@ -4,10 +4,14 @@
 static const char *run_checker(int population, int churn, int threads, const char *simd)
 {
     put_test_schema();
-    put_unit("checker", "checker", xasprintf("AutoStart=yes\nWatchdogSec=1min\nWrites=Count Extra Mark Tally\n"
-                                             "[Config]\nPopulation=%d\nChurn=%d", population, churn));
+    put_unit("checker", "checker",
+             xasprintf("AutoStart=yes\nWatchdogSec=1min\nWrites=Count Extra Mark Tally\n"
+                       "[Config]\nPopulation=%d\nChurn=%d",
+                       population, churn));
     must("rm -rf w/state; WORLDD_SIMD=%s worldd --units w --ticks 26 --threads %d", simd, threads);
-    ck_assert_int_eq(number_in(json_array_get(ctl("sql --state w/state 'SELECT turns FROM Tally'"), 0), "turns"), 26);
+    ck_assert_int_eq(
+        number_in(json_array_get(ctl("sql --state w/state 'SELECT turns FROM Tally'"), 0), "turns"),
+        26);
     return text_in(ctl("hash --state w/state"), "hash");
 }
 
@@ -36,10 +40,13 @@ static const struct {
     { "\nWD_FIELDS(WD_WRITE(int32_t, Fixed, value));\nvoid wd_turn(wd *w) {}",
       "m.c:3: Fixed is not in the unit's Writes=; add Writes=Fixed to [Service] at " },
     { "WD_SYSTEM(s, WD_READ(int32_t, Count, valeu)) {}\n" EACH_RUNS, "did you mean \"value\"" },
-    { "WD_SYSTEM(s, WD_WITH(Count), WD_WRITE(uint64_t, Tally, turns)) {}\n" EACH_RUNS, "make it a WD_PASS" },
+    { "WD_SYSTEM(s, WD_WITH(Count), WD_WRITE(uint64_t, Tally, turns)) {}\n" EACH_RUNS,
+      "make it a WD_PASS" },
     { "WD_SYSTEM(s, WD_WITHOUT(Count)) {}\n" EACH_RUNS, "add WD_WITH" },
-    { "void wd_provision(wd *w) { wd_spawn(w, \"Count\"); }", "wd_spawn cannot be called from wd_provision" },
-    { "void wd_provision(wd *w) { wd_config_number(w, \"Rate\", 0); }", "m.service:6: Rate: \"fast\" is not a number" },
+    { "void wd_provision(wd *w) { wd_spawn(w, \"Count\"); }",
+      "wd_spawn cannot be called from wd_provision" },
+    { "void wd_provision(wd *w) { wd_config_number(w, \"Rate\", 0); }",
+      "m.service:6: Rate: \"fast\" is not a number" },
     { "void wd_provision(wd *w) { wd_asset(w, \"map\"); }", "add it to Assets=" },
     { "void wd_provison(wd *w) {}", "has no hook" },
     { "void missing(void); void wd_turn(wd *w) { missing(); }", "undefined symbol: missing" },
@@ -79,7 +86,8 @@ END_TEST
 static int start_thrifty(const char *more, const char *options)
 {
     put_test_schema();
-    put_unit("thrifty", "thrifty", xasprintf("AutoStart=yes\nWrites=Count Tally\nWatchdogSec=20s\n%s", more));
+    put_unit("thrifty", "thrifty",
+             xasprintf("AutoStart=yes\nWrites=Count Tally\nWatchdogSec=20s\n%s", more));
     return world_start("%s", options);
 }
 
@@ -136,13 +144,16 @@ END_TEST
 static const struct {
     const char *order;
     int seen;
-} orders[] = { { "After=counter", 3 }, { "Requires=counter", 3 }, { "Before=counter", 2 }, { "", 2 } };
+} orders[] = {
+    { "After=counter", 3 }, { "Requires=counter", 3 }, { "Before=counter", 2 }, { "", 2 }
+};
 
 START_TEST(a_stage_reads_the_world_as_it_began)
 {
     put_test_schema();
     put_unit("counter", "counter", "AutoStart=yes\nWrites=Count Tally Label");
-    put_unit("witness", "witness", xasprintf("AutoStart=yes\nWrites=Seen\n[Unit]\n%s", orders[_i].order));
+    put_unit("witness", "witness",
+             xasprintf("AutoStart=yes\nWrites=Seen\n[Unit]\n%s", orders[_i].order));
     int pid = world_start("--paused");
     must("svcctl step 3");
     ck_assert_int_eq(query_number("SELECT turns FROM Seen"), orders[_i].seen);

@@ -57,7 +57,9 @@ START_TEST(failure_names_its_root_and_dependents_return)
     must("touch root.turn.fail && svcctl step && rm root.turn.fail");
     WAIT_UNTIL(unit_is("left", "down") && unit_is("right", "down") && unit_is("root", "down"));
     ASSERT_STATE("top", "down", "dependency");
-    ck_assert_str_eq(unit_error("top"), "requires left.service, which requires root.service, which failed: told to fail in turn");
+    ck_assert_str_eq(
+        unit_error("top"),
+        "requires left.service, which requires root.service, which failed: told to fail in turn");
     ASSERT_STATE("fan", "up", "");
     ck_assert_int_eq(unit_number("left", "turns"), 0);
     must("svcctl start root");
@@ -163,7 +165,8 @@ START_TEST(a_failed_provision_is_followed_by_deinit_and_retried_to_the_limit)
     int pid = world_start("--paused");
     ASSERT_FAILS(1, "cannot start a.service: told to fail in provision", "svcctl start a");
     WAIT_UNTIL(unit_is("a", "down"));
-    ck_assert_str_eq(take_trace(), "a:provision a:deinit a:provision a:deinit a:provision a:deinit");
+    ck_assert_str_eq(take_trace(),
+                     "a:provision a:deinit a:provision a:deinit a:provision a:deinit");
     ASSERT_HAS(unit_error("a"), "gave up after 2 restarts");
     world_stop(pid);
 }
@@ -213,7 +216,9 @@ END_TEST
 START_TEST(a_critical_error_restarts_every_module_and_no_program)
 {
     put_test_schema();
-    put_unit("counter", "counter", "AutoStart=yes\nRestart=no\nRestartSec=0\nWrites=Count Tally Label\n[Config]\nCrime=critical\nAt=3");
+    put_unit("counter", "counter",
+             "AutoStart=yes\nRestart=no\nRestartSec=0\nWrites=Count Tally "
+             "Label\n[Config]\nCrime=critical\nAt=3");
     put_actor("a", "AutoStart=yes");
     put("w/p.service", "[Service]\nAutoStart=yes\nExecStart=sleep 1000\n");
     int pid = world_start("--paused");

@@ -24,12 +24,13 @@ START_TEST(systemd_syntax)
     if (json_object_get(row, "error")) {
         struct outcome outcome = run("svcctl --json show x --units w");
         const char *place = strstr(outcome.err, "x.service:");
-        ck_assert_msg(outcome.status == 1 && place && strtol(place + 10, NULL, 10) > 0, "%s: %s", text_in(row, "name"), outcome.err);
+        ck_assert_msg(outcome.status == 1 && place && strtol(place + 10, NULL, 10) > 0, "%s: %s",
+                      text_in(row, "name"), outcome.err);
         return;
     }
     json_t *value = json_object_get(ctl("show x --units w"), text_in(row, "key"));
-    ck_assert_msg(same_in_any_order(value, json_object_get(row, "expect")), "%s: got %s", text_in(row, "name"),
-                  json_dumps(value, JSON_ENCODE_ANY));
+    ck_assert_msg(same_in_any_order(value, json_object_get(row, "expect")), "%s: got %s",
+                  text_in(row, "name"), json_dumps(value, JSON_ENCODE_ANY));
 }
 END_TEST
 
@@ -73,15 +74,20 @@ END_TEST
 
 START_TEST(drop_ins_and_templates_merge_in_order)
 {
-    put("w/big-herd@.service", "[Unit]\nDescription=%%i|%%I|%%p|%%j|%%n|%%N\nWants=sky\n[Config]\nA=1\nB=1\nC=1\n");
+    put("w/big-herd@.service",
+        "[Unit]\nDescription=%%i|%%I|%%p|%%j|%%n|%%N\nWants=sky\n[Config]\nA=1\nB=1\nC=1\n");
     put("w/big-herd@.service.d/10-all.conf", "[Config]\na=2\nB=2\n");
     put("w/big-herd@.service.d/20-same.conf", "[Config]\nD=hidden\n");
-    put("w/big-herd@a-b.service.d/20-same.conf", "[Config]\nB=3\nC=\n[Unit]\nWants=\nWants=sea@%%i\n");
+    put("w/big-herd@a-b.service.d/20-same.conf",
+        "[Config]\nB=3\nC=\n[Unit]\nWants=\nWants=sea@%%i\n");
     json_t *unit = ctl("show big-herd@a-b --units w");
-    ck_assert_str_eq(text_in(unit, "Description"), "a-b|a/b|big-herd|herd|big-herd@a-b.service|big-herd@a-b");
-    ck_assert_str_eq(json_dumps(json_object_get(unit, "Config"), JSON_COMPACT), "{\"a\":\"2\",\"B\":\"3\"}");
+    ck_assert_str_eq(text_in(unit, "Description"),
+                     "a-b|a/b|big-herd|herd|big-herd@a-b.service|big-herd@a-b");
+    ck_assert_str_eq(json_dumps(json_object_get(unit, "Config"), JSON_COMPACT),
+                     "{\"a\":\"2\",\"B\":\"3\"}");
     ck_assert_str_eq(json_dumps(json_object_get(unit, "Wants"), 0), "[\"sea@a-b.service\"]");
-    ASSERT_HAS(must("svcctl cat big-herd@a-b --units w"), "# w/big-herd@.service.d/10-all.conf\n[Config]\na=2");
+    ASSERT_HAS(must("svcctl cat big-herd@a-b --units w"),
+               "# w/big-herd@.service.d/10-all.conf\n[Config]\na=2");
 }
 END_TEST
 
@@ -99,7 +105,8 @@ START_TEST(verify_reports_every_kind_of_error)
     const char *errors = run("svcctl verify --units w").err;
     ASSERT_HAS(errors, "world.conf:2: TickRate");
     ASSERT_HAS(errors, "a.service:2: dependency cycle: a.service -> b.service -> a.service");
-    ASSERT_HAS(errors, "c.service:2: Requires: there is no unit weathr.service; did you mean \"weather\"?");
+    ASSERT_HAS(errors,
+               "c.service:2: Requires: there is no unit weathr.service; did you mean \"weather\"?");
     ASSERT_HAS(errors, "weather.service:2: Module: there is no such file");
     ASSERT_HAS(errors, "d.service:3: Writes");
     ASSERT_HAS(errors, "t@.service:2: Restart");
@@ -110,7 +117,8 @@ END_TEST
 
 START_TEST(world_conf_reads_as_people_save_it)
 {
-    put("w/World.conf", "\xef\xbb\xbf[world]\r\n  tickrate = 25 Hz  # slow\r\nSEED=\t9\r\nSaveRateMax=1 mb\r\n");
+    put("w/World.conf",
+        "\xef\xbb\xbf[world]\r\n  tickrate = 25 Hz  # slow\r\nSEED=\t9\r\nSaveRateMax=1 mb\r\n");
     int pid = world_start("--paused");
     json_t *status = ctl("status");
     ck_assert_int_eq(number_in(status, "tick_rate"), 25);

@@ -36,8 +36,8 @@ static void *write_backlog(void *unused)
             return unused;
         file_write_all(STDERR_FILENO, lines, arrlenu(lines));
         if (dropped)
-            dprintf(STDERR_FILENO, "worldd: warning: dropped %zu lines: the log is read too slowly\n",
-                    dropped);
+            dprintf(STDERR_FILENO,
+                    "worldd: warning: dropped %zu lines: the log is read too slowly\n", dropped);
     }
 }
 
@@ -53,7 +53,8 @@ void log_write(enum level level, const char *source, const char *text)
 {
     bool plain = level > LEVEL_WARNING;
     SCOPED(memory) char *safe = text_printable(text, strlen(text), "\t");
-    SCOPED(memory) char *line =
+    SCOPED(memory)
+    char *line =
         xasprintf("%s: %s%s%s\n", source, plain ? "" : level_name(level), plain ? "" : ": ", safe);
     size_t size = strlen(line);
 

@@ -186,5 +186,6 @@ bool object_is_text(msgpack_object value)
 
 char *object_text(msgpack_object value)
 {
-    return value.type == MSGPACK_OBJECT_STR ? xstrndup(value.via.str.ptr, value.via.str.size) : NULL;
+    return value.type == MSGPACK_OBJECT_STR ? xstrndup(value.via.str.ptr, value.via.str.size)
+                                            : NULL;
 }

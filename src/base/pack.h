@@ -72,7 +72,9 @@ static inline bool object_is_nil(msgpack_object value)
 #define EACH_IN_(c_type, tag, member, item, object) \
     for (const c_type *item##_end, *item = __extension__({ \
              msgpack_object item##_of = (object); \
-             const c_type *item##_first = item##_of.type == tag && item##_of.via.member.size ? item##_of.via.member.ptr : NULL; \
+             const c_type *item##_first = item##_of.type == tag && item##_of.via.member.size \
+                                              ? item##_of.via.member.ptr \
+                                              : NULL; \
              item##_end = item##_first ? item##_first + item##_of.via.member.size : NULL; \
              item##_first; \
          }); \

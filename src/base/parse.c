@@ -96,7 +96,10 @@ struct quantity {
 #define YEAR (DAY * 1461 / 4)
 
 static const struct quantity durations = {
-    "duration", "500ms, 5s or 1min 30s", USEC_PER_SEC, YEAR / 12,
+    "duration",
+    "500ms, 5s or 1min 30s",
+    USEC_PER_SEC,
+    YEAR / 12,
     { { "us usec \u00b5s \u03bcs", 1 },
       { "ms msec", USEC_PER_MSEC },
       { "s sec secs second seconds", USEC_PER_SEC },
@@ -109,14 +112,17 @@ static const struct quantity durations = {
 };
 
 static const struct quantity sizes = {
-    "size", "512K, 64M or 2G", 1, MIB,
+    "size",
+    "512K, 64M or 2G",
+    1,
+    MIB,
     { { "b", 1 },
       { "k kb kib", KIB },
       { "m mb mib", MIB },
-      { "g gb gib", KIB * MIB },
-      { "t tb tib", MIB * MIB },
-      { "p pb pib", KIB * MIB * MIB },
-      { "e eb eib", MIB * MIB * MIB } },
+      { "g gb gib", KIB *MIB },
+      { "t tb tib", MIB *MIB },
+      { "p pb pib", KIB *MIB *MIB },
+      { "e eb eib", MIB *MIB *MIB } },
 };
 
 static uint64_t find_factor(const struct quantity *quantity, const char *word, size_t size)

@@ -203,12 +203,15 @@ struct label label_duration(usec_t duration)
 struct label label_nsec(uint64_t nsec)
 {
     static const struct scale scales[] = { { NSEC_PER_USEC, "us" }, { 1, "ns" } };
-    return nsec < 1000 * NSEC_PER_USEC ? label_scaled(nsec, scales) : label_duration(nsec / NSEC_PER_USEC);
+    return nsec < 1000 * NSEC_PER_USEC ? label_scaled(nsec, scales)
+                                       : label_duration(nsec / NSEC_PER_USEC);
 }
 
 struct label label_size(uint64_t bytes)
 {
-    static const struct scale scales[] = { { KIB * MIB, "G" }, { MIB, "M" }, { KIB, "K" }, { 1, "B" } };
+    static const struct scale scales[] = {
+        { KIB * MIB, "G" }, { MIB, "M" }, { KIB, "K" }, { 1, "B" }
+    };
     return label_scaled(bytes, scales);
 }
 
@@ -240,7 +243,8 @@ void guess_offer(struct guess *guess, const char *candidate)
     if (size > GUESS_MAX || other > GUESS_MAX)
         return;
     size_t distance = edit_distance(guess->word, size, candidate, other);
-    bool close = distance <= MIN(MAX(size / 3, 1), 3) || (size > 3 && text_after(candidate, guess->word));
+    bool close =
+        distance <= MIN(MAX(size / 3, 1), 3) || (size > 3 && text_after(candidate, guess->word));
     if (close && (!guess->hint[0] || distance < guess->distance)) {
         guess->distance = distance;
         snprintf(guess->hint, sizeof guess->hint, "; did you mean \"%s\"?", candidate);

@@ -46,7 +46,8 @@ void xreplace(char **slot, const char *text);
 
 /* Visits each element of a growable array, which must not grow meanwhile, through a pointer. */
 #define EACH(item, array) \
-    for (__typeof__((array) + 0)(item) = (array), item##_end = (item) ? (item) + arrlen(item) : NULL; \
+    for (__typeof__((array) + 0)(item) = (array), \
+                              item##_end = (item) ? (item) + arrlen(item) : NULL; \
          (item) != item##_end; (item)++)
 
 /* Empties a growable array and keeps its memory. */

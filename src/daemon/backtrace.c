@@ -8,10 +8,11 @@
 #include "daemon/service.h"
 
 /* Only the module itself is read: the default would search the disk and the network. */
-static int no_separate_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base, const char *file,
-                            const char *link, GElf_Word checksum, char **found)
+static int no_separate_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+                            const char *file, const char *link, GElf_Word checksum, char **found)
 {
-    (void)module, (void)data, (void)name, (void)base, (void)file, (void)link, (void)checksum, (void)found;
+    (void)module, (void)data, (void)name, (void)base, (void)file, (void)link, (void)checksum,
+        (void)found;
     return -1;
 }
 
@@ -24,7 +25,8 @@ static const char *function_at(Dwfl_Module *module, Dwarf_Addr address)
     int count = unit ? dwarf_getscopes(unit, address - bias, &scopes) : 0;
     for (int i = 0; i < count; i++) {
         int tag = dwarf_tag(&scopes[i]);
-        if ((tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine) && dwarf_diename(&scopes[i]))
+        if ((tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine) &&
+            dwarf_diename(&scopes[i]))
             return dwarf_diename(&scopes[i]);
     }
     return dwfl_module_addrname(module, address);
@@ -47,7 +49,8 @@ static char *describe(Dwfl_Module *module, const struct stack_frame *frame)
         name = text_after(name, "wd_body_");
     if (file)
         return xasprintf("%s (%s:%d)", name, file, number);
-    return xasprintf("%s (+0x%" PRIx64 "; build the module with -g for lines)", name, frame->offset);
+    return xasprintf("%s (+0x%" PRIx64 "; build the module with -g for lines)", name,
+                     frame->offset);
 }
 
 void backtrace_describe(int module_fd, const struct last_words *words, char ***lines)
@@ -58,7 +61,8 @@ void backtrace_describe(int module_fd, const struct last_words *words, char ***l
     pthread_mutex_lock(&lock);
     Dwfl *session = dwfl_begin(&callbacks);
     int fd = fcntl(module_fd, F_DUPFD_CLOEXEC, 0);
-    Dwfl_Module *module = session && fd >= 0 ? dwfl_report_elf(session, "module", "module", fd, 0, true) : NULL;
+    Dwfl_Module *module =
+        session && fd >= 0 ? dwfl_report_elf(session, "module", "module", fd, 0, true) : NULL;
     if (module)
         dwfl_report_end(session, NULL, NULL);
     else

@@ -48,10 +48,14 @@ static int check_folder(const struct daemon *d, struct catalog *catalog, struct 
     int r = folder_list(d->units_folder, "", &files, err);
     bool world = d->options->state || file_exists(state);
     EACH (file, files)
-        world |= text_ends_with(*file, UNIT_SUFFIX) || text_ends_with(*file, ".schema") || same_nocase(*file, "world.conf");
+        world |= text_ends_with(*file, UNIT_SUFFIX) || text_ends_with(*file, ".schema") ||
+                 same_nocase(*file, "world.conf");
     if (r >= 0 && !world)
-        return error_invalid(err, "%s has no *.service, *.schema or world.conf; name a world's folder with "
-                                  "--units, or make one with svcctl init DIR", d->units_folder);
+        return error_invalid(
+            err,
+            "%s has no *.service, *.schema or world.conf; name a world's folder with "
+            "--units, or make one with svcctl init DIR",
+            d->units_folder);
     EACH (override, d->options->overrides) {
         SCOPED(memory) char *name = NULL;
         if (r < 0 || (r = unit_override_target(*override, &name, err)) < 0)
@@ -69,7 +73,9 @@ static int check_folder(const struct daemon *d, struct catalog *catalog, struct 
 
 static int lock_state(struct daemon *d, struct error *err)
 {
-    SCOPED(memory) char *folder = d->options->state ? xstrdup(d->options->state) : path_join(d->units_folder, "state");
+    SCOPED(memory)
+    char *folder =
+        d->options->state ? xstrdup(d->options->state) : path_join(d->units_folder, "state");
     int r = folder_make(folder, 0700, err);
     if (r < 0)
         return r;
@@ -78,14 +84,17 @@ static int lock_state(struct daemon *d, struct error *err)
     SCOPED(memory) char *path = path_join(d->state_folder, "lock");
     if ((d->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600)) < 0)
         return error_errno(err, "%s", path);
-    /* Unlike flock, this kind is not inherited by a worker that is being forked as the daemon dies. */
+    /* Unlike flock, this kind is not inherited by a worker that is being forked as the daemon dies.
+     */
     struct flock lock = { .l_type = F_WRLCK };
     if (fcntl(d->lock, F_SETLK, &lock) == 0)
         return 0;
     if (fcntl(d->lock, F_GETLK, &lock) < 0)
         return error_errno(err, "cannot lock %s", path);
-    return error_set(err, -EBUSY, "%s is locked by another worldd (pid %d); stop that one, or choose another --state",
-                     d->state_folder, lock.l_pid);
+    return error_set(
+        err, -EBUSY,
+        "%s is locked by another worldd (pid %d); stop that one, or choose another --state",
+        d->state_folder, lock.l_pid);
 }
 
 static int load_schema(struct daemon *d, struct catalog *catalog, struct error *err)
@@ -161,8 +170,13 @@ static int open_worker_program(struct daemon *d, struct error *err)
 
 int daemon_open(struct daemon *d, const struct options *options, struct error *err)
 {
-    *d = (struct daemon){ .options = options, .world = WORLD_CLOSED, .editor = EDITOR_CLOSED(&d->world),
-                          .timer = -1, .doorbell = -1, .lock = -1, .worker_program = -1 };
+    *d = (struct daemon){ .options = options,
+                          .world = WORLD_CLOSED,
+                          .editor = EDITOR_CLOSED(&d->world),
+                          .timer = -1,
+                          .doorbell = -1,
+                          .lock = -1,
+                          .worker_program = -1 };
     d->started_at = clock_wall_usec();
     d->lifecycle = lifecycle_new();
     d->cores = team_cores();
@@ -173,9 +187,13 @@ int daemon_open(struct daemon *d, const struct options *options, struct error *e
         return r;
     d->team = team_new((unsigned)d->settings.threads, NULL);
 
-    SCOPED(catalog) struct catalog catalog = { .folder = d->units_folder, .overrides = options->overrides, .read_at = clock_wall_usec() };
+    SCOPED(catalog)
+    struct catalog catalog = { .folder = d->units_folder,
+                               .overrides = options->overrides,
+                               .read_at = clock_wall_usec() };
     if ((r = catalog_load(&catalog, err)) < 0 || (r = check_folder(d, &catalog, err)) < 0 ||
-        (r = open_worker_program(d, err)) < 0 || (r = lock_state(d, err)) < 0 || (r = server_open(d, err)) < 0)
+        (r = open_worker_program(d, err)) < 0 || (r = lock_state(d, err)) < 0 ||
+        (r = server_open(d, err)) < 0)
         return r;
     return load_world(d, &catalog, err);
 }

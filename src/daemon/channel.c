@@ -109,7 +109,8 @@ static void warn_unread(struct process *p, msgpack_object keys, char *const *ask
             struct guess guess = { .word = setting->key };
             EACH (known, asked)
                 guess_offer(&guess, *known);
-            char *warning = xasprintf("%s: the service did not read %s= in its provision%s", setting->origin, setting->key, guess.hint);
+            char *warning = xasprintf("%s: the service did not read %s= in its provision%s",
+                                      setting->origin, setting->key, guess.hint);
             journal_say(p->daemon, p->service, LEVEL_WARNING, "%s", warning);
             arrput(p->warnings, warning);
         }
@@ -140,14 +141,17 @@ static void take_ready(struct process *p, msgpack_object message)
 static void take_failure(struct process *p, msgpack_object message)
 {
     SCOPED(memory) char *why = object_text(object_get(message, "failed"));
-    struct failure failure = { .cause = outcome_cause(object_uint(object_get(message, "outcome"))), .message = why, .alive = true };
+    struct failure failure = { .cause = outcome_cause(object_uint(object_get(message, "outcome"))),
+                               .message = why,
+                               .alive = true };
     process_fail(p, &failure);
 }
 
 static bool take_message(struct process *p, struct frame *message)
 {
     bool provisioning = !p->ready && !p->failed;
-    if (object_is_text(object_get(message->root, "sql")) && !p->sql && (provisioning || p->hook == HOOK_DEINIT))
+    if (object_is_text(object_get(message->root, "sql")) && !p->sql &&
+        (provisioning || p->hook == HOOK_DEINIT))
         start_sql(p, message);
     else if (provisioning && object_true(object_get(message->root, "ready")))
         take_ready(p, message->root);
@@ -169,7 +173,8 @@ static void take_messages(struct process *p, const char *data, size_t size)
     if (r == 0)
         return;
     uv_read_stop((uv_stream_t *)&p->channel);
-    process_fail(p, &(struct failure){ .cause = CAUSE_ERROR, .message = "it wrote to descriptor 3, which is worldd's" });
+    process_fail(p, &(struct failure){ .cause = CAUSE_ERROR,
+                                       .message = "it wrote to descriptor 3, which is worldd's" });
     process_kill(p, SIGKILL);
 }
 
@@ -179,9 +184,12 @@ static void take_channel(struct process *p, const char *data, ssize_t size)
     if (p->control && size > 0) {
         take_messages(p, data, (size_t)size);
     } else if (size > 0) {
-        SCOPED(memory) char *why = xasprintf("%s: ExecStart: %.*s", unit_origin(process_unit(p), "ExecStart", NULL), (int)size, data);
+        SCOPED(memory)
+        char *why = xasprintf("%s: ExecStart: %.*s",
+                              unit_origin(process_unit(p), "ExecStart", NULL), (int)size, data);
         process_fail(p, &(struct failure){ .cause = CAUSE_REFUSED, .message = why });
-    } else if (!p->control && !p->ready && !p->failed && process_unit(p)->readiness != READY_NOTIFY) {
+    } else if (!p->control && !p->ready && !p->failed &&
+               process_unit(p)->readiness != READY_NOTIFY) {
         supervise_hook_done(p);
     }
 }

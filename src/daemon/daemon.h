@@ -33,7 +33,7 @@ struct journal {
         enum level level;
         const char *source;
         char *text;
-    } *lines;
+    } * lines;
     size_t oldest;
     /* The rate limit on a service's own output. */
     double allowance;
@@ -62,7 +62,7 @@ struct ticker {
     struct stepper {
         struct request *request;
         uint64_t left, started_nsec;
-    } *steppers;
+    } * steppers;
     uint64_t busy_nsec, slipped;
     usec_t slip_reported_at;
     usec_t paced, paced_at; /* See struct moment. */
@@ -82,7 +82,7 @@ struct saver {
     struct save_waiter {
         save_callback *callback;
         struct request *request;
-    } *waiting, *covered; /* For the next save, and for the one that is running. */
+    } * waiting, *covered; /* For the next save, and for the one that is running. */
 };
 
 struct server {
@@ -166,14 +166,16 @@ int notify_listen(char **address, struct error *err) MUST_CHECK;
 bool notify_read_ready(int fd);
 
 /* journal.c. A NULL service is the daemon. */
-void journal_say(struct daemon *d, struct service *s, enum level level, const char *format, ...) PRINTF(4, 5);
+void journal_say(struct daemon *d, struct service *s, enum level level, const char *format, ...)
+    PRINTF(4, 5);
 /* One line of a service's output, subject to the rate limit. */
 void journal_output(struct daemon *d, struct service *s, const char *line, size_t size);
 /* Reports dropped lines that are due, and returns when to call it next. */
 usec_t journal_poll(struct daemon *d, usec_t now);
 /* Adds to the open array the last `count` lines after `after`, of some services or, if `only` is
  * NULL, of all. Returns how many. */
-size_t journal_pack(struct daemon *d, struct service *const *only, uint64_t after, size_t count, struct pack *p);
+size_t journal_pack(struct daemon *d, struct service *const *only, uint64_t after, size_t count,
+                    struct pack *p);
 void journal_cleanup(struct journal *journal);
 
 /* tick.c */

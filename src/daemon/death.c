@@ -23,7 +23,8 @@ void process_note_failure(struct process *p, const char *message)
 {
     struct daemon *d = p->daemon;
     struct service *s = p->service;
-    bool in_hook = p->control && (p->in_turn || !p->ready || p->hook == HOOK_DEINIT || p->turn_done);
+    bool in_hook =
+        p->control && (p->in_turn || !p->ready || p->hook == HOOK_DEINIT || p->turn_done);
     p->in_turn = false;
     if (p->failed)
         return;
@@ -32,14 +33,19 @@ void process_note_failure(struct process *p, const char *message)
         death_cleanup(&s->deaths[0]);
         arrdel(s->deaths, 0);
     }
-    struct death death = { .number = p->death = ++s->failures, .tick = d->ticker.clock.tick + d->ticker.in_tick,
-                           .time = clock_wall_usec(), .pid = p->pid, .hook = in_hook ? hook_names[p->hook] : NULL,
+    struct death death = { .number = p->death = ++s->failures,
+                           .tick = d->ticker.clock.tick + d->ticker.in_tick,
+                           .time = clock_wall_usec(),
+                           .pid = p->pid,
+                           .hook = in_hook ? hook_names[p->hook] : NULL,
                            .message = xstrdup(message) };
     arrput(s->deaths, death);
     if (in_hook && p->hook == HOOK_TURN)
-        journal_say(d, s, LEVEL_ERROR, "failed at tick %" PRIu64 ", and the turn was discarded: %s", death.tick, message);
+        journal_say(d, s, LEVEL_ERROR, "failed at tick %" PRIu64 ", and the turn was discarded: %s",
+                    death.tick, message);
     else
-        journal_say(d, s, LEVEL_ERROR, "failed%s%s: %s", in_hook ? " in " : "", in_hook ? death.hook : "", message);
+        journal_say(d, s, LEVEL_ERROR, "failed%s%s: %s", in_hook ? " in " : "",
+                    in_hook ? death.hook : "", message);
 }
 
 void process_fail(struct process *p, const struct failure *failure)
@@ -94,14 +100,16 @@ void process_fail_as_told(struct process *p, enum outcome outcome)
     struct last_words words = read_last_words(p);
     struct error why;
     if (outcome == OUTCOME_CRASHED)
-        error_format(&why, "killed by %s%s%s%s%s", signal_name(words.signal).text, *words.system ? " in system " : "",
-                     words.system, *words.message ? ": " : "", words.message);
+        error_format(&why, "killed by %s%s%s%s%s", signal_name(words.signal).text,
+                     *words.system ? " in system " : "", words.system, *words.message ? ": " : "",
+                     words.message);
     else if (outcome > OUTCOME_DONE && outcome < OUTCOME_CRASHED)
         error_format(&why, "%s", words.message);
     else
         error_format(&why, "it overwrote its control block; look for a wild pointer");
     /* By the time that turns run, a restart may well get past whatever was refused. */
-    enum cause cause = outcome == OUTCOME_REFUSED && p->hook == HOOK_TURN ? CAUSE_ERROR : outcome_cause(outcome);
+    enum cause cause =
+        outcome == OUTCOME_REFUSED && p->hook == HOOK_TURN ? CAUSE_ERROR : outcome_cause(outcome);
     process_fail(p, &(struct failure){ .cause = cause, .message = why.message });
 }
 
@@ -113,9 +121,12 @@ static bool left_last_words(const struct process *p)
 
 static void explain_exit(struct process *p, int status, int signal)
 {
-    bool asked = p->hook == HOOK_DEINIT && (signal ? signal == SIGTERM && !p->control : !status || (status == 128 + SIGTERM && !p->control));
+    bool asked =
+        p->hook == HOOK_DEINIT && (signal ? signal == SIGTERM && !p->control
+                                          : !status || (status == 128 + SIGTERM && !p->control));
     struct error why;
-    struct failure failure = { .cause = signal ? CAUSE_SIGNAL : CAUSE_ERROR, .message = why.message };
+    struct failure failure = { .cause = signal ? CAUSE_SIGNAL : CAUSE_ERROR,
+                               .message = why.message };
     if (asked)
         return;
     if (left_last_words(p)) {
@@ -141,7 +152,8 @@ struct autopsy {
 static void read_symbols(uv_work_t *work)
 {
     struct autopsy *autopsy = (struct autopsy *)work;
-    backtrace_describe(copy_fd(autopsy->process->launch->copies[0]), &autopsy->words, &autopsy->lines);
+    backtrace_describe(copy_fd(autopsy->process->launch->copies[0]), &autopsy->words,
+                       &autopsy->lines);
 }
 
 static void on_symbols_read(uv_work_t *work, int status)

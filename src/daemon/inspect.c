@@ -29,7 +29,8 @@ int inspect_serve(const char *folder)
         SCOPED(store_job) struct store_job job = { 0 };
         SCOPED(pack) struct pack response = { 0 };
         bool failed = answer(folder, request.root, &job) < 0;
-        response_pack(&response, object_at(request.root, 1), &job.result, failed ? RPC_FAILED : NULL, job.err.message);
+        response_pack(&response, object_at(request.root, 1), &job.result,
+                      failed ? RPC_FAILED : NULL, job.err.message);
         if (file_write_all(STDIN_FILENO, response.data, arrlenu(response.data)) < 0)
             return 1;
     }

@@ -1,4 +1,5 @@
-/* What `svcctl logs` shows. Each service has its own ring, so a flood pushes out no other's lines. */
+/* What `svcctl logs` shows. Each service has its own ring, so a flood pushes out no other's lines.
+ */
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -9,8 +10,12 @@ enum { LINES_KEPT = 1000, OUTPUT_BURST = 500, OUTPUT_PER_SECOND = 100 };
 static void add_line(struct daemon *d, struct service *s, enum level level, char *text)
 {
     struct journal *journal = s ? &s->journal : &d->journal;
-    struct journal_line line = { ++d->journal_sequence, d->ticker.clock.tick + d->ticker.in_tick, clock_wall_usec(),
-                                 level, s ? s->short_name : "worldd", text };
+    struct journal_line line = { ++d->journal_sequence,
+                                 d->ticker.clock.tick + d->ticker.in_tick,
+                                 clock_wall_usec(),
+                                 level,
+                                 s ? s->short_name : "worldd",
+                                 text };
     log_write(level, line.source, text);
     if (arrlen(journal->lines) < LINES_KEPT) {
         arrput(journal->lines, line);
@@ -36,14 +41,16 @@ static bool admit(struct daemon *d, struct journal *journal)
     /* The loop's clock is coarse, and free to read for each line of a flood. */
     usec_t now = uv_now(&d->loop) * USEC_PER_MSEC;
     double earned = (double)(now - journal->counted_at) * OUTPUT_PER_SECOND / (double)USEC_PER_SEC;
-    journal->allowance = journal->counted_at ? MIN(journal->allowance + earned, OUTPUT_BURST) : OUTPUT_BURST;
+    journal->allowance =
+        journal->counted_at ? MIN(journal->allowance + earned, OUTPUT_BURST) : OUTPUT_BURST;
     journal->counted_at = now;
     if (journal->allowance >= 1 && !journal->unreported) {
         journal->allowance--;
         return true;
     }
     if (!journal->unreported++)
-        d->journal_due = MIN(d->journal_due ? d->journal_due : USEC_INFINITY, journal->report_at = now + USEC_PER_SEC);
+        d->journal_due = MIN(d->journal_due ? d->journal_due : USEC_INFINITY,
+                             journal->report_at = now + USEC_PER_SEC);
     journal->dropped++;
     return false;
 }
@@ -70,7 +77,8 @@ usec_t journal_poll(struct daemon *d, usec_t now)
     EACH (s, d->services) {
         struct journal *journal = &(*s)->journal;
         if (journal->unreported && now >= journal->report_at) {
-            journal_say(d, *s, LEVEL_WARNING, "dropped %" PRIu64 " lines; a service may log %d a second",
+            journal_say(d, *s, LEVEL_WARNING,
+                        "dropped %" PRIu64 " lines; a service may log %d a second",
                         journal->unreported, OUTPUT_PER_SECOND);
             journal->unreported = 0;
         }
@@ -80,7 +88,8 @@ usec_t journal_poll(struct daemon *d, usec_t now)
     return next;
 }
 
-static void collect(const struct journal *journal, uint64_t after, size_t count, const struct journal_line ***lines)
+static void collect(const struct journal *journal, uint64_t after, size_t count,
+                    const struct journal_line ***lines)
 {
     size_t kept = arrlenu(journal->lines);
     for (size_t back = 1; back <= MIN(kept, count); back++) {
@@ -93,10 +102,14 @@ static void collect(const struct journal *journal, uint64_t after, size_t count,
 
 static int compare_lines(const void *a, const void *b)
 {
-    return (*(struct journal_line *const *)a)->sequence < (*(struct journal_line *const *)b)->sequence ? -1 : 1;
+    return (*(struct journal_line *const *)a)->sequence <
+                   (*(struct journal_line *const *)b)->sequence
+               ? -1
+               : 1;
 }
 
-size_t journal_pack(struct daemon *d, struct service *const *only, uint64_t after, size_t count, struct pack *p)
+size_t journal_pack(struct daemon *d, struct service *const *only, uint64_t after, size_t count,
+                    struct pack *p)
 {
     SCOPED(array) const struct journal_line **lines = NULL;
     struct service *const *services = only ? only : d->services;

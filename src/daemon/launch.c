@@ -97,13 +97,15 @@ static int add_file(struct launch *launch, const char *path, struct error *err)
     return r;
 }
 
-static int add_asset(struct launch *launch, const char *folder, const char *name, int depth, struct error *err)
+static int add_asset(struct launch *launch, const char *folder, const char *name, int depth,
+                     struct error *err)
 {
     SCOPED(memory) char *path = path_join(folder, name);
     struct stat status;
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
         SCOPED(strings) char **files = NULL;
-        int r = depth < 16 ? folder_list(path, "", &files, err) : error_invalid(err, "%s nests more than 16 deep", path);
+        int r = depth < 16 ? folder_list(path, "", &files, err)
+                           : error_invalid(err, "%s nests more than 16 deep", path);
         EACH (file, files) {
             SCOPED(memory) char *inner = path_join(name, *file);
             if (r >= 0 && !text_ends_with(*file, "~"))
@@ -114,12 +116,14 @@ static int add_asset(struct launch *launch, const char *folder, const char *name
     if (strings_contain(launch->asset_names, name))
         return 0;
     if (arrlen(launch->asset_names) == ASSETS_MAX)
-        return error_set(err, -E2BIG, "a unit holds at most %d files; pack them into fewer", ASSETS_MAX);
+        return error_set(err, -E2BIG, "a unit holds at most %d files; pack them into fewer",
+                         ASSETS_MAX);
     arrput(launch->asset_names, xstrdup(name));
     return add_file(launch, path, err);
 }
 
-static int add_matches(struct launch *launch, const char *folder, const char *pattern, struct error *err)
+static int add_matches(struct launch *launch, const char *folder, const char *pattern,
+                       struct error *err)
 {
     struct text_buffer buffer;
     FILE *out = text_open(&buffer);
@@ -130,7 +134,8 @@ static int add_matches(struct launch *launch, const char *folder, const char *pa
     SCOPED(memory) char *full = text_close(&buffer);
 
     glob_t found = { 0 };
-    int r = glob(full, 0, NULL, &found) ? error_set(err, -ENOENT, "no file matches %s", pattern) : 0;
+    int r =
+        glob(full, 0, NULL, &found) ? error_set(err, -ENOENT, "no file matches %s", pattern) : 0;
     for (size_t i = 0; r >= 0 && i < found.gl_pathc; i++)
         r = add_asset(launch, folder, found.gl_pathv[i] + strlen(prefix), 0, err);
     globfree(&found);
@@ -148,7 +153,8 @@ int launch_load(struct launch *launch, const char *folder, struct error *err)
     if (r < 0)
         return error_wrap(err, r, "%s: Module", unit_origin(u, "Module", NULL));
     EACH (asset, u->assets) {
-        r = strpbrk(*asset, "*?[") ? add_matches(launch, folder, *asset, err) : add_asset(launch, folder, *asset, 0, err);
+        r = strpbrk(*asset, "*?[") ? add_matches(launch, folder, *asset, err)
+                                   : add_asset(launch, folder, *asset, 0, err);
         if (r < 0)
             return error_wrap(err, r, "%s: Assets", unit_origin(u, "Assets", *asset));
     }

@@ -85,8 +85,9 @@ static void finish_boot(struct daemon *d)
     if (!d->ticker.paused)
         tick_resume(d);
     journal_say(d, NULL, LEVEL_INFO, "ready at tick %" PRIu64 " with %" PRIu64 " entities%s%s%s",
-                d->ticker.clock.tick, d->world.index->entities, d->options->paused ? ", paused" : "",
-                d->server.path ? "; socket " : "", d->server.path ? d->server.path : "");
+                d->ticker.clock.tick, d->world.index->entities,
+                d->options->paused ? ", paused" : "", d->server.path ? "; socket " : "",
+                d->server.path ? d->server.path : "");
     notify_manager("READY=1");
     if (d->options->batch)
         tick_step(d, d->options->ticks, NULL);
@@ -106,7 +107,8 @@ static void finish_shutdown(struct daemon *d)
     if (saved)
         journal_say(d, NULL, LEVEL_INFO, "saved at tick %" PRIu64, d->saver.saved_tick);
     else
-        journal_say(d, NULL, LEVEL_ERROR, "the last save failed, so the world will reopen at tick %" PRIu64,
+        journal_say(d, NULL, LEVEL_ERROR,
+                    "the last save failed, so the world will reopen at tick %" PRIu64,
                     d->saver.saved_tick);
     d->exit_status |= !saved;
     d->run_state = RUN_OVER;
@@ -119,7 +121,8 @@ static void finish_shutdown(struct daemon *d)
         if (saved)
             request_reply(*request);
         else
-            request_fail(*request, RPC_FAILED, "the last save failed: %s", d->saver.failure.message);
+            request_fail(*request, RPC_FAILED, "the last save failed: %s",
+                         d->saver.failure.message);
     }
     arrfree(d->shutdown_requests);
     uv_stop(&d->loop);
@@ -139,7 +142,8 @@ static bool saver_idle(const struct daemon *d)
 static bool advance_run_state(struct daemon *d)
 {
     enum run_state before = d->run_state;
-    bool settled = !d->lifecycle_stale && before != RUN_SERVING && !lifecycle_busy(d->lifecycle, false);
+    bool settled =
+        !d->lifecycle_stale && before != RUN_SERVING && !lifecycle_busy(d->lifecycle, false);
     if (before == RUN_OPENING && saver_idle(d)) {
         d->run_state = RUN_BOOTING;
         d->lifecycle_stale = true;
@@ -178,20 +182,23 @@ static uint64_t next_deadline(struct daemon *d)
     struct moment now = tick_moment(d);
     usec_t next = MIN(d->lifecycle_due.real, journal_poll(d, now.real));
     if (d->lifecycle_due.paced != USEC_INFINITY && !arrlen(d->ticker.steppers))
-        next = MIN(next, add_saturating(now.real, d->lifecycle_due.paced - MIN(d->lifecycle_due.paced, now.paced)));
+        next = MIN(next, add_saturating(now.real, d->lifecycle_due.paced -
+                                                      MIN(d->lifecycle_due.paced, now.paced)));
     next = MIN(next, stage_running(d) ? d->stage.watch_at : saver_deadline(d));
     uint64_t nsec = next > UINT64_MAX / NSEC_PER_USEC ? UINT64_MAX : next * NSEC_PER_USEC;
     return stage_running(d) || d->run_state != RUN_SERVING ? nsec : MIN(nsec, tick_deadline(d));
 }
 
 /* libuv's timers count whole milliseconds from now, which would make the tick drift. A timer that
- * is already set to fire sooner is left alone: waking early is harmless, and setting it is not free. */
+ * is already set to fire sooner is left alone: waking early is harmless, and setting it is not
+ * free. */
 static void arm_timer(struct daemon *d, uint64_t nsec)
 {
     if (nsec == UINT64_MAX || (d->timer_nsec <= nsec && d->timer_nsec > clock_nsec()))
         return;
     d->timer_nsec = MAX(nsec, 1);
-    struct itimerspec when = { .it_value = { (time_t)(d->timer_nsec / NSEC_PER_SEC), (long)(d->timer_nsec % NSEC_PER_SEC) } };
+    struct itimerspec when = { .it_value = { (time_t)(d->timer_nsec / NSEC_PER_SEC),
+                                             (long)(d->timer_nsec % NSEC_PER_SEC) } };
     timerfd_settime(d->timer, TFD_TIMER_ABSTIME, &when, NULL);
 }
 
@@ -244,7 +251,8 @@ static int start_loop(struct daemon *d, struct error *err)
     uv_prepare_init(&d->loop, &d->pump);
     uv_prepare_start(&d->pump, pump);
     uv_async_init(&d->loop, &d->store_signal, on_store_signal);
-    return store_start(d->store, (unsigned)d->settings.sql_readers, wake_loop, &d->store_signal, err);
+    return store_start(d->store, (unsigned)d->settings.sql_readers, wake_loop, &d->store_signal,
+                       err);
 }
 
 int daemon_run(struct daemon *d)

@@ -14,7 +14,8 @@ static const char usage[] =
     "\n"
     "  --units DIR           the world's folder (default: .)\n"
     "  --state DIR           where world.db is kept (default: state, in the world's folder)\n"
-    "  --socket PATH         the control socket (default: $WORLDD_SOCKET, or one that svcctl finds)\n"
+    "  --socket PATH         the control socket (default: $WORLDD_SOCKET, or one that svcctl "
+    "finds)\n"
     "  --rate HZ|max         ticks a second, or as many as possible\n"
     "  --threads N           threads for each service and for commits (default: one a core)\n"
     "  --seed N              the seed of the services' random streams\n"
@@ -26,16 +27,23 @@ static const char usage[] =
     "For a world to try: svcctl init w && worldd --units w. See worldd(1).\n";
 
 static const struct option long_options[] = {
-    { "units", required_argument, NULL, 'u' },   { "state", required_argument, NULL, 's' },
-    { "socket", required_argument, NULL, 'S' },  { "rate", required_argument, NULL, 'r' },
-    { "threads", required_argument, NULL, 't' }, { "seed", required_argument, NULL, 'e' },
-    { "paused", no_argument, NULL, 'p' },        { "ticks", required_argument, NULL, 'n' },
-    { "set", required_argument, NULL, 'o' },     { "inspect", required_argument, NULL, 'i' },
-    { "help", no_argument, NULL, 'h' },          { "version", no_argument, NULL, 'V' },
+    { "units", required_argument, NULL, 'u' },
+    { "state", required_argument, NULL, 's' },
+    { "socket", required_argument, NULL, 'S' },
+    { "rate", required_argument, NULL, 'r' },
+    { "threads", required_argument, NULL, 't' },
+    { "seed", required_argument, NULL, 'e' },
+    { "paused", no_argument, NULL, 'p' },
+    { "ticks", required_argument, NULL, 'n' },
+    { "set", required_argument, NULL, 'o' },
+    { "inspect", required_argument, NULL, 'i' },
+    { "help", no_argument, NULL, 'h' },
+    { "version", no_argument, NULL, 'V' },
     { 0 },
 };
 
-static int check_setting(const char *option, const char *directive, const char **slot, struct error *err)
+static int check_setting(const char *option, const char *directive, const char **slot,
+                         struct error *err)
 {
     struct settings scratch = { 0 };
     *slot = optarg;
@@ -58,7 +66,8 @@ static int take_option(struct options *options, int letter, struct error *err)
         return 0;
     case 'r':
         options->rate = optarg;
-        return same_nocase(optarg, "max") ? 0 : check_setting("rate", "TickRate", &options->rate, err);
+        return same_nocase(optarg, "max") ? 0
+                                          : check_setting("rate", "TickRate", &options->rate, err);
     case 't':
         return check_setting("threads", "Threads", &options->threads, err);
     case 'e':
@@ -68,7 +77,9 @@ static int take_option(struct options *options, int letter, struct error *err)
         return 0;
     case 'n':
         options->batch = true;
-        return parse_unsigned(optarg, 0, UINT64_MAX >> 16, &options->ticks, err) < 0 ? error_wrap(err, -EINVAL, "--ticks") : 0;
+        return parse_unsigned(optarg, 0, UINT64_MAX >> 16, &options->ticks, err) < 0
+                   ? error_wrap(err, -EINVAL, "--ticks")
+                   : 0;
     case 'o':
         arrput(options->overrides, optarg);
         return unit_override_target(optarg, &unit, err) < 0 ? error_wrap(err, -EINVAL, "--set") : 0;
@@ -95,7 +106,8 @@ static int read_options(struct options *options, int argc, char **argv, struct e
             return r;
     }
     if (optind < argc)
-        return error_invalid(err, "unexpected \"%.80s\"; name the world's folder with --units", argv[optind]);
+        return error_invalid(err, "unexpected \"%.80s\"; name the world's folder with --units",
+                             argv[optind]);
     if (options->paused && options->batch)
         return error_invalid(err, "--ticks runs flat out and exits, so it cannot go with --paused");
     return 0;

@@ -49,7 +49,8 @@ static bool takes(const struct method *method, msgpack_object key)
     if (!object_is_text(key) || !key.via.str.size || memchr(key.via.str.ptr, ' ', key.via.str.size))
         return false;
     const char *names = method->parameters;
-    for (const char *at = names; (at = memmem(at, strlen(at), key.via.str.ptr, key.via.str.size)); at++)
+    for (const char *at = names; (at = memmem(at, strlen(at), key.via.str.ptr, key.via.str.size));
+         at++)
         if (at[-1] == ' ' && at[key.via.str.size] == ' ')
             return true;
     return false;
@@ -60,31 +61,36 @@ int method_check(const struct method *method, msgpack_object *parameters, struct
     if (parameters->type == MSGPACK_OBJECT_ARRAY && object_count(*parameters) <= 1)
         *parameters = object_at(*parameters, 0);
     if (parameters->type != MSGPACK_OBJECT_MAP && !object_is_nil(*parameters))
-        return error_invalid(err, "%s: the parameters are an array that is empty or holds one map", method->name);
+        return error_invalid(err, "%s: the parameters are an array that is empty or holds one map",
+                             method->name);
     EACH_PAIR (pair, *parameters) {
         if (takes(method, pair->key))
             continue;
         SCOPED(memory) char *key = object_text(pair->key);
         size_t size = strlen(method->parameters);
-        return error_invalid(err, "%s has no parameter \"%.80s\"; it takes%.*s", method->name, key ? key : "",
-                             size > 1 ? (int)size - 1 : 5, size > 1 ? method->parameters : " none");
+        return error_invalid(err, "%s has no parameter \"%.80s\"; it takes%.*s", method->name,
+                             key ? key : "", size > 1 ? (int)size - 1 : 5,
+                             size > 1 ? method->parameters : " none");
     }
     return 0;
 }
 
-int parameter_count(msgpack_object parameters, const char *name, uint64_t least, uint64_t most, uint64_t *value,
-                    struct error *err)
+int parameter_count(msgpack_object parameters, const char *name, uint64_t least, uint64_t most,
+                    uint64_t *value, struct error *err)
 {
     msgpack_object given = object_get(parameters, name);
     if (object_is_nil(given))
         return 0;
-    if (given.type != MSGPACK_OBJECT_POSITIVE_INTEGER || given.via.u64 < least || given.via.u64 > most)
-        return error_invalid(err, "%s must be a whole number from %" PRIu64 " to %" PRIu64, name, least, most);
+    if (given.type != MSGPACK_OBJECT_POSITIVE_INTEGER || given.via.u64 < least ||
+        given.via.u64 > most)
+        return error_invalid(err, "%s must be a whole number from %" PRIu64 " to %" PRIu64, name,
+                             least, most);
     *value = given.via.u64;
     return 0;
 }
 
-int parameters_to_job(const struct method *method, msgpack_object parameters, struct store_job *job, struct error *err)
+int parameters_to_job(const struct method *method, msgpack_object parameters, struct store_job *job,
+                      struct error *err)
 {
     msgpack_object query = object_get(parameters, "query");
     job->type = (enum job_type)method->variant;
@@ -100,7 +106,8 @@ int parameters_to_job(const struct method *method, msgpack_object parameters, st
 static void reply_if_saved(struct request *request, const struct error *failure)
 {
     if (failure)
-        request_fail(request, RPC_FAILED, "it was done but is not saved, and lasts only if a later save works: %s",
+        request_fail(request, RPC_FAILED,
+                     "it was done but is not saved, and lasts only if a later save works: %s",
                      failure->message);
     else
         request_reply(request);

@@ -22,22 +22,26 @@ static void run_edit(struct request *request, edit *change)
     request_reply_when_saved(request, false);
 }
 
-static int read_entity(const struct world *w, msgpack_object value, bool or_world, entity_t *e, struct error *err)
+static int read_entity(const struct world *w, msgpack_object value, bool or_world, entity_t *e,
+                       struct error *err)
 {
     *e = object_uint(value);
     if (or_world && object_equals(value, "world"))
         return 0;
     if (value.type != MSGPACK_OBJECT_POSITIVE_INTEGER)
-        return error_set(err, -EPROTO, "an entity is given by its id, a whole number%s", or_world ? ", or \"world\"" : "");
+        return error_set(err, -EPROTO, "an entity is given by its id, a whole number%s",
+                         or_world ? ", or \"world\"" : "");
     return world_alive(w, *e) ? 0 : error_set(err, -ENOENT, "there is no entity %" PRIu64, *e);
 }
 
-static int read_component(const struct schema *schema, const msgpack_object_kv *pair, struct assignment **assignments,
-                          struct error *err)
+static int read_component(const struct schema *schema, const msgpack_object_kv *pair,
+                          struct assignment **assignments, struct error *err)
 {
     SCOPED(memory) char *component = object_text(pair->key);
-    if (!object_is_text(pair->key) || (pair->val.type != MSGPACK_OBJECT_MAP && !object_is_nil(pair->val)))
-        return error_set(err, -EPROTO, "components maps each component's name to a map of its fields");
+    if (!object_is_text(pair->key) ||
+        (pair->val.type != MSGPACK_OBJECT_MAP && !object_is_nil(pair->val)))
+        return error_set(err, -EPROTO,
+                         "components maps each component's name to a map of its fields");
     int r = assignments_add(assignments, schema, component, NULL, OBJECT_NIL, err);
     EACH_PAIR (field, pair->val) {
         SCOPED(memory) char *name = object_text(field->key);
@@ -51,7 +55,8 @@ static int read_component(const struct schema *schema, const msgpack_object_kv *
     return r;
 }
 
-static int read_assignments(const struct request *request, bool resources, struct assignment **assignments, struct error *err)
+static int read_assignments(const struct request *request, bool resources,
+                            struct assignment **assignments, struct error *err)
 {
     msgpack_object components = request_get(request, "components");
     if (components.type != MSGPACK_OBJECT_MAP && !object_is_nil(components))
@@ -63,10 +68,13 @@ static int read_assignments(const struct request *request, bool resources, struc
     EACH (item, *assignments) {
         const struct component *component = item->component;
         if (r >= 0 && resources != (component->sort == SORT_RESOURCE))
-            return error_invalid(err, resources ? "%s is a component; give an entity's id" : "%s is a resource; set it on the entity \"world\"",
+            return error_invalid(err,
+                                 resources ? "%s is a component; give an entity's id"
+                                           : "%s is a resource; set it on the entity \"world\"",
                                  component->name);
         if (r >= 0 && resources && !world_has(&request->daemon->world, ENTITY_WORLD, component))
-            return error_invalid(err, "%s is transient, and no running service holds it", component->name);
+            return error_invalid(err, "%s is transient, and no running service holds it",
+                                 component->name);
     }
     return r;
 }
@@ -93,11 +101,16 @@ static int spawn(struct request *request, struct draft *draft, struct error *err
     bool fits = count <= ENTITIES_MAX - d->world.index->entities;
     pack_map(&request->result, NULL);
     pack_array(&request->result, "entities");
-    for (entity_t e; fits && count && (fits = (e = draft_spawn(draft, kind))) && draft_assign(draft, e, assignments); count--)
+    for (entity_t e; fits && count && (fits = (e = draft_spawn(draft, kind))) &&
+                     draft_assign(draft, e, assignments);
+         count--)
         pack_uint(&request->result, NULL, e);
     pack_end(&request->result);
     pack_end(&request->result);
-    return fits ? 0 : error_set(err, -ENOSPC, "too few slots are left; a world holds at most %" PRIu64 " entities", ENTITIES_MAX);
+    return fits ? 0
+                : error_set(err, -ENOSPC,
+                            "too few slots are left; a world holds at most %" PRIu64 " entities",
+                            ENTITIES_MAX);
 }
 
 static int set(struct request *request, struct draft *draft, struct error *err)
@@ -141,7 +154,9 @@ static int despawn(struct request *request, struct draft *draft, struct error *e
         entity_t e;
         int r = read_entity(&request->daemon->world, *id, false, &e, err);
         if (r < 0)
-            return object_count(ids) > 1 ? error_set(err, r, "%s, so none were despawned", err->message) : r;
+            return object_count(ids) > 1
+                       ? error_set(err, r, "%s, so none were despawned", err->message)
+                       : r;
         draft_despawn(draft, e);
     }
     return 0;

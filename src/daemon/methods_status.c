@@ -1,4 +1,5 @@
-/* RPC methods that describe the world and its services. They answer even in the middle of a tick. */
+/* RPC methods that describe the world and its services. They answer even in the middle of a tick.
+ */
 #include "base/file.h"
 #include "base/text.h"
 #include "daemon/request.h"
@@ -32,7 +33,9 @@ static void pack_deaths(const struct service *s, struct pack *p)
 {
     pack_array(p, "deaths");
     EACH (death, s->deaths) {
-        SCOPED(memory) char *signal = sigabbrev_np(death->signal) ? xasprintf("SIG%s", sigabbrev_np(death->signal)) : NULL;
+        SCOPED(memory)
+        char *signal =
+            sigabbrev_np(death->signal) ? xasprintf("SIG%s", sigabbrev_np(death->signal)) : NULL;
         pack_map(p, NULL);
         pack_uint(p, "time", death->time);
         pack_uint(p, "tick", death->tick);
@@ -47,7 +50,8 @@ static void pack_deaths(const struct service *s, struct pack *p)
     pack_end(p);
 }
 
-static void pack_work(const struct daemon *d, const struct service *s, const struct process *process, struct pack *p)
+static void pack_work(const struct daemon *d, const struct service *s,
+                      const struct process *process, struct pack *p)
 {
     pack_uint(p, "turns", s->turns);
     pack_uint(p, "turn_nsec", s->turn_nsec);
@@ -55,7 +59,8 @@ static void pack_work(const struct daemon *d, const struct service *s, const str
     pack_optional(p, "in_turn_usec", turn_age(d, process), turn_age(d, process));
     directive_budget.pack(&(struct directive){ .name = "budget" }, &s->unit->budget, p);
     pack_uint(p, "overruns", s->overruns);
-    pack_optional(p, "memory", process && process->pid, process && process->pid ? private_memory(process->pid) : 0);
+    pack_optional(p, "memory", process && process->pid,
+                  process && process->pid ? private_memory(process->pid) : 0);
     pack_uint(p, "dropped_lines", s->journal.dropped);
     pack_array(p, "systems");
     for (ptrdiff_t i = 0; process && i < arrlen(process->systems); i++) {
@@ -67,8 +72,10 @@ static void pack_work(const struct daemon *d, const struct service *s, const str
     pack_end(p);
 }
 
-/* Whether files have changed since is for the client to see, as the loop must not wait for a disk. */
-static void pack_sources(const struct daemon *d, const struct service *s, const struct process *process, struct pack *p)
+/* Whether files have changed since is for the client to see, as the loop must not wait for a disk.
+ */
+static void pack_sources(const struct daemon *d, const struct service *s,
+                         const struct process *process, struct pack *p)
 {
     const struct launch *launch = process && process->ready ? process->launch : NULL;
     SCOPED(strings) char **changed = NULL;

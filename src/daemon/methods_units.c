@@ -7,7 +7,8 @@ static int read_names(const struct request *request, char ***names, struct error
     msgpack_object one = request_get(request, "unit"), list = request_get(request, "units");
     if (!object_is_nil(one))
         list = (msgpack_object){ MSGPACK_OBJECT_ARRAY, { .array = { 1, &one } } };
-    if ((!object_is_nil(list) && list.type != MSGPACK_OBJECT_ARRAY) || object_count(list) > UNITS_MAX)
+    if ((!object_is_nil(list) && list.type != MSGPACK_OBJECT_ARRAY) ||
+        object_count(list) > UNITS_MAX)
         return error_invalid(err, "units must be an array of at most %d names", UNITS_MAX);
     EACH_ITEM (item, list) {
         SCOPED(memory) char *typed = object_text(*item);
@@ -17,7 +18,8 @@ static int read_names(const struct request *request, char ***names, struct error
         if (unit_name_complete(typed, &name, err) < 0)
             return -ENOENT;
         if (unit_name_is_template(name))
-            return error_set(err, -ENOENT, "%s is a template; name an instance, as in %.*s@one", name, (int)strcspn(name, "@"), name);
+            return error_set(err, -ENOENT, "%s is a template; name an instance, as in %.*s@one",
+                             name, (int)strcspn(name, "@"), name);
         strings_add(names, name);
     }
     return 0;
@@ -55,7 +57,8 @@ static void find_units(struct request *request, bool may_load)
         struct service *s = service_find(request->daemon, *name);
         if (s && s->unit) {
             arrput(request->services, s);
-        } else if (may_load && arrlen(request->daemon->services) + arrlen(names) <= 2L * UNITS_MAX) {
+        } else if (may_load &&
+                   arrlen(request->daemon->services) + arrlen(names) <= 2L * UNITS_MAX) {
             request_hold(request);
             reload_named(request->daemon, names, find_loaded_units, request);
             return;

@@ -19,7 +19,8 @@ void method_resume(struct request *request)
 {
     struct daemon *d = request->daemon;
     if (d->saver.paused_world) {
-        request_fail(request, RPC_FAILED, "the world resumes by itself once it can save: %s", d->saver.failure.message);
+        request_fail(request, RPC_FAILED, "the world resumes by itself once it can save: %s",
+                     d->saver.failure.message);
         return;
     }
     if (d->ticker.paused)

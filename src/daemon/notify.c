@@ -43,7 +43,9 @@ bool notify_read_ready(int fd)
         char space[CMSG_SPACE(sizeof(struct ucred))];
     } control;
     struct iovec part = { text + 1, sizeof text - 3 };
-    struct msghdr message = { .msg_iov = &part, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control };
+    struct msghdr message = {
+        .msg_iov = &part, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control
+    };
     ssize_t size = recvmsg(fd, &message, 0);
     const struct cmsghdr *header = size > 0 ? CMSG_FIRSTHDR(&message) : NULL;
     if (!header || header->cmsg_type != SCM_CREDENTIALS)

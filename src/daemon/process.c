@@ -118,7 +118,8 @@ static int plan_module(struct process *p, struct plan *plan, struct error *err)
     p->draft.fd = draft;
     component_set_add_named(&p->rights.writes, process_unit(p)->writes, &d->schema);
 
-    const int fds[] = { control, d->doorbell, d->world.index_fd, d->world.arena.fd, d->world.shelves_fd, draft };
+    const int fds[] = { control,           d->doorbell,         d->world.index_fd,
+                        d->world.arena.fd, d->world.shelves_fd, draft };
     _Static_assert(COUNT(fds) == FD_MODULE - FD_CONTROL, "in the order of protocol.h");
     for (size_t i = 0; i < COUNT(fds); i++)
         pass_fd(plan, fds[i]);
@@ -144,7 +145,8 @@ static int plan_program(struct process *p, struct plan *plan, struct error *err)
     arrput(plan->arguments, xasprintf("%" PRIu64, u->memory_max));
     SCOPED(memory) char *beside = path_join(d->units_folder, u->exec_start[0]);
     EACH (word, u->exec_start)
-        arrput(plan->arguments, xstrdup(word == u->exec_start && file_exists(beside) ? beside : *word));
+        arrput(plan->arguments,
+               xstrdup(word == u->exec_start && file_exists(beside) ? beside : *word));
 
     arrput(plan->environment, xasprintf("WORLDD_UNIT=%s", u->name));
     if (d->server.path)
@@ -166,7 +168,8 @@ static int plan_program(struct process *p, struct plan *plan, struct error *err)
 
 static void inherit_environment(struct plan *plan)
 {
-    static const char *const ours[] = { "NOTIFY_SOCKET=", "WORLDD_SOCKET=", "WORLDD_PID=", "WORLDD_UNIT=", "WORLDD_CONFIG_" };
+    static const char *const ours[] = { "NOTIFY_SOCKET=", "WORLDD_SOCKET=", "WORLDD_PID=",
+                                        "WORLDD_UNIT=", "WORLDD_CONFIG_" };
     for (char **variable = environ; *variable; variable++) {
         bool keep = true;
         for (size_t i = 0; i < COUNT(ours); i++)
@@ -184,7 +187,8 @@ static int spawn(struct process *p, struct error *err)
     arrput(plan.arguments, xstrdup("worldd-worker"));
     inherit_environment(&plan);
     int r = pass_pipes(p, &plan, err);
-    if (r < 0 || (r = process_unit(p)->module ? plan_module(p, &plan, err) : plan_program(p, &plan, err)) < 0)
+    if (r < 0 || (r = process_unit(p)->module ? plan_module(p, &plan, err)
+                                              : plan_program(p, &plan, err)) < 0)
         return r;
     arrput(plan.arguments, NULL);
     arrput(plan.environment, NULL);
@@ -192,8 +196,13 @@ static int spawn(struct process *p, struct error *err)
     SCOPED(memory) char *program = xasprintf("/proc/self/fd/%d", (int)arrlen(plan.stdio));
     pass_fd(&plan, d->worker_program);
     uv_process_options_t options = {
-        .exit_cb = on_process_exit, .file = program, .args = plan.arguments, .env = plan.environment,
-        .cwd = d->units_folder, .stdio = plan.stdio, .stdio_count = (int)arrlen(plan.stdio),
+        .exit_cb = on_process_exit,
+        .file = program,
+        .args = plan.arguments,
+        .env = plan.environment,
+        .cwd = d->units_folder,
+        .stdio = plan.stdio,
+        .stdio_count = (int)arrlen(plan.stdio),
     };
     r = uv_spawn(&d->loop, &p->handle, &options);
     p->handle.data = p;
@@ -233,7 +242,8 @@ struct loading {
 static void load_files(uv_work_t *work)
 {
     struct loading *loading = (struct loading *)work;
-    loading->status = launch_load(loading->process->launch, loading->process->daemon->units_folder, &loading->err);
+    loading->status = launch_load(loading->process->launch, loading->process->daemon->units_folder,
+                                  &loading->err);
 }
 
 static void on_loaded(uv_work_t *work, int status)
@@ -251,8 +261,13 @@ static void on_loaded(uv_work_t *work, int status)
 void process_start(struct daemon *d, struct service *s, int slot, struct launch *proven)
 {
     struct process *p = s->processes[slot] = xcalloc(1, sizeof *p);
-    *p = (struct process){ .daemon = d, .service = s, .slot = slot, .references = 1, .notify = -1,
-                           .draft = ARENA_CLOSED, .inbox.limit = CHANNEL_MESSAGE_MAX };
+    *p = (struct process){ .daemon = d,
+                           .service = s,
+                           .slot = slot,
+                           .references = 1,
+                           .notify = -1,
+                           .draft = ARENA_CLOSED,
+                           .inbox.limit = CHANNEL_MESSAGE_MAX };
     p->launch = proven ? proven : launch_new(s->unit);
     p->launch->references += proven != NULL;
     if (proven || (!s->unit->module && !s->unit->assets)) {

@@ -26,11 +26,13 @@ static void check_fixed_files(struct reading *reading)
     catalog_load_types(&reading->catalog, &schema);
     SCOPED(memory) char *text = schema_text(&schema);
     if (arrlenu(reading->catalog.problems) == problems && !same(text, d->declared_schema))
-        strings_add(&reading->notes, "the schema has changed; that takes effect when worldd restarts");
+        strings_add(&reading->notes,
+                    "the schema has changed; that takes effect when worldd restarts");
     if (settings_load(&settings, d->units_folder, &err) < 0)
         strings_add(&reading->catalog.problems, err.message);
     else if (!settings_equal(&settings, &d->file_settings))
-        strings_add(&reading->notes, "world.conf has changed; that takes effect when worldd restarts");
+        strings_add(&reading->notes,
+                    "world.conf has changed; that takes effect when worldd restarts");
 }
 
 static void read_folder(uv_work_t *work)
@@ -101,11 +103,15 @@ static void on_read(uv_work_t *work, int status)
     free(reading);
 }
 
-void reload_named(struct daemon *d, char *const *names, void (*then)(struct request *), struct request *request)
+void reload_named(struct daemon *d, char *const *names, void (*then)(struct request *),
+                  struct request *request)
 {
     struct reading *reading = xcalloc(1, sizeof *reading);
-    *reading = (struct reading){ .daemon = d, .request = request, .then = then, .number = ++d->loads_begun };
-    reading->catalog = (struct catalog){ d->units_folder, d->options->overrides, clock_wall_usec(), NULL, NULL };
+    *reading = (struct reading){
+        .daemon = d, .request = request, .then = then, .number = ++d->loads_begun
+    };
+    reading->catalog =
+        (struct catalog){ d->units_folder, d->options->overrides, clock_wall_usec(), NULL, NULL };
     EACH (name, names)
         arrput(reading->names, xstrdup(*name));
     uv_queue_work(&d->loop, &reading->work, read_folder, on_read);

@@ -41,7 +41,8 @@ struct request {
 /* NULL with a message if there is none. */
 const struct method *method_find(msgpack_object name, struct error *err);
 /* Turns the request's parameters into a map whose keys the method knows. */
-int method_check(const struct method *method, msgpack_object *parameters, struct error *err) MUST_CHECK;
+int method_check(const struct method *method, msgpack_object *parameters, struct error *err)
+    MUST_CHECK;
 
 /* Sends request->result, or an empty map, and frees the request. */
 void request_reply(struct request *request);
@@ -56,7 +57,8 @@ void request_hold(struct request *request);
 void request_release(struct request *request);
 
 /* Appends a response. Give `result`, or else `code` and `message`. */
-void response_pack(struct pack *p, msgpack_object id, const struct pack *result, const char *code, const char *message);
+void response_pack(struct pack *p, msgpack_object id, const struct pack *result, const char *code,
+                   const char *message);
 
 static inline msgpack_object request_get(const struct request *request, const char *name)
 {
@@ -64,8 +66,8 @@ static inline msgpack_object request_get(const struct request *request, const ch
 }
 
 /* Reads a whole number, if the parameter was given. */
-int parameter_count(msgpack_object parameters, const char *name, uint64_t least, uint64_t most, uint64_t *value,
-                    struct error *err) MUST_CHECK;
+int parameter_count(msgpack_object parameters, const char *name, uint64_t least, uint64_t most,
+                    uint64_t *value, struct error *err) MUST_CHECK;
 /* Fills a job from the parameters of `sql` or `hash`. */
 int parameters_to_job(const struct method *method, msgpack_object parameters, struct store_job *job,
                       struct error *err) MUST_CHECK;

@@ -10,7 +10,8 @@
 static bool has_unsaved_ticks(const struct daemon *d)
 {
     const struct saver *s = &d->saver;
-    return d->ticker.in_tick || d->ticker.clock.tick != (s->running ? s->ledger.clock.tick : s->saved_tick) ||
+    return d->ticker.in_tick ||
+           d->ticker.clock.tick != (s->running ? s->ledger.clock.tick : s->saved_tick) ||
            d->world.index->stamp > (s->running ? s->taken_stamp : s->saved_stamp);
 }
 
@@ -30,7 +31,8 @@ static void note_failure(struct daemon *d)
 {
     struct saver *s = &d->saver;
     if (!s->failing_since || !same(s->failure.message, s->job.err.message))
-        journal_say(d, NULL, LEVEL_ERROR, "cannot save, and will keep trying: %s", s->job.err.message);
+        journal_say(d, NULL, LEVEL_ERROR, "cannot save, and will keep trying: %s",
+                    s->job.err.message);
     s->failure = s->job.err;
     s->failing_since = s->failing_since ? s->failing_since : s->started_at;
     s->due_at = clock_usec() + RETRY_AFTER;
@@ -56,7 +58,8 @@ static void note_success(struct daemon *d)
     s->saved_tick = s->ledger.clock.tick;
     s->took = clock_usec() - s->started_at;
     s->count++;
-    usec_t spacing = (usec_t)((double)s->image.size / (double)d->settings.save_rate_max * (double)USEC_PER_SEC);
+    usec_t spacing =
+        (usec_t)((double)s->image.size / (double)d->settings.save_rate_max * (double)USEC_PER_SEC);
     s->due_at = add_saturating(s->started_at, MAX(d->settings.save_interval, spacing));
 }
 
@@ -89,8 +92,10 @@ static void fill_ledger(struct daemon *d)
         struct service *s = *service;
         if (!s->record_stale)
             continue;
-        struct service_record record = { xstrdup(s->name), xstrdup(wanted_names[service_status(d, s).wanted]),
-                                         s->populated, xmemdup(&s->progress, sizeof s->progress), sizeof s->progress };
+        struct service_record record = { xstrdup(s->name),
+                                         xstrdup(wanted_names[service_status(d, s).wanted]),
+                                         s->populated, xmemdup(&s->progress, sizeof s->progress),
+                                         sizeof s->progress };
         arrput(ledger->services, record);
         s->record_stale = false;
         s->record_saving = true;
@@ -104,7 +109,8 @@ usec_t saver_deadline(const struct daemon *d)
         return USEC_INFINITY;
     if (arrlen(s->waiting))
         return 0;
-    return d->run_state < RUN_SAVING && (s->owed || has_unsaved_ticks(d)) ? s->due_at : USEC_INFINITY;
+    return d->run_state < RUN_SAVING && (s->owed || has_unsaved_ticks(d)) ? s->due_at
+                                                                          : USEC_INFINITY;
 }
 
 void saver_poll(struct daemon *d)
@@ -120,7 +126,9 @@ void saver_poll(struct daemon *d)
     s->started_at = now;
     s->taken_stamp = d->stamp;
     fill_ledger(d);
-    s->job = (struct store_job){ .type = JOB_SAVE, .done = on_saved, .image = &s->image, .ledger = &s->ledger };
+    s->job = (struct store_job){
+        .type = JOB_SAVE, .done = on_saved, .image = &s->image, .ledger = &s->ledger
+    };
     s->job.status = image_take(&s->image, &d->world, s->saved_stamp, d->team, &s->job.err);
     if (s->job.status < 0)
         on_saved(&s->job);

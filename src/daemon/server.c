@@ -27,7 +27,8 @@ struct sending {
     char *data;
 };
 
-void response_pack(struct pack *p, msgpack_object id, const struct pack *result, const char *code, const char *message)
+void response_pack(struct pack *p, msgpack_object id, const struct pack *result, const char *code,
+                   const char *message)
 {
     pack_array(p, NULL);
     pack_uint(p, NULL, RPC_RESPONSE);
@@ -183,7 +184,8 @@ static bool comes_from_unit(struct connection *c)
     socklen_t size = sizeof peer;
     int fd = -1;
     uv_fileno((uv_handle_t *)&c->pipe, &fd);
-    pid_t group = getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? getpgid(peer.pid) : -1;
+    pid_t group =
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? getpgid(peer.pid) : -1;
     EACH (s, c->daemon->services)
         for (int slot = 0; slot < 2; slot++)
             if ((*s)->processes[slot] && (*s)->processes[slot]->pid == group)
@@ -202,7 +204,8 @@ static void on_connection(uv_stream_t *listener, int status)
     uv_pipe_init(&d->loop, &c->pipe, 0);
     c->pipe.data = c;
     arrput(d->server.connections, c);
-    if (uv_accept(listener, (uv_stream_t *)&c->pipe) < 0 || arrlen(d->server.connections) > CONNECTIONS_MAX) {
+    if (uv_accept(listener, (uv_stream_t *)&c->pipe) < 0 ||
+        arrlen(d->server.connections) > CONNECTIONS_MAX) {
         drop(c);
         return;
     }
@@ -227,9 +230,11 @@ static struct request *parse_next(struct connection *c)
     int r = inbox_next(&c->inbox, &frame, &err);
     msgpack_object kind = object_at(frame.root, 0), id = object_at(frame.root, 1);
     bool numbered = kind.type == MSGPACK_OBJECT_POSITIVE_INTEGER;
-    bool notification = numbered && kind.via.u64 == RPC_NOTIFICATION && object_count(frame.root) == 3;
-    if (r > 0 && !notification && !(numbered && kind.via.u64 == RPC_REQUEST && object_count(frame.root) == 4 &&
-                                    id.type == MSGPACK_OBJECT_POSITIVE_INTEGER))
+    bool notification =
+        numbered && kind.via.u64 == RPC_NOTIFICATION && object_count(frame.root) == 3;
+    if (r > 0 && !notification &&
+        !(numbered && kind.via.u64 == RPC_REQUEST && object_count(frame.root) == 4 &&
+          id.type == MSGPACK_OBJECT_POSITIVE_INTEGER))
         r = error_invalid(&err, "a request is the msgpack array [0, id, method, parameters]");
     if (r < 0)
         refuse_stream(c, err.message);
@@ -238,10 +243,13 @@ static struct request *parse_next(struct connection *c)
         return NULL;
 
     struct request *request = xcalloc(1, sizeof *request);
-    *request = (struct request){ .daemon = c->daemon, .frame = frame, .id = id, .notification = notification };
+    *request = (struct request){
+        .daemon = c->daemon, .frame = frame, .id = id, .notification = notification
+    };
     frame = (struct frame){ 0 };
     request->parameters = object_at(request->frame.root, 3 - notification);
-    request->method = method_find(object_at(request->frame.root, 2 - notification), &request->job.err);
+    request->method =
+        method_find(object_at(request->frame.root, 2 - notification), &request->job.err);
     return request;
 }
 
@@ -259,7 +267,8 @@ static void dispatch(struct connection *c, struct request *request)
     else if (d->run_state >= RUN_SAVING && request->method->handle != method_shutdown)
         request_fail(request, RPC_FAILED, "the world is shutting down");
     else if (request->method->when == CHANGES_WORLD && d->saver.failing_since)
-        request_fail(request, RPC_FAILED, "the world takes no changes while it cannot save: %s", d->saver.failure.message);
+        request_fail(request, RPC_FAILED, "the world takes no changes while it cannot save: %s",
+                     d->saver.failure.message);
     else
         request->method->handle(request);
 }
@@ -271,7 +280,8 @@ static size_t unsent(const struct connection *c)
 
 static bool has_room(const struct connection *c)
 {
-    return !c->holds && arrlen(c->open) < OPEN_REQUESTS_MAX && c->queries < OPEN_QUERIES_MAX && unsent(c) < UNSENT_MAX;
+    return !c->holds && arrlen(c->open) < OPEN_REQUESTS_MAX && c->queries < OPEN_QUERIES_MAX &&
+           unsent(c) < UNSENT_MAX;
 }
 
 static bool serve(struct connection *c, bool between_ticks)

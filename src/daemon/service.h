@@ -113,11 +113,13 @@ struct merge_report {
 
 void merge_report_cleanup(struct merge_report *report);
 /* Adds the catalog's units. With `full`, known units change or go too. */
-void services_merge(struct daemon *d, struct catalog *catalog, bool full, struct merge_report *report);
+void services_merge(struct daemon *d, struct catalog *catalog, bool full,
+                    struct merge_report *report);
 
 /* reload.c. These read the folder beside the tick. The request may be NULL for the first. */
 void reload_all(struct daemon *d, struct request *request);
-void reload_named(struct daemon *d, char *const *names, void (*then)(struct request *), struct request *request);
+void reload_named(struct daemon *d, char *const *names, void (*then)(struct request *),
+                  struct request *request);
 
 /* launch.c */
 struct launch *launch_new(struct unit *u);

@@ -96,10 +96,12 @@ static bool keep_sound_links(struct merge *m)
     return kept;
 }
 
-static void report_service(struct merge *m, const struct service *s, struct unit *old, struct merge_report *report)
+static void report_service(struct merge *m, const struct service *s, struct unit *old,
+                           struct merge_report *report)
 {
     struct daemon *d = m->d;
-    const char *refusal = s->refusal ? s->refusal : lifecycle_links(d->lifecycle)->of[s->node].error;
+    const char *refusal =
+        s->refusal ? s->refusal : lifecycle_links(d->lifecycle)->of[s->node].error;
     SCOPED(strings) char **changed = NULL;
     if (old && s->unit)
         unit_compare(old, s->unit, &changed);
@@ -107,7 +109,8 @@ static void report_service(struct merge *m, const struct service *s, struct unit
         if (old)
             arrput(report->removed, xstrdup(s->name));
     } else if (refusal) {
-        arrput(report->refused, xasprintf("%s%s", refusal, is_sound(d, s) ? "; keeping the definition in use" : ""));
+        arrput(report->refused,
+               xasprintf("%s%s", refusal, is_sound(d, s) ? "; keeping the definition in use" : ""));
     } else if (!old) {
         arrput(report->added, xstrdup(s->name));
     } else if (changed || old->error) {
@@ -140,7 +143,8 @@ static void install(struct merge *m, bool full, struct merge_report *report)
     d->ticker.plan_stale = d->holds_stale = true;
 }
 
-void services_merge(struct daemon *d, struct catalog *catalog, bool full, struct merge_report *report)
+void services_merge(struct daemon *d, struct catalog *catalog, bool full,
+                    struct merge_report *report)
 {
     struct merge m = { .d = d };
     EACH (u, catalog->units)

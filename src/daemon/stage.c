@@ -9,7 +9,8 @@
  * turns that were short last time, and both for longer while ticks follow without a pause. */
 #define SHORT_SPIN_NSEC (30 * NSEC_PER_USEC)
 #define LONG_SPIN_NSEC (400 * NSEC_PER_USEC)
-/* The watchdog adds up slices of time. One that ends far too late was a pause of the whole machine. */
+/* The watchdog adds up slices of time. One that ends far too late was a pause of the whole machine.
+ */
 #define WATCH_SLICE (50 * USEC_PER_MSEC)
 
 static bool flat_out(const struct daemon *d)
@@ -50,7 +51,8 @@ static void order_turn(struct daemon *d, struct process *p, struct turn_order *o
     order->progress = p->service->progress;
     control_order(p->control, ++p->ring, order);
     arrput(d->stage.turns, p);
-    d->stage.watch_at = MIN(d->stage.watch_at, add_saturating(d->stage.watched_at, turn_limit(d, p)));
+    d->stage.watch_at =
+        MIN(d->stage.watch_at, add_saturating(d->stage.watched_at, turn_limit(d, p)));
 }
 
 void stage_begin(struct daemon *d, struct process *const *processes, size_t count, enum hook hook)
@@ -125,17 +127,22 @@ static bool held_by_debugger(int pid)
     SCOPED(memory) char *text = NULL;
     struct error unused;
     size_t size;
-    const char *end_of_name = file_read(path, 4 * KIB, &text, &size, &unused) < 0 ? NULL : strrchr(text, ')');
+    const char *end_of_name =
+        file_read(path, 4 * KIB, &text, &size, &unused) < 0 ? NULL : strrchr(text, ')');
     return end_of_name && strncmp(end_of_name, ") t", 3) == 0;
 }
 
 static void bite(struct process *p, usec_t limit)
 {
     const struct unit *u = p->service->unit;
-    const char *directive = limit == u->watchdog ? "WatchdogSec" : limit == u->timeout_stop ? "TimeoutStopSec" : "TimeoutStartSec";
-    SCOPED(memory) char *message = xasprintf("watchdog: its %s ran longer than %s=%s", hook_names[p->hook],
-                                             directive, label_duration(limit).text);
-    process_fail(p, &(struct failure){ .cause = CAUSE_WATCHDOG, .message = message, .cost = p->watched });
+    const char *directive = limit == u->watchdog       ? "WatchdogSec"
+                            : limit == u->timeout_stop ? "TimeoutStopSec"
+                                                       : "TimeoutStartSec";
+    SCOPED(memory)
+    char *message = xasprintf("watchdog: its %s ran longer than %s=%s", hook_names[p->hook],
+                              directive, label_duration(limit).text);
+    process_fail(
+        p, &(struct failure){ .cause = CAUSE_WATCHDOG, .message = message, .cost = p->watched });
     /* SIGABRT makes it say where it was. The lifecycle kills it if that does not end it. */
     process_kill(p, SIGABRT);
     process_kill(p, SIGCONT);
@@ -155,10 +162,11 @@ static void watch(struct daemon *d, usec_t now)
             continue;
         usec_t limit = turn_limit(d, p);
         p->watched += slice;
-        if (p->watched >= SLOW_TURN && p->watched - slice < SLOW_TURN && d->ticker.in_tick && now > p->service->quiet_until) {
+        if (p->watched >= SLOW_TURN && p->watched - slice < SLOW_TURN && d->ticker.in_tick &&
+            now > p->service->quiet_until) {
             p->service->quiet_until = now + 10 * USEC_PER_SEC;
-            journal_say(d, p->service, LEVEL_WARNING, "its %s has been holding up the tick for %s", hook_names[p->hook],
-                        label_duration(SLOW_TURN).text);
+            journal_say(d, p->service, LEVEL_WARNING, "its %s has been holding up the tick for %s",
+                        hook_names[p->hook], label_duration(SLOW_TURN).text);
         }
         if (p->watched >= limit)
             bite(p, limit);

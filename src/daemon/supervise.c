@@ -63,12 +63,18 @@ static void announce(struct daemon *d, struct service *s)
         journal_say(d, s, LEVEL_INFO, "restarting in %s", label_duration(status.restart_in).text);
     else if (status.reason == REASON_STOPPED && d->run_state != RUN_BOOTING)
         journal_say(d, s, LEVEL_INFO, "stopped");
-    else if (status.reason == REASON_DEPENDENCY || (status.reason == REASON_FAILED && !s->unit->error))
-        journal_say(d, s, status.broken || status.reason == REASON_FAILED ? LEVEL_ERROR : LEVEL_INFO, "down: %s", why);
+    else if (status.reason == REASON_DEPENDENCY ||
+             (status.reason == REASON_FAILED && !s->unit->error))
+        journal_say(d, s,
+                    status.broken || status.reason == REASON_FAILED ? LEVEL_ERROR : LEVEL_INFO,
+                    "down: %s", why);
 
-    if (status.state == STATE_DOWN && status.broken && s->unit->critical && d->run_state == RUN_SERVING) {
-        journal_say(d, NULL, LEVEL_ERROR, "saving and pausing, as %s is Critical= and is down; mend and start it, "
-                    "then svcctl resume", s->name);
+    if (status.state == STATE_DOWN && status.broken && s->unit->critical &&
+        d->run_state == RUN_SERVING) {
+        journal_say(d, NULL, LEVEL_ERROR,
+                    "saving and pausing, as %s is Critical= and is down; mend and start it, "
+                    "then svcctl resume",
+                    s->name);
         tick_pause(d);
         d->saver.owed = true;
         d->saver.due_at = 0;
@@ -91,7 +97,9 @@ static void perform(struct daemon *d, const struct action *action)
         provision(d, s, action);
         break;
     case ACTION_UP:
-        queue_hook(d, p, !s->populated && process_has_hook(p, HOOK_POPULATE) ? HOOK_POPULATE : HOOK_UP, false);
+        queue_hook(d, p,
+                   !s->populated && process_has_hook(p, HOOK_POPULATE) ? HOOK_POPULATE : HOOK_UP,
+                   false);
         break;
     case ACTION_DOWN:
         queue_hook(d, p, HOOK_DOWN, false);
@@ -184,7 +192,8 @@ static int settle_transients(struct daemon *d, struct error *err)
     EACH (resource, transients) {
         bool wanted = component_set_has(&held, (*resource)->id);
         if (r >= 0 && wanted != world_has(&d->world, ENTITY_WORLD, *resource))
-            d->saver.owed |= (wanted ? draft_add : draft_remove)(d->editor.draft, ENTITY_WORLD, *resource);
+            d->saver.owed |=
+                (wanted ? draft_add : draft_remove)(d->editor.draft, ENTITY_WORLD, *resource);
     }
     return r < 0 ? r : editor_commit(&d->editor, err);
 }

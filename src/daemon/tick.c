@@ -23,7 +23,8 @@ uint64_t tick_time_nsec(const struct world_clock *clock, uint64_t tick)
 void tick_set_rate(struct world_clock *clock, double rate)
 {
     if (rate != clock->rate)
-        *clock = (struct world_clock){ clock->tick, clock->tick, tick_time_nsec(clock, clock->tick), rate };
+        *clock = (struct world_clock){ clock->tick, clock->tick, tick_time_nsec(clock, clock->tick),
+                                       rate };
 }
 
 struct moment tick_moment(struct daemon *d)
@@ -100,7 +101,8 @@ void tick_cancel_steps(struct daemon *d, const struct request *request, const ch
             continue;
         struct stepper stepper = take_stepper(d, i);
         if (stepper.request)
-            request_fail(stepper.request, RPC_FAILED, "stepping ended at tick %" PRIu64 ": %s", d->ticker.clock.tick, why);
+            request_fail(stepper.request, RPC_FAILED, "stepping ended at tick %" PRIu64 ": %s",
+                         d->ticker.clock.tick, why);
         else
             d->exit_status = 1;
     }
@@ -112,19 +114,24 @@ uint64_t tick_deadline(const struct daemon *d)
     const struct ticker *t = &d->ticker;
     if (t->paused || arrlen(t->steppers))
         return UINT64_MAX;
-    return t->flat_out ? 0 : t->anchor_nsec + ticks_nsec(t->clock.tick + 1 - t->anchor_tick, t->clock.rate);
+    return t->flat_out
+               ? 0
+               : t->anchor_nsec + ticks_nsec(t->clock.tick + 1 - t->anchor_tick, t->clock.rate);
 }
 
 static void note_slip(struct daemon *d, uint64_t late_nsec)
 {
     struct ticker *t = &d->ticker;
-    uint64_t lost = (uint64_t)((double)(late_nsec - CATCH_UP_NSEC) * t->clock.rate / (double)NSEC_PER_SEC);
+    uint64_t lost =
+        (uint64_t)((double)(late_nsec - CATCH_UP_NSEC) * t->clock.rate / (double)NSEC_PER_SEC);
     t->anchor_nsec += ticks_nsec(lost, t->clock.rate);
     t->slipped += lost;
     if (lost && clock_usec() - t->slip_reported_at > SLIP_REPORT_EVERY) {
         t->slip_reported_at = clock_usec();
-        journal_say(d, NULL, LEVEL_WARNING, "the tick has slipped behind the clock, by %" PRIu64 " ticks in all; "
-                    "svcctl top shows where the time goes", t->slipped);
+        journal_say(d, NULL, LEVEL_WARNING,
+                    "the tick has slipped behind the clock, by %" PRIu64 " ticks in all; "
+                    "svcctl top shows where the time goes",
+                    t->slipped);
     }
 }
 
@@ -137,8 +144,10 @@ static struct process *turn_taker(const struct service *s)
 
 static int compare_plan(const void *a, const void *b)
 {
-    const struct service *first = *(struct service *const *)a, *second = *(struct service *const *)b;
-    return first->stage != second->stage ? first->stage - second->stage : strcmp(first->name, second->name);
+    const struct service *first = *(struct service *const *)a,
+                         *second = *(struct service *const *)b;
+    return first->stage != second->stage ? first->stage - second->stage
+                                         : strcmp(first->name, second->name);
 }
 
 static void make_plan(struct daemon *d)

@@ -22,12 +22,14 @@ static void release_unused(const struct changes *changes, struct world *w, uint6
             continue;
         const struct block *b = block_of(w, change);
         if (b->chunk && !b->count)
-            world_set_rows(w, w->schema->components[change->component], change->block, &mask_none, stamp);
+            world_set_rows(w, w->schema->components[change->component], change->block, &mask_none,
+                           stamp);
     }
 }
 
 /* Component by component, so that each one's chunks lie together, and so are freed together. */
-static int reserve(const struct changes *changes, struct world *w, uint64_t stamp, struct error *err)
+static int reserve(const struct changes *changes, struct world *w, uint64_t stamp,
+                   struct error *err)
 {
     struct component_set lacking = { 0 };
     EACH (change, changes->entries)
@@ -43,7 +45,8 @@ static int reserve(const struct changes *changes, struct world *w, uint64_t stam
     return r;
 }
 
-static inline void tidy_strings(char *chunk, const struct component *component, uint64_t fields, const struct mask *rows)
+static inline void tidy_strings(char *chunk, const struct component *component, uint64_t fields,
+                                const struct mask *rows)
 {
     EACH_FIELD (f, component, fields & component->checked_fields)
         if (f->type == TYPE_STRING)
@@ -52,7 +55,8 @@ static inline void tidy_strings(char *chunk, const struct component *component, 
 }
 
 /* The source of the column that is copied after field `f` of `change`. */
-static const char *next_column(const struct copy *copy, const struct change *change, const struct field *f)
+static const char *next_column(const struct copy *copy, const struct change *change,
+                               const struct field *f)
 {
     const struct component *component = copy->world->schema->components[change->component];
     uint64_t later = change->fields & ~(component_field_bit(component, f) * 2 - 1);
@@ -60,7 +64,8 @@ static const char *next_column(const struct copy *copy, const struct change *cha
         component = copy->world->schema->components[(++change)->component];
         later = change->fields;
     }
-    return copy->changes->source->base + change->chunk + (later ? component->fields[__builtin_ctzll(later)].column : 0);
+    return copy->changes->source->base + change->chunk +
+           (later ? component->fields[__builtin_ctzll(later)].column : 0);
 }
 
 static void copy_change(const struct copy *copy, const struct change *change)
@@ -73,7 +78,8 @@ static void copy_change(const struct copy *copy, const struct change *change)
 
     EACH_FIELD (f, component, change->fields) {
         if (stream)
-            memory_stream(to + f->column, from + f->column, (size_t)f->size * BLOCK_ROWS, next_column(copy, change, f));
+            memory_stream(to + f->column, from + f->column, (size_t)f->size * BLOCK_ROWS,
+                          next_column(copy, change, f));
         else
             rows_copy(to + f->column, from + f->column, written, f->size);
     }
@@ -92,7 +98,8 @@ static void copy_changes(void *context, size_t first, size_t end, unsigned membe
     memory_fence();
 }
 
-static void spawn(struct world *w, const struct change *change, const struct mask *rows, uint64_t stamp)
+static void spawn(struct world *w, const struct change *change, const struct mask *rows,
+                  uint64_t stamp)
 {
     struct slots *slots = &w->index->slots[change->block];
     struct mask born = *rows;

@@ -16,7 +16,8 @@ enum { LINE = 64, PAGE = 4096 };
 #define MADV_COLLAPSE 25
 #endif
 
-/* This works even where huge pages are turned off for shared memory, but needs a page to start from. */
+/* This works even where huge pages are turned off for shared memory, but needs a page to start
+ * from. */
 bool memory_make_huge(int fd, uint64_t offset, void *address)
 {
     if (fallocate(fd, 0, (off_t)(offset + HUGE_PAGE - PAGE), PAGE) < 0)
@@ -35,10 +36,13 @@ void memory_release(int fd, uint64_t offset, uint64_t size)
 static int map(struct arena *arena, int fd, uint64_t size, int access, struct error *err)
 {
     /* Huge pages need an aligned address. */
-    char *space = mmap(NULL, size + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    char *space =
+        mmap(NULL, size + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     size_t skip = (0 - (uintptr_t)space) % HUGE_PAGE;
-    if (space == MAP_FAILED || mmap(space + skip, size, access, MAP_SHARED | MAP_FIXED | MAP_NORESERVE, fd, 0) == MAP_FAILED)
-        return error_errno(err, "cannot map %s of shared memory (lower MemoryMax= in world.conf)", label_size(size).text);
+    if (space == MAP_FAILED || mmap(space + skip, size, access,
+                                    MAP_SHARED | MAP_FIXED | MAP_NORESERVE, fd, 0) == MAP_FAILED)
+        return error_errno(err, "cannot map %s of shared memory (lower MemoryMax= in world.conf)",
+                           label_size(size).text);
     munmap(space, skip);
     munmap(space + skip + size, HUGE_PAGE - skip);
     if (arena->base)
@@ -68,7 +72,8 @@ int arena_follow(struct arena *arena, struct error *err)
     if (fstat(arena->fd, &status) < 0)
         return error_errno(err, "cannot read a draft");
     uint64_t size = (uint64_t)status.st_size;
-    int r = size > arena->mapped ? map(arena, arena->fd, round_up(size * 2, PAGE), PROT_READ, err) : 0;
+    int r =
+        size > arena->mapped ? map(arena, arena->fd, round_up(size * 2, PAGE), PROT_READ, err) : 0;
     if (r >= 0)
         arena->size = size;
     return r;
@@ -148,7 +153,8 @@ uint64_t arena_alloc(struct arena *arena, uint64_t size, bool sparse)
     struct free_list *list = free_list(arena, size, sparse);
     bool reused = arrlen(list->offsets);
     uint64_t offset = reused ? arrlast(list->offsets) : round_up(arena->next, alignment(sparse));
-    if (offset + size > arena->limit || !(sparse ? extend(arena, offset + size) : reserve(arena, offset, offset + size)))
+    if (offset + size > arena->limit ||
+        !(sparse ? extend(arena, offset + size) : reserve(arena, offset, offset + size)))
         return 0;
     if (reused)
         (void)arrpop(list->offsets);

@@ -15,16 +15,18 @@ struct arena {
     uint32_t *extents; /* Bytes in use in each huge page. One with none holds no memory. */
     struct free_list {
         uint64_t size, *offsets;
-    } *free_lists;
+    } * free_lists;
 };
 
 #define ARENA_CLOSED ((struct arena){ .fd = -1 })
 
 /* Takes over `fd`, an empty memfd, and allocates from it up to `limit` bytes. Addresses never
  * move, and those past the end of the file fault. `spare` more addresses follow, for the caller. */
-int arena_create(struct arena *arena, int fd, uint64_t limit, uint64_t spare, struct error *err) MUST_CHECK;
+int arena_create(struct arena *arena, int fd, uint64_t limit, uint64_t spare, struct error *err)
+    MUST_CHECK;
 /* The same for reading another process's arena. Does not keep `fd`. */
-int arena_view(struct arena *arena, int fd, uint64_t limit, uint64_t spare, struct error *err) MUST_CHECK;
+int arena_view(struct arena *arena, int fd, uint64_t limit, uint64_t spare, struct error *err)
+    MUST_CHECK;
 /* Maps as much of another process's arena as it has by now; `base` may move. */
 int arena_follow(struct arena *arena, struct error *err) MUST_CHECK;
 void arena_close(struct arena *arena);

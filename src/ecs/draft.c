@@ -51,13 +51,14 @@ void draft_reach(struct draft *d, uint32_t block_end)
 /* The first block from `from` on with an open patch, or block_end. */
 static uint32_t next_touched(const struct draft *d, uint32_t from)
 {
-    const bool *found = from < d->block_end ? memchr(d->touched + from, true, d->block_end - from) : NULL;
+    const bool *found =
+        from < d->block_end ? memchr(d->touched + from, true, d->block_end - from) : NULL;
     return found ? (uint32_t)(found - d->touched) : d->block_end;
 }
 
 #define EACH_TOUCHED(block, d) \
-    for (uint32_t(block) = arrlen((d)->changed) ? next_touched(d, 0) : (d)->block_end; (block) < (d)->block_end; \
-         (block) = next_touched(d, (block) + 1))
+    for (uint32_t(block) = arrlen((d)->changed) ? next_touched(d, 0) : (d)->block_end; \
+         (block) < (d)->block_end; (block) = next_touched(d, (block) + 1))
 
 static void find_changed(struct draft *d)
 {
@@ -70,7 +71,8 @@ static void find_changed(struct draft *d)
 static void close_patches(struct draft *d)
 {
     find_changed(d);
-    EACH_TOUCHED (block, d) {
+    EACH_TOUCHED(block, d)
+    {
         EACH (id, d->changed)
             d->tables[*id]->patches[block].open = false;
         d->touched[block] = false;
@@ -207,7 +209,8 @@ static bool store_list(struct draft *d, struct change_place *place)
         memcpy(d->arena->base + d->list, d->entries, entries);
     if (masks)
         memcpy(d->arena->base + d->list + entries, d->masks, masks);
-    *place = (struct change_place){ d->list, (uint32_t)arrlen(d->entries), (uint32_t)arrlen(d->masks), d->shelf_wanted };
+    *place = (struct change_place){ d->list, (uint32_t)arrlen(d->entries),
+                                    (uint32_t)arrlen(d->masks), d->shelf_wanted };
     return true;
 }
 
@@ -217,9 +220,9 @@ int draft_seal(struct draft *d, struct change_place *place, struct error *err)
     ARRAY_CLEAR(d->masks);
     list_slots(d);
     find_changed(d);
-    EACH_TOUCHED (block, d)
-        EACH (id, d->changed)
-            list_patch(d, d->world->schema->components[*id], block);
+    EACH_TOUCHED(block, d)
+    EACH (id, d->changed)
+        list_patch(d, d->world->schema->components[*id], block);
     if (d->starved || !store_list(d, place))
         return error_set(err, -ENOMEM, "no memory for its changes; raise MemoryMax= in world.conf");
     return 0;

@@ -49,7 +49,8 @@ void *draft_write(struct draft *d, entity_t e, const struct component *component
 uint32_t draft_block_end(const struct draft *d);
 /* One word of the set of blocks that may have the component. */
 uint64_t draft_block_word(const struct draft *d, const struct component *component, uint32_t word);
-/* The live rows that have the component. The result may be `spare`; a full block gives &mask_all. */
+/* The live rows that have the component. The result may be `spare`; a full block gives &mask_all.
+ */
 const struct mask *draft_rows(const struct draft *d, const struct component *component,
                               uint32_t block, struct mask *spare);
 /* The block's current values, or NULL if it has none. */
@@ -58,7 +59,8 @@ const char *draft_chunk(struct draft *d, const struct component *component, uint
 char *draft_edit_chunk(struct draft *d, const struct component *component, uint32_t block,
                        const struct mask *rows, uint64_t fields);
 /* Call this after draft_edit_chunk. Unless `to` is NULL, the caller must copy `size` bytes from
- * `offset` in the chunk to there once it has written its values. It is NULL unless the granted bank is unlocked. */
+ * `offset` in the chunk to there once it has written its values. It is NULL unless the granted bank
+ * is unlocked. */
 struct shelving {
     char *to;
     uint32_t offset, size;
@@ -70,4 +72,5 @@ struct shelving draft_shelve(struct draft *d, const struct component *component,
 #define DRAFT_SPARE(limit) ((limit) / 4 + HUGE_PAGE)
 bool draft_unlock_bank(struct draft *d, struct bank_grant bank);
 /* Where the block's values probably are, for prefetching only. */
-const char *draft_chunk_hint(const struct draft *d, const struct component *component, uint32_t block, bool writing);
+const char *draft_chunk_hint(const struct draft *d, const struct component *component,
+                             uint32_t block, bool writing);

@@ -9,7 +9,8 @@
 /* For a patch that was changed other than by sweeps. */
 enum { EDITS_UNKNOWN = UINT8_MAX };
 
-/* One component in one block. Its chunk outlives the transaction, as a cache of the published one. */
+/* One component in one block. Its chunk outlives the transaction, as a cache of the published one.
+ */
 struct patch {
     uint64_t chunk;
     uint64_t synced; /* The published values_stamp that the chunk matches, or 0. */
@@ -96,7 +97,9 @@ static inline uint64_t patch_shelf_offset(const struct patch *patch)
 
 static inline const struct mask *patch_written(const struct patch *patch)
 {
-    return patch->written == WRITTEN_SOME ? &patch->rows->written : patch->written == WRITTEN_ALL ? &mask_all : &mask_none;
+    return patch->written == WRITTEN_SOME  ? &patch->rows->written
+           : patch->written == WRITTEN_ALL ? &mask_all
+                                           : &mask_none;
 }
 
 /* Includes the rows of entities that this transaction despawned. */

@@ -19,7 +19,8 @@ int editor_begin(struct editor *editor, uint64_t stamp, struct error *err)
         editor_close(editor);
     if (!editor->draft) {
         int r = memfd_make("worldd-commands", 0, err);
-        if (r < 0 || (r = arena_create(&editor->arena, r, editor->world->arena.limit, 0, err)) < 0) {
+        if (r < 0 ||
+            (r = arena_create(&editor->arena, r, editor->world->arena.limit, 0, err)) < 0) {
             editor_close(editor);
             return r;
         }

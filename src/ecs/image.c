@@ -159,7 +159,8 @@ bool rows_blob_open(struct rows_blob *blob, const struct component *component, c
     return true;
 }
 
-void image_load_slots(struct world *w, uint32_t block, const struct slots_blob *blob, uint64_t stamp)
+void image_load_slots(struct world *w, uint32_t block, const struct slots_blob *blob,
+                      uint64_t stamp)
 {
     struct slots *slots = &w->index->slots[block];
     slots->alive = blob->alive;

@@ -47,9 +47,11 @@ bool rows_blob_open(struct rows_blob *blob, const struct component *component, c
                     size_t size);
 
 /* Load all slots before any rows. */
-void image_load_slots(struct world *w, uint32_t block, const struct slots_blob *blob, uint64_t stamp);
+void image_load_slots(struct world *w, uint32_t block, const struct slots_blob *blob,
+                      uint64_t stamp);
 /* `saved` is the definition that the blob was written with, and sources[i] is the field of it that
  * becomes field i of `component`, or NULL for a new field. */
 int image_load_rows(struct world *w, const struct component *component, uint32_t block,
                     const struct rows_blob *blob, const struct component *saved,
-                    const struct field *const *sources, uint64_t stamp, struct error *err) MUST_CHECK;
+                    const struct field *const *sources, uint64_t stamp, struct error *err)
+    MUST_CHECK;

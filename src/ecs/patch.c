@@ -8,7 +8,8 @@
 static uint64_t new_chunk(struct draft *d, const struct component *component)
 {
     pthread_mutex_lock(&d->arena_lock);
-    uint64_t chunk = arena_alloc(d->arena, component_chunk_size(component), component_sparse(component));
+    uint64_t chunk =
+        arena_alloc(d->arena, component_chunk_size(component), component_sparse(component));
     pthread_mutex_unlock(&d->arena_lock);
     if (!chunk)
         d->starved = true;
@@ -41,7 +42,8 @@ static struct patch *first_touch(struct draft *d, const struct component *compon
     return patch;
 }
 
-static inline struct patch *open_patch(struct draft *d, const struct component *component, uint32_t block)
+static inline struct patch *open_patch(struct draft *d, const struct component *component,
+                                       uint32_t block)
 {
     struct patch *patch = draft_patch(d, component, block);
     return patch && patch->open ? patch : first_touch(d, component, block);
@@ -76,8 +78,8 @@ static inline struct mask *edit_written(struct patch *patch)
     return &patch->rows->written;
 }
 
-static inline struct mask *edit_present(struct draft *d, struct patch *patch, const struct component *component,
-                                        uint32_t block)
+static inline struct mask *edit_present(struct draft *d, struct patch *patch,
+                                        const struct component *component, uint32_t block)
 {
     if (!patch->reshaped) {
         rows_of(patch)->present = *world_rows(d->world, component, block);
@@ -100,7 +102,8 @@ static inline void copy_value(void *to, const void *from, size_t size)
 bool draft_has(const struct draft *d, entity_t e, const struct component *component)
 {
     uint32_t block = entity_block(e), row = entity_row(e);
-    const struct mask *present = draft_present(d, draft_patch(d, component, block), component, block);
+    const struct mask *present =
+        draft_present(d, draft_patch(d, component, block), component, block);
     return bit_get(present->words, row) && world_entity_at(d->world, block, row) == e &&
            !(d->slots[block] && bit_get(d->slots[block]->despawned.words, row));
 }
@@ -130,7 +133,8 @@ bool draft_add(struct draft *d, entity_t e, const struct component *component)
 
 bool draft_remove(struct draft *d, entity_t e, const struct component *component)
 {
-    struct patch *patch = draft_has(d, e, component) ? open_patch(d, component, entity_block(e)) : NULL;
+    struct patch *patch =
+        draft_has(d, e, component) ? open_patch(d, component, entity_block(e)) : NULL;
     if (!patch)
         return false;
     bit_put(edit_present(d, patch, component, entity_block(e))->words, entity_row(e), false);
@@ -153,7 +157,8 @@ bool draft_assign(struct draft *d, entity_t e, const struct assignment *assignme
     return true;
 }
 
-static const char *published_chunk(const struct draft *d, const struct component *component, uint32_t block)
+static const char *published_chunk(const struct draft *d, const struct component *component,
+                                   uint32_t block)
 {
     const struct block *b = world_block(d->world, component, block);
     return b ? d->world->arena.base + b->chunk : NULL;
@@ -171,7 +176,8 @@ const void *draft_read(const struct draft *d, entity_t e, const struct component
            field_offset(f, row);
 }
 
-void *draft_write(struct draft *d, entity_t e, const struct component *component, const struct field *f)
+void *draft_write(struct draft *d, entity_t e, const struct component *component,
+                  const struct field *f)
 {
     uint32_t block = entity_block(e), row = entity_row(e);
     struct patch *patch = draft_has(d, e, component) ? open_patch(d, component, block) : NULL;
@@ -181,7 +187,8 @@ void *draft_write(struct draft *d, entity_t e, const struct component *component
     if (!patch->whole && !row_written(patch, row)) {
         const char *published = published_chunk(d, component, block);
         EACH (each, component->fields)
-            copy_value(chunk + field_offset(each, row), published + field_offset(each, row), each->size);
+            copy_value(chunk + field_offset(each, row), published + field_offset(each, row),
+                       each->size);
     }
     bit_put(edit_written(patch)->words, row, true);
     count_edit(patch, component_field_bit(component, f), false);
@@ -196,13 +203,15 @@ uint32_t draft_block_end(const struct draft *d)
 uint64_t draft_block_word(const struct draft *d, const struct component *component, uint32_t word)
 {
     const struct patch_table *table = d->tables[component->id];
-    return d->world->index->tables[component->id].used.words[word] | (table ? table->reshaped.words[word] : 0);
+    return d->world->index->tables[component->id].used.words[word] |
+           (table ? table->reshaped.words[word] : 0);
 }
 
 const struct mask *draft_rows(const struct draft *d, const struct component *component,
                               uint32_t block, struct mask *spare)
 {
-    const struct mask *present = draft_present(d, draft_patch(d, component, block), component, block);
+    const struct mask *present =
+        draft_present(d, draft_patch(d, component, block), component, block);
     if (!d->slots[block] || present == &mask_none)
         return present;
     *spare = *present;
@@ -249,7 +258,8 @@ char *draft_edit_chunk(struct draft *d, const struct component *component, uint3
     return chunk;
 }
 
-const char *draft_chunk_hint(const struct draft *d, const struct component *component, uint32_t block, bool writing)
+const char *draft_chunk_hint(const struct draft *d, const struct component *component,
+                             uint32_t block, bool writing)
 {
     const struct patch *patch = writing ? draft_patch(d, component, block) : NULL;
     uint64_t chunk = patch ? __atomic_load_n(&patch->chunk, __ATOMIC_RELAXED) : 0;

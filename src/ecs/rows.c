@@ -15,7 +15,8 @@ INLINE size_t move_each(enum move move, char *to, const char *from, const struct
         uint64_t bits = mask->words[word];
         size_t at = word * 64 * size;
         if (bits == UINT64_MAX) {
-            memcpy(to + (move == PACK ? dense : at), from + (move == UNPACK ? dense : at), 64 * size);
+            memcpy(to + (move == PACK ? dense : at), from + (move == UNPACK ? dense : at),
+                   64 * size);
             dense += 64 * size;
             continue;
         }
@@ -46,11 +47,13 @@ AVX512 static size_t move_lanes(enum move move, char *to, const char *from, cons
         __mmask16 front = (__mmask16)((1U << count) - 1);
         if (move == UNPACK) {
             __m512i packed = _mm512_maskz_loadu_epi32(front, from + dense);
-            _mm512_mask_storeu_epi32(to + row * size, lanes, _mm512_maskz_expand_epi32(lanes, packed));
+            _mm512_mask_storeu_epi32(to + row * size, lanes,
+                                     _mm512_maskz_expand_epi32(lanes, packed));
         } else {
             __m512i spread = _mm512_maskz_loadu_epi32(lanes, from + row * size);
             if (move == PACK)
-                _mm512_mask_storeu_epi32(to + dense, front, _mm512_maskz_compress_epi32(lanes, spread));
+                _mm512_mask_storeu_epi32(to + dense, front,
+                                         _mm512_maskz_compress_epi32(lanes, spread));
             else
                 _mm512_mask_storeu_epi32(to + row * size, lanes, spread);
         }

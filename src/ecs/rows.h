@@ -13,6 +13,7 @@ void rows_copy(void *to, const void *from, const struct mask *mask, size_t size)
 /* Less data than this stays in the cache, where streaming and prefetching only get in the way. */
 #define STREAM_FROM (12 * MIB)
 
-/* Copies whole cache lines past the cache, while it prefetches as many from `next`. Call memory_fence before another thread reads it. */
+/* Copies whole cache lines past the cache, while it prefetches as many from `next`. Call
+ * memory_fence before another thread reads it. */
 void memory_stream(void *to, const void *from, size_t size, const void *next);
 void memory_fence(void);

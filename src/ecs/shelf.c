@@ -28,12 +28,14 @@ void block_drop_chunk(struct world *w, const struct component *component, struct
         bank_of(w, b->bank)->chunks--;
         release_if_unused(w, bank_of(w, b->bank));
     } else if (b->chunk) {
-        arena_free(&w->arena, b->chunk, component_chunk_size(component), component_sparse(component));
+        arena_free(&w->arena, b->chunk, component_chunk_size(component),
+                   component_sparse(component));
     }
     b->chunk = b->bank = 0;
 }
 
-void block_shelve(struct world *w, const struct component *component, struct block *b, uint64_t chunk)
+void block_shelve(struct world *w, const struct component *component, struct block *b,
+                  uint64_t chunk)
 {
     if (b->bank && bank_of(w, b->bank)->owned)
         bank_of(w, b->bank)->chunks--;
@@ -96,7 +98,8 @@ static uint32_t bank_new(struct world *w, uint64_t size)
     *bank = (struct bank){ offset, size, 0, true };
     w->shelved += size;
     for (uint64_t done = 0; bank->owned && done < size; done += HUGE_PAGE)
-        bank->owned = memory_make_huge(w->shelves_fd, in_file + done, w->arena.base + offset + done);
+        bank->owned =
+            memory_make_huge(w->shelves_fd, in_file + done, w->arena.base + offset + done);
     release_if_unused(w, bank);
     return bank->owned ? (uint32_t)at + 1 : 0;
 }
@@ -125,7 +128,8 @@ static void resize(struct shelf *shelf, struct world *w, uint64_t wanted)
         return;
     /* It is a luxury, so it leaves half of the memory limit to the world. */
     bool affordable = w->arena.used + w->shelved + 2 * size <= w->arena.limit / 2;
-    if (!affordable || !(shelf->banks[0] = bank_new(w, size)) || !(shelf->banks[1] = bank_new(w, size))) {
+    if (!affordable || !(shelf->banks[0] = bank_new(w, size)) ||
+        !(shelf->banks[1] = bank_new(w, size))) {
         shelf_close(shelf, w);
         shelf->rest_turns = REST_TURNS;
     }
@@ -138,12 +142,14 @@ struct bank_grant shelf_open(struct shelf *shelf, struct world *w, uint64_t want
     shelf->idle_turns = wanted < size / 4 ? shelf->idle_turns + 1 : 0;
     if (shelf->rest_turns)
         shelf->rest_turns--;
-    else if ((wanted >= SHELF_FROM && wanted > size + size / 16) || shelf->idle_turns > IDLE_TURNS_MAX)
+    else if ((wanted >= SHELF_FROM && wanted > size + size / 16) ||
+             shelf->idle_turns > IDLE_TURNS_MAX)
         resize(shelf, w, wanted);
 
     shelf->side = !shelf->side;
     uint32_t number = shelf->banks[shelf->side];
     if (!number || !evacuate(w, number))
         return (struct bank_grant){ .number = shelf->number };
-    return (struct bank_grant){ bank_of(w, number)->offset, bank_of(w, number)->size, shelf->number, shelf->side };
+    return (struct bank_grant){ bank_of(w, number)->offset, bank_of(w, number)->size, shelf->number,
+                                shelf->side };
 }

@@ -2,8 +2,8 @@
  *
  * A service that sweeps many blocks every turn gets a shelf: two banks in the published world's own
  * address space. In each turn one bank holds nothing published, and the worker may write to it. It
- * copies each chunk there while that is still in its cache, and makes the bank read-only again as it
- * seals. The commit then only points the world at the new chunks, and the banks trade places.
+ * copies each chunk there while that is still in its cache, and makes the bank read-only again as
+ * it seals. The commit then only points the world at the new chunks, and the banks trade places.
  *
  * Changing protection is cheap only on huge pages, so without them there is no shelf. */
 #pragma once
@@ -28,7 +28,8 @@ struct shelf {
 struct bank_grant shelf_open(struct shelf *shelf, struct world *w, uint64_t wanted);
 void shelf_close(struct shelf *shelf, struct world *w);
 
-/* For changes.c and world.c. The first points a block at a chunk in the bank that holds `chunk`. The
- * second lets go of a block's chunk, wherever that is. */
-void block_shelve(struct world *w, const struct component *component, struct block *b, uint64_t chunk);
+/* For changes.c and world.c. The first points a block at a chunk in the bank that holds `chunk`.
+ * The second lets go of a block's chunk, wherever that is. */
+void block_shelve(struct world *w, const struct component *component, struct block *b,
+                  uint64_t chunk);
 void block_drop_chunk(struct world *w, const struct component *component, struct block *b);

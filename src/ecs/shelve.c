@@ -26,11 +26,13 @@ bool draft_unlock_bank(struct draft *d, struct bank_grant bank)
     if (d->unlocked.size == bank.size && d->unlocked.offset == bank.offset)
         return true;
     if (d->unlocked.size > bank.size &&
-        mmap(window_of(d), d->unlocked.size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
+        mmap(window_of(d), d->unlocked.size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+             0) == MAP_FAILED)
         return false;
     d->unlocked = bank;
-    return !bank.size || mmap(window_of(d), bank.size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, w->shelves_fd,
-                              (off_t)(bank.offset - w->arena.limit)) != MAP_FAILED;
+    return !bank.size ||
+           mmap(window_of(d), bank.size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                w->shelves_fd, (off_t)(bank.offset - w->arena.limit)) != MAP_FAILED;
 }
 
 /* A chunk that is mostly constant would take two more copies of itself for little gain. */
@@ -45,9 +47,13 @@ static bool worth_shelving(const struct patch *patch, const struct component *co
 static bool find_place(struct draft *d, struct patch *patch, const struct component *component)
 {
     if (!patch->shelf) {
-        if (__atomic_load_n(&d->shelf_next, __ATOMIC_RELAXED) + component->chunk_size > d->rights.bank.size)
+        if (__atomic_load_n(&d->shelf_next, __ATOMIC_RELAXED) + component->chunk_size >
+            d->rights.bank.size)
             return false;
-        patch->shelf = (uint32_t)(__atomic_fetch_add(&d->shelf_next, component->chunk_size, __ATOMIC_RELAXED) / 64 + 1);
+        patch->shelf =
+            (uint32_t)(__atomic_fetch_add(&d->shelf_next, component->chunk_size, __ATOMIC_RELAXED) /
+                           64 +
+                       1);
         patch->stale[0] = patch->stale[1] = UINT64_MAX;
     }
     return patch_shelf_offset(patch) + component->chunk_size <= d->rights.bank.size;
@@ -57,7 +63,8 @@ struct shelving draft_shelve(struct draft *d, const struct component *component,
 {
     struct patch *patch = draft_patch(d, component, block);
     /* The last turn's count of edits says whether this one is the last. */
-    if (patch->edits != patch->last_edits || patch->edits == EDITS_UNKNOWN || !worth_shelving(patch, component))
+    if (patch->edits != patch->last_edits || patch->edits == EDITS_UNKNOWN ||
+        !worth_shelving(patch, component))
         return (struct shelving){ 0 };
     patch->shelvable = true;
     if (!d->unlocked.size || !find_place(d, patch, component))
@@ -65,7 +72,8 @@ struct shelving draft_shelve(struct draft *d, const struct component *component,
 
     patch->shelved = true;
     uint64_t fields = (patch->fields | patch->stale[d->rights.bank.side]) & component->all_fields;
-    const struct field *first = &component->fields[__builtin_ctzll(fields)], *last = &component->fields[63 - __builtin_clzll(fields)];
+    const struct field *first = &component->fields[__builtin_ctzll(fields)],
+                       *last = &component->fields[63 - __builtin_clzll(fields)];
     return (struct shelving){
         .to = window_of(d) + patch_shelf_offset(patch) + first->column,
         .offset = first->column,

@@ -11,7 +11,8 @@ void changes_cleanup(struct changes *changes)
 
 static int corrupt(struct error *err, const char *what)
 {
-    return error_set(err, -EPROTO, "its list of changes is corrupt (%s); look for a wild pointer", what);
+    return error_set(err, -EPROTO, "its list of changes is corrupt (%s); look for a wild pointer",
+                     what);
 }
 
 static bool inside(uint64_t total, uint64_t offset, uint64_t size)
@@ -23,7 +24,8 @@ int changes_read(struct changes *changes, const struct arena *source, struct cha
                  struct error *err)
 {
     size_t entries = place.count * sizeof(struct change), masks = place.masks * sizeof(struct mask);
-    if (!inside(source->size, place.offset, entries + masks) || place.masks > 2 * (uint64_t)place.count)
+    if (!inside(source->size, place.offset, entries + masks) ||
+        place.masks > 2 * (uint64_t)place.count)
         return corrupt(err, "out of bounds");
     changes->source = source;
     ARRAY_CLEAR(changes->entries);
@@ -31,13 +33,15 @@ int changes_read(struct changes *changes, const struct arena *source, struct cha
     if (entries)
         memcpy(arraddnptr(changes->entries, place.count), source->base + place.offset, entries);
     if (masks)
-        memcpy(arraddnptr(changes->masks, place.masks), source->base + place.offset + entries, masks);
+        memcpy(arraddnptr(changes->masks, place.masks), source->base + place.offset + entries,
+               masks);
     return 0;
 }
 
 static uint32_t rank(const struct change *change)
 {
-    return change->component == CHANGE_SLOTS ? change->block : (change->block + 1U) << 16 | change->component;
+    return change->component == CHANGE_SLOTS ? change->block
+                                             : (change->block + 1U) << 16 | change->component;
 }
 
 static int compare_ranks(const void *a, const void *b)
@@ -49,8 +53,10 @@ static int check_shape(const struct changes *changes, const struct world *w, str
 {
     size_t masks = arrlenu(changes->masks) + MASK_LISTED;
     EACH (change, changes->entries) {
-        bool known = change->component == CHANGE_SLOTS || change->component < arrlen(w->schema->components);
-        if (!known || change->block >= BLOCKS || change->present >= masks || change->written >= masks)
+        bool known =
+            change->component == CHANGE_SLOTS || change->component < arrlen(w->schema->components);
+        if (!known || change->block >= BLOCKS || change->present >= masks ||
+            change->written >= masks)
             return corrupt(err, "an unknown component, block or mask");
         if (change > changes->entries && rank(change - 1) >= rank(change))
             return corrupt(err, "out of order");
@@ -103,7 +109,8 @@ static int check_slots(const struct changes *changes, const struct change *chang
             return corrupt(err, "a spawn outside its lease");
     }
     if (change->despawned != MASK_NONE) {
-        struct mask allowed = rights->owner ? mask_all : rows_in_reach(changes, w, rights, change->block);
+        struct mask allowed =
+            rights->owner ? mask_all : rows_in_reach(changes, w, rights, change->block);
         mask_and(&allowed, &slots->alive);
         mask_or(&allowed, spawned);
         if (!mask_within(changes_mask(changes, change->despawned), &allowed))
@@ -142,7 +149,8 @@ static int check_rows(struct changes *changes, const struct change *change, cons
         return corrupt(err, "a misplaced resource");
     if (!mask_within(written, present) || (change->fields & ~component->all_fields) ||
         !inside(change->shelved ? rights->bank.size : changes->source->size,
-                change->chunk - (change->shelved ? rights->bank.offset : 0), component_chunk_size(component)))
+                change->chunk - (change->shelved ? rights->bank.offset : 0),
+                component_chunk_size(component)))
         return corrupt(err, "values out of bounds");
     if (!mask_within(present, before)) {
         struct mask added = *present;
@@ -160,7 +168,8 @@ static int check_rows(struct changes *changes, const struct change *change, cons
         EACH_FIELD (f, component, change->fields)
             changes->bytes += (uint64_t)rows * f->size;
     }
-    return check_values(changes->source->base + change->chunk, component, change->fields, written, err);
+    return check_values(changes->source->base + change->chunk, component, change->fields, written,
+                        err);
 }
 
 int changes_validate(struct changes *changes, const struct world *w, const struct rights *rights,

@@ -19,7 +19,8 @@ static int map_index(struct world *w, int fd, int access, struct error *err)
 static int map_shelves(struct world *w, int fd, int access, struct error *err)
 {
     char *start = w->arena.base + w->arena.limit;
-    if (mmap(start, w->arena.limit, access, MAP_SHARED | MAP_FIXED | MAP_NORESERVE, fd, 0) == MAP_FAILED)
+    if (mmap(start, w->arena.limit, access, MAP_SHARED | MAP_FIXED | MAP_NORESERVE, fd, 0) ==
+        MAP_FAILED)
         return error_errno(err, "cannot map the world's shelves");
     madvise(start, w->arena.limit, MADV_DONTDUMP);
     return 0;
@@ -115,10 +116,13 @@ int world_reserve(struct world *w, const struct component *component, uint32_t b
 {
     struct block *b = &w->index->tables[component->id].blocks[block];
     if (!b->chunk)
-        b->chunk = arena_alloc(&w->arena, component_chunk_size(component), component_sparse(component));
+        b->chunk =
+            arena_alloc(&w->arena, component_chunk_size(component), component_sparse(component));
     if (b->chunk)
         return 0;
-    return error_set(err, -ENOMEM, "no memory for more rows of %s: the world holds %s, and "
-                                   "MemoryMax= in world.conf allows %s",
-                     component->name, label_size(w->arena.used).text, label_size(w->arena.limit).text);
+    return error_set(err, -ENOMEM,
+                     "no memory for more rows of %s: the world holds %s, and "
+                     "MemoryMax= in world.conf allows %s",
+                     component->name, label_size(w->arena.used).text,
+                     label_size(w->arena.limit).text);
 }

@@ -64,7 +64,7 @@ struct world {
     struct bank {
         uint64_t offset, size, chunks;
         bool owned;
-    } *banks;
+    } * banks;
     uint64_t shelved;
 };
 
@@ -134,11 +134,13 @@ static inline const struct block *world_block(const struct world *w,
     return bit_get(table->used.words, block) ? &table->blocks[block] : NULL;
 }
 
-static inline const struct mask *world_rows(const struct world *w, const struct component *component,
-                                            uint32_t block)
+static inline const struct mask *world_rows(const struct world *w,
+                                            const struct component *component, uint32_t block)
 {
     const struct block *b = world_block(w, component, block);
-    return !b ? &mask_none : b->count == BLOCK_ROWS ? &mask_all : &w->index->tables[component->id].present[block];
+    return !b                       ? &mask_none
+           : b->count == BLOCK_ROWS ? &mask_all
+                                    : &w->index->tables[component->id].present[block];
 }
 
 /* Only ENTITY_WORLD has resources, and it has nothing else. */

@@ -3,7 +3,8 @@
 #include "base/text.h"
 #include "rpc/rpc.h"
 
-void rpc_pack_request(struct pack *p, uint64_t id, const char *method, const struct pack *parameters)
+void rpc_pack_request(struct pack *p, uint64_t id, const char *method,
+                      const struct pack *parameters)
 {
     pack_array(p, NULL);
     pack_uint(p, NULL, RPC_REQUEST);
@@ -34,7 +35,9 @@ static int read_error(msgpack_object error, struct error *err)
     msgpack_object code = object_get(error, "code");
     SCOPED(memory) char *message = object_text(object_get(error, "message"));
     error_format(err, "%s", message ? message : "the reply is malformed");
-    return object_equals(code, RPC_NO_SUCH_UNIT) ? -ENOENT : object_equals(code, RPC_BAD_REQUEST) ? -EINVAL : -EIO;
+    return object_equals(code, RPC_NO_SUCH_UNIT)  ? -ENOENT
+           : object_equals(code, RPC_BAD_REQUEST) ? -EINVAL
+                                                  : -EIO;
 }
 
 int rpc_call(struct rpc_client *client, const char *method, const struct pack *parameters,
@@ -44,7 +47,8 @@ int rpc_call(struct rpc_client *client, const char *method, const struct pack *p
     rpc_pack_request(&request, ++client->last_id, method, parameters);
     size_t size = arrlenu(request.data);
     if (size > RPC_REQUEST_MAX)
-        return error_invalid(err, "the request is larger than the limit of %s", label_size(RPC_REQUEST_MAX).text);
+        return error_invalid(err, "the request is larger than the limit of %s",
+                             label_size(RPC_REQUEST_MAX).text);
     for (size_t done = 0; done < size;) {
         ssize_t sent = send(client->fd, request.data + done, size - done, MSG_NOSIGNAL);
         if (sent < 0 && errno != EINTR)

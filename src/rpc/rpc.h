@@ -14,7 +14,8 @@ enum { RPC_REQUEST, RPC_RESPONSE, RPC_NOTIFICATION };
 #define RPC_FAILED "failed"
 
 /* Appends a request. `parameters` holds one map, and may be NULL. */
-void rpc_pack_request(struct pack *p, uint64_t id, const char *method, const struct pack *parameters);
+void rpc_pack_request(struct pack *p, uint64_t id, const char *method,
+                      const struct pack *parameters);
 
 struct rpc_client {
     int fd;
@@ -27,7 +28,8 @@ struct rpc_reply {
     msgpack_object result;
 };
 
-#define RPC_CLIENT(descriptor) ((struct rpc_client){ .fd = (descriptor), .inbox.limit = SIZE_MAX / 2 })
+#define RPC_CLIENT(descriptor) \
+    ((struct rpc_client){ .fd = (descriptor), .inbox.limit = SIZE_MAX / 2 })
 
 void rpc_client_cleanup(struct rpc_client *client);
 void rpc_reply_cleanup(struct rpc_reply *reply);

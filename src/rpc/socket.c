@@ -21,7 +21,8 @@ static int reach(int fd, const char *path, bool binding)
         SCOPED(memory) char *name = xstrndup(path, (size_t)(slash + 1 - path));
         if ((folder = open(name, O_PATH | O_CLOEXEC)) < 0)
             return -1;
-        size = snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d%s", folder, slash);
+        size = snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d%s", folder,
+                        slash);
     }
     if (size >= (int)sizeof address.sun_path || size == 0) {
         errno = size ? ENAMETOOLONG : ENOENT;
@@ -48,15 +49,18 @@ int socket_listen(const char *path, struct error *err)
     struct stat status;
     if (lstat(path, &status) == 0) {
         if (!S_ISSOCK(status.st_mode) && !(S_ISLNK(status.st_mode) && !file_exists(path)))
-            return error_set(err, -EEXIST, "%s exists and is not a socket; choose another --socket", path);
+            return error_set(err, -EEXIST, "%s exists and is not a socket; choose another --socket",
+                             path);
         SCOPED(fd) int other = socket_connect(path, err);
         if (other != -ECONNREFUSED)
-            return error_set(err, -EADDRINUSE, "another program listens on %s; choose another --socket", path);
+            return error_set(err, -EADDRINUSE,
+                             "another program listens on %s; choose another --socket", path);
         unlink(path);
     }
     /* Linux gives the file the mode of the socket, so it is never open to others. */
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd >= 0 && fchmod(fd, 0600) == 0 && reach(fd, path, true) == 0 && listen(fd, SOMAXCONN) == 0)
+    if (fd >= 0 && fchmod(fd, 0600) == 0 && reach(fd, path, true) == 0 &&
+        listen(fd, SOMAXCONN) == 0)
         return fd;
     int r = error_errno(err, "cannot listen on %s", path);
     fd_cleanup(&fd);
@@ -66,14 +70,17 @@ int socket_listen(const char *path, struct error *err)
 static int runtime_folder(char **out, struct error *err)
 {
     const char *runtime = getenv("XDG_RUNTIME_DIR");
-    SCOPED(memory) char *folder = runtime && *runtime == '/' && access(runtime, W_OK) == 0
-                                      ? path_join(runtime, "worldd")
-                                      : xasprintf("/tmp/worldd-%u", geteuid());
+    SCOPED(memory)
+    char *folder = runtime && *runtime == '/' && access(runtime, W_OK) == 0
+                       ? path_join(runtime, "worldd")
+                       : xasprintf("/tmp/worldd-%u", geteuid());
     struct stat status;
     if ((mkdir(folder, 0700) < 0 && errno != EEXIST) || lstat(folder, &status) < 0)
         return error_errno(err, "cannot create %s", folder);
     if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 077))
-        return error_set(err, -EPERM, "%s is not a folder that only you can use; remove it, or pass --socket", folder);
+        return error_set(err, -EPERM,
+                         "%s is not a folder that only you can use; remove it, or pass --socket",
+                         folder);
     *out = TAKE(folder);
     return 0;
 }
@@ -109,7 +116,10 @@ int socket_discover(struct error *err)
         return found;
     fd_cleanup(&found);
     if (!running)
-        return error_set(err, -ECONNREFUSED, "no world is running; start worldd, or give its socket with --socket");
+        return error_set(err, -ECONNREFUSED,
+                         "no world is running; start worldd, or give its socket with --socket");
     SCOPED(memory) char *list = text_join(running, "\n  ");
-    return error_invalid(err, "%td worlds are running; choose one with --socket or $WORLDD_SOCKET:\n  %s", arrlen(running), list);
+    return error_invalid(
+        err, "%td worlds are running; choose one with --socket or $WORLDD_SOCKET:\n  %s",
+        arrlen(running), list);
 }

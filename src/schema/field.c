@@ -99,7 +99,8 @@ static int store_integer(const struct field *f, msgpack_object from, const char 
     if (!negative && from.type != MSGPACK_OBJECT_POSITIVE_INTEGER)
         return wrong_type(f, err);
     if (negative ? from.via.i64 < info->least : from.via.u64 > info->most)
-        return error_set(err, -ERANGE, "%s%" PRIu64 " is out of range; %s holds %" PRId64 " to %" PRIu64,
+        return error_set(err, -ERANGE,
+                         "%s%" PRIu64 " is out of range; %s holds %" PRId64 " to %" PRIu64,
                          negative ? "-" : "", negative ? 0 - from.via.u64 : from.via.u64,
                          info->name, info->least, info->most);
     memcpy(at, &from.via.u64, info->size);

@@ -21,8 +21,10 @@ static int check_name(const char *name, const char *also, struct error *err)
     for (const char *s = name; *s; s++)
         valid = valid && (strchr(NAME_LETTERS, *s) || strchr(also, *s));
     if (!valid)
-        return error_invalid(err, "\"%.80s\" is not a name; start with a letter, and use only "
-                                  "ASCII letters, digits and _", name);
+        return error_invalid(err,
+                             "\"%.80s\" is not a name; start with a letter, and use only "
+                             "ASCII letters, digits and _",
+                             name);
     if (strlen(name) > NAME_SIZE_MAX)
         return error_invalid(err, "\"%.80s\" is longer than %d characters", name, NAME_SIZE_MAX);
     return 0;
@@ -49,7 +51,8 @@ static int parse_enum_names(struct field *f, const char *list, struct error *err
 {
     int r = text_split(list, WHITESPACE ",", &f->names, err);
     if (r >= 0 && (!f->names || arrlen(f->names) > ENUM_NAMES_MAX))
-        return error_invalid(err, "an enum has 1 to %d names, as in enum(wheat, barley)", ENUM_NAMES_MAX);
+        return error_invalid(err, "an enum has 1 to %d names, as in enum(wheat, barley)",
+                             ENUM_NAMES_MAX);
     for (ptrdiff_t i = 0; r >= 0 && i < arrlen(f->names); i++) {
         r = check_name(f->names[i], "-", err);
         for (ptrdiff_t j = 0; j < i; j++)
@@ -69,8 +72,10 @@ static int find_type(const char *name, enum type *out, struct error *err)
         }
         guess_offer(&guess, type_infos[type].name);
     }
-    return error_invalid(err, "\"%.80s\" is not a type (bool, i8 to i64, u8 to u64, f32, f64, entity, "
-                              "enum(...) or string(N))%s", name, guess.hint);
+    return error_invalid(err,
+                         "\"%.80s\" is not a type (bool, i8 to i64, u8 to u64, f32, f64, entity, "
+                         "enum(...) or string(N))%s",
+                         name, guess.hint);
 }
 
 static int parse_type(struct field *f, char **cursor, struct error *err)
@@ -154,8 +159,10 @@ static int parse_field_options(struct field *f, const char *text, struct error *
             SCOPED(memory) char *longer = xasprintf("%s %s", initial, *word);
             xreplace(&initial, longer);
         } else {
-            return error_invalid(err, "unknown option \"%.80s\"; after the type come default=VALUE "
-                                      "(in quotes if it has spaces), index and was=OLDNAME", *word);
+            return error_invalid(err,
+                                 "unknown option \"%.80s\"; after the type come default=VALUE "
+                                 "(in quotes if it has spaces), index and was=OLDNAME",
+                                 *word);
         }
     }
     int r = f->was ? check_name(f->was, "", err) : 0;
@@ -173,13 +180,16 @@ static int parse_field(struct component *component, const struct ini_line *line,
         return r;
     const struct field *twin = component_field(component, line->key, NULL);
     if (twin)
-        return error_invalid(err, "the field %s is already declared at %s", line->key, twin->origin);
+        return error_invalid(err, "the field %s is already declared at %s", line->key,
+                             twin->origin);
     if (component->sort == SORT_COMPONENT && same_nocase(line->key, "entity"))
         return error_invalid(err, "\"entity\" is the id's column in SQL; name the field otherwise");
     if (arrlen(component->fields) == FIELDS_MAX)
-        return error_invalid(err, "%s has more than %d fields; split it", component->name, FIELDS_MAX);
+        return error_invalid(err, "%s has more than %d fields; split it", component->name,
+                             FIELDS_MAX);
 
-    arrput(component->fields, ((struct field){ .name = xstrdup(line->key), .origin = origin_of(line) }));
+    arrput(component->fields,
+           ((struct field){ .name = xstrdup(line->key), .origin = origin_of(line) }));
     struct field *f = &arrlast(component->fields);
     char *cursor = ini_strip_comment(line->value);
     if ((r = parse_type(f, &cursor, err)) < 0)
@@ -234,7 +244,8 @@ static int check_new_type(const struct parser *p, const char *name, struct error
                 return error_invalid(err, "%s is already declared at %s", name, (*twin)->origin);
     }
     if (total == COMPONENTS_MAX)
-        return error_invalid(err, "a world has at most %d components, resources and events", COMPONENTS_MAX);
+        return error_invalid(err, "a world has at most %d components, resources and events",
+                             COMPONENTS_MAX);
     return check_name(name, "", err);
 }
 
@@ -250,8 +261,10 @@ static int open_type(struct parser *p, const struct ini_line *line, struct error
         guess_offer(&guess, sort_names[sort]);
     guess_offer(&guess, "Prefab");
     if (sort > SORT_EVENT && !same_nocase(keyword, "Prefab"))
-        return error_invalid(err, "a section starts with Component, Resource, Event or Prefab, as in "
-                                  "[Component Crop]%s", guess.hint);
+        return error_invalid(err,
+                             "a section starts with Component, Resource, Event or Prefab, as in "
+                             "[Component Crop]%s",
+                             guess.hint);
     if (arrlen(words) < 2)
         return error_invalid(err, "the section needs a name, as in [%s Name]", keyword);
     if (sort > SORT_EVENT)
@@ -261,7 +274,8 @@ static int open_type(struct parser *p, const struct ini_line *line, struct error
     if (r < 0)
         return r;
     p->component = xcalloc(1, sizeof *p->component);
-    *p->component = (struct component){ .name = xstrdup(words[1]), .origin = origin_of(line), .sort = sort };
+    *p->component =
+        (struct component){ .name = xstrdup(words[1]), .origin = origin_of(line), .sort = sort };
     arrput(p->added.components, p->component);
     for (ptrdiff_t i = 2; r >= 0 && i < arrlen(words); i++)
         r = parse_section_option(p->component, words[i], err);
@@ -300,8 +314,10 @@ static int open_prefab(struct parser *p, const struct ini_line *line, struct err
         return error_invalid(err, "[Prefab] takes one name and no options");
     const struct prefab *twin = schema_prefab(p->schema, words[1], NULL);
     if (twin || (twin = schema_prefab(&p->added, words[1], NULL)))
-        return error_invalid(err, "the prefab %s is already declared at %s", words[1], twin->origin);
-    arrput(p->added.prefabs, ((struct prefab){ .name = xstrdup(words[1]), .origin = origin_of(line) }));
+        return error_invalid(err, "the prefab %s is already declared at %s", words[1],
+                             twin->origin);
+    arrput(p->added.prefabs,
+           ((struct prefab){ .name = xstrdup(words[1]), .origin = origin_of(line) }));
     p->prefab = &arrlast(p->added.prefabs);
     return check_name(words[1], "-", err);
 }
@@ -323,7 +339,8 @@ static int parse_prefab_line(struct parser *p, const struct ini_line *line, stru
 
     bool yes = true;
     if (!f && *value && (parse_bool(value, &yes, err) < 0 || !yes))
-        return error_invalid(err, "write %s.FIELD=value, or %s= to add it with its defaults", name, name);
+        return error_invalid(err, "write %s.FIELD=value, or %s= to add it with its defaults", name,
+                             name);
     int r = f ? unquote(f, &value, err) : 0;
     if (r < 0)
         return r;

@@ -49,7 +49,8 @@ void schema_adopt(struct schema *schema, struct component *component)
     }
     component->name_hash = XXH3_64bits(component->name, strlen(component->name));
 
-    struct component ***list = component->sort == SORT_EVENT ? &schema->events : &schema->components;
+    struct component ***list =
+        component->sort == SORT_EVENT ? &schema->events : &schema->components;
     component->id = (unsigned)arrlen(*list);
     arrput(*list, component);
 }
@@ -63,7 +64,8 @@ struct component *schema_component(const struct schema *schema, const char *name
         struct guess guess = { .word = name };
         EACH (component, schema->components)
             guess_offer(&guess, (*component)->name);
-        error_format(err, "no schema declares a component or resource \"%.80s\"%s", name, guess.hint);
+        error_format(err, "no schema declares a component or resource \"%.80s\"%s", name,
+                     guess.hint);
     }
     return NULL;
 }

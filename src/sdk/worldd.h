@@ -82,7 +82,8 @@ typedef struct wd_rows {
 /* Entities must lack the component. */
 #define WD_WITHOUT(component) WD_TERM_(WITHOUT, char, component, , , )
 /* A read-only array that is NULL in calls whose rows lack the component. */
-#define WD_OPTIONAL(type, component, ...) WD_TERM_(OPTIONAL, type, component, __VA_ARGS__, __VA_ARGS__, )
+#define WD_OPTIONAL(type, component, ...) \
+    WD_TERM_(OPTIONAL, type, component, __VA_ARGS__, __VA_ARGS__, )
 /* An array of the rows' entities. */
 #define WD_ID(name) WD_TERM_(ID, wd_entity, , , name, )
 
@@ -141,11 +142,13 @@ WD_API size_t wd_count(wd *w, const char *what);
 /* Sets the value and returns whether there was one to set. Not for arrays and strings. */
 #define wd_set(w, e, component, field, value) \
     __extension__({ \
-        wd_type_##component##_##field wd_new = (value), *wd_place = wd_edit(w, e, component, field); \
+        wd_type_##component##_##field wd_new = (value), \
+                                      *wd_place = wd_edit(w, e, component, field); \
         wd_place ? (*wd_place = wd_new, true) : false; \
     })
 /* The same for a string. Text that does not fit fails the turn; it is never cut. */
-#define wd_set_text(w, e, component, field, text) wd_field_set_text(w, e, &wd_writable_##component##_##field, text)
+#define wd_set_text(w, e, component, field, text) \
+    wd_field_set_text(w, e, &wd_writable_##component##_##field, text)
 /* A pointer for reading. It may miss later writes. */
 #define wd_peek(w, e, component, field) \
     ((const wd_type_##component##_##field *)wd_field_read(w, e, &wd_field_##component##_##field))
@@ -154,7 +157,8 @@ WD_API size_t wd_count(wd *w, const char *what);
     ((wd_type_##component##_##field *)wd_field_write(w, e, &wd_writable_##component##_##field))
 /* A pointer to the value as it was when the turn began. */
 #define wd_published(w, e, component, field) \
-    ((const wd_type_##component##_##field *)wd_field_published(w, e, &wd_field_##component##_##field))
+    ((const wd_type_##component##_##field *)wd_field_published(w, e, \
+                                                               &wd_field_##component##_##field))
 
 /* The number of an enum's value, as in wd_enum(w, "Crop.kind", "wheat"). Any hook. */
 WD_API uint8_t wd_enum(wd *w, const char *field, const char *name);
@@ -314,7 +318,9 @@ static inline wd_value wd_from_real_(double value)
 
 static inline wd_value wd_from_text_(const char *text)
 {
-    return (wd_value){ .type = text ? WD_TEXT : WD_NULL, .text = text, .size = text ? __builtin_strlen(text) : 0 };
+    return (wd_value){ .type = text ? WD_TEXT : WD_NULL,
+                       .text = text,
+                       .size = text ? __builtin_strlen(text) : 0 };
 }
 
 static inline wd_value wd_from_value_(wd_value value)

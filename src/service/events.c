@@ -174,11 +174,14 @@ static void apply_command(struct lifecycle *l, struct job *job, const char *mess
     n->batch = l->batch;
 }
 
-void lifecycle_command(struct lifecycle *l, int node, enum verb verb, const char *message, void *owner)
+void lifecycle_command(struct lifecycle *l, int node, enum verb verb, const char *message,
+                       void *owner)
 {
     struct job job = { .owner = owner, .node = node, .verb = verb, .batch = l->batch };
     bool starts = verb == VERB_START || verb == VERB_RESTART || verb == VERB_RELOAD;
-    const char *refusal = l->shutting_down ? "the world is shutting down" : starts ? node_refusal(l, node) : NULL;
+    const char *refusal = l->shutting_down ? "the world is shutting down"
+                          : starts         ? node_refusal(l, node)
+                                           : NULL;
     if (refusal) {
         job.done = true;
         job.error = xstrdup(refusal);
@@ -202,7 +205,8 @@ void finish_reload(struct lifecycle *l, int node, const char *error)
 static void came_up(struct lifecycle *l, int node, int slot)
 {
     struct node *n = &l->nodes[node];
-    bool replaces = slot != n->current || spare_slot(n)->phase == PHASE_NONE || spare_slot(n)->phase == PHASE_DYING;
+    bool replaces = slot != n->current || spare_slot(n)->phase == PHASE_NONE ||
+                    spare_slot(n)->phase == PHASE_DYING;
     n->current = slot;
     n->up_since = l->now.paced;
     n->restarting = false;
@@ -299,7 +303,8 @@ static void restart_modules(struct lifecycle *l)
     }
 }
 
-static void decide_restart(struct lifecycle *l, int node, const struct failure *failure, bool was_up)
+static void decide_restart(struct lifecycle *l, int node, const struct failure *failure,
+                           bool was_up)
 {
     struct node *n = &l->nodes[node];
     n->failed_now = node + 1;
@@ -310,9 +315,10 @@ static void decide_restart(struct lifecycle *l, int node, const struct failure *
     if (!policy_restarts(n->unit->restart, failure->cause)) {
         *(failure->cause == CAUSE_SUCCESS ? &n->parked : &n->failed) = true;
     } else if (!within_start_limit(n, l->now.paced)) {
-        SCOPED(memory) char *why = xasprintf("%s; gave up after %llu restarts in %s (StartLimitBurst=)",
-                                             failure->message, (unsigned long long)n->unit->start_limit_burst,
-                                             label_duration(n->unit->start_limit_interval).text);
+        SCOPED(memory)
+        char *why = xasprintf("%s; gave up after %llu restarts in %s (StartLimitBurst=)",
+                              failure->message, (unsigned long long)n->unit->start_limit_burst,
+                              label_duration(n->unit->start_limit_interval).text);
         xreplace(&n->error, why);
         n->failed = true;
     } else {
@@ -337,7 +343,8 @@ void lifecycle_failed(struct lifecycle *l, int node, int slot, const struct fail
     else
         *s = (struct slot){ PHASE_DYING, false, l->now.real + DYING_TIME };
 
-    if (before.phase == PHASE_SPENT || before.cancelled || (before.phase == PHASE_DEINIT && n->error))
+    if (before.phase == PHASE_SPENT || before.cancelled ||
+        (before.phase == PHASE_DEINIT && n->error))
         return;
     if (slot != n->current) {
         if (n->reloading)
@@ -349,7 +356,8 @@ void lifecycle_failed(struct lifecycle *l, int node, int slot, const struct fail
     enum phase other = spare_slot(n)->phase;
     if (n->must_stop || !in_service(n) || before.phase == PHASE_DEINIT)
         return;
-    if (n->reloading && (other == PHASE_PROVISIONING || other == PHASE_READY || other == PHASE_UPPING)) {
+    if (n->reloading &&
+        (other == PHASE_PROVISIONING || other == PHASE_READY || other == PHASE_UPPING)) {
         n->current = !slot; /* Its replacement is already on the way. */
         return;
     }

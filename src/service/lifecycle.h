@@ -6,7 +6,15 @@
 
 #include "unit/links.h"
 
-enum verb { VERB_START, VERB_STOP, VERB_RESTART, VERB_RELOAD, VERB_FAIL, VERB_RESET_FAILED, VERB_COUNT };
+enum verb {
+    VERB_START,
+    VERB_STOP,
+    VERB_RESTART,
+    VERB_RELOAD,
+    VERB_FAIL,
+    VERB_RESET_FAILED,
+    VERB_COUNT
+};
 enum state { STATE_DOWN, STATE_STARTING, STATE_UP, STATE_STOPPING };
 enum reason { REASON_NONE, REASON_NEVER_STARTED, REASON_STOPPED, REASON_FAILED, REASON_DEPENDENCY };
 
@@ -20,8 +28,8 @@ enum wanted {
     WANTED_COUNT,
 };
 
-extern const char *const verb_names[VERB_COUNT], *const state_names[4], *const reason_names[5],
-    *const wanted_names[WANTED_COUNT];
+extern const char *const verb_names[VERB_COUNT],
+    *const state_names[4], *const reason_names[5], *const wanted_names[WANTED_COUNT];
 
 enum cause {
     CAUSE_SUCCESS, /* A program exited with 0. */
@@ -42,7 +50,8 @@ struct failure {
 
 /* Each service has two slots for workers; a reload uses both. */
 enum action_type {
-    ACTION_PROVISION, /* Answer with lifecycle_hook_done or lifecycle_failed, as for the next two. */
+    ACTION_PROVISION, /* Answer with lifecycle_hook_done or lifecycle_failed, as for the next two.
+                       */
     ACTION_UP, /* Populate if that is due, then up. */
     ACTION_DOWN,
     ACTION_CANCEL, /* Ask the provision to return early. */
@@ -73,7 +82,8 @@ struct status {
     enum reason reason;
     enum wanted wanted;
     int slot; /* That of the current worker. */
-    bool runnable; /* It and all that it requires are up, so it takes turns. ACTION_DOWN ends that only once it is done. */
+    bool runnable; /* It and all that it requires are up, so it takes turns. ACTION_DOWN ends that
+                      only once it is done. */
     bool held; /* It has a worker or is about to. */
     bool broken; /* It is down because it, or something that it requires, failed for good. */
     bool reloading;
@@ -95,7 +105,8 @@ void lifecycle_recall(struct lifecycle *l, int node, enum wanted wanted);
 
 void lifecycle_set_time(struct lifecycle *l, struct moment now);
 /* Every job gets exactly one ACTION_REPLY. `message` is for VERB_FAIL, and may be NULL. */
-void lifecycle_command(struct lifecycle *l, int node, enum verb verb, const char *message, void *job);
+void lifecycle_command(struct lifecycle *l, int node, enum verb verb, const char *message,
+                       void *job);
 void lifecycle_hook_done(struct lifecycle *l, int node, int slot);
 /* Unless the worker is alive, lifecycle_exited must follow. */
 void lifecycle_failed(struct lifecycle *l, int node, int slot, const struct failure *failure);
@@ -111,7 +122,8 @@ struct moment lifecycle_deadline(const struct lifecycle *l);
 
 /* These describe the last step. */
 struct status lifecycle_status(const struct lifecycle *l, int node);
-/* Why it is down, to the root cause, or else its last failure. NULL if none; the caller frees it. */
+/* Why it is down, to the root cause, or else its last failure. NULL if none; the caller frees it.
+ */
 char *lifecycle_explain(const struct lifecycle *l, int node);
 /* Whether any service is on its way up or down; with `automatic`, because of a failure. */
 bool lifecycle_busy(const struct lifecycle *l, bool automatic);

@@ -10,14 +10,16 @@ const char *node_refusal(const struct lifecycle *l, int node)
 
 static bool asked_for(const struct node *n)
 {
-    return n->wanted == WANTED_STARTED || (n->wanted == WANTED_DEFAULT && n->unit && n->unit->auto_start);
+    return n->wanted == WANTED_STARTED ||
+           (n->wanted == WANTED_DEFAULT && n->unit && n->unit->auto_start);
 }
 
 static void find_viable(struct lifecycle *l)
 {
     EACH (at, l->links.order) {
         struct node *n = &l->nodes[*at];
-        n->viable = !node_refusal(l, *at) && !n->failed && !n->parked && n->wanted != WANTED_STOPPED;
+        n->viable =
+            !node_refusal(l, *at) && !n->failed && !n->parked && n->wanted != WANTED_STOPPED;
         EACH (other, l->links.of[*at].requires)
             n->viable = n->viable && l->nodes[*other].viable;
         n->was_held = n->held;
@@ -60,12 +62,14 @@ static void find_desired(struct lifecycle *l)
     }
 }
 
-static void begin(struct lifecycle *l, int node, struct slot *s, enum phase phase, enum action_type type,
-                  usec_t timeout)
+static void begin(struct lifecycle *l, int node, struct slot *s, enum phase phase,
+                  enum action_type type, usec_t timeout)
 {
     struct node *n = &l->nodes[node];
     *s = (struct slot){ phase, false, add_saturating(l->now.real, timeout) };
-    emit(l, (struct action){ .type = type, .node = node, .slot = (int)(s - n->slots),
+    emit(l, (struct action){ .type = type,
+                             .node = node,
+                             .slot = (int)(s - n->slots),
                              .automatic = n->restarting && s == current_slot(n) });
 }
 
@@ -83,16 +87,19 @@ static void time_out(struct lifecycle *l, int node, int slot)
         return;
     if (s->phase != PHASE_DYING) {
         bool starting = s->phase == PHASE_PROVISIONING && !s->cancelled;
-        char *text = xasprintf("it did not %s within %s=%s", starting ? "start" : "stop",
-                               starting ? "TimeoutStartSec" : "TimeoutStopSec",
-                               label_duration(starting ? n->unit->timeout_start : n->unit->timeout_stop).text);
-        lifecycle_failed(l, node, slot, &(struct failure){ .cause = CAUSE_TIMEOUT, .message = text });
+        char *text = xasprintf(
+            "it did not %s within %s=%s", starting ? "start" : "stop",
+            starting ? "TimeoutStartSec" : "TimeoutStopSec",
+            label_duration(starting ? n->unit->timeout_start : n->unit->timeout_stop).text);
+        lifecycle_failed(l, node, slot,
+                         &(struct failure){ .cause = CAUSE_TIMEOUT, .message = text });
         emit(l, (struct action){ .type = ACTION_REPORT, .node = node, .slot = slot, .text = text });
     }
     begin(l, node, s, PHASE_DYING, ACTION_KILL, USEC_INFINITY);
 }
 
-/* Takes a worker one step towards its end. The down hook is a turn, so it needs the requirements. */
+/* Takes a worker one step towards its end. The down hook is a turn, so it needs the requirements.
+ */
 static void retire(struct lifecycle *l, int node, struct slot *s, bool requirements_up)
 {
     struct node *n = &l->nodes[node];
@@ -176,7 +183,8 @@ static void advance_running(struct lifecycle *l, int node, struct outlook outloo
     if (in_hook(current) || in_hook(spare))
         return;
 
-    if (current->phase == PHASE_READY && outlook.up && (returning || (outlook.steady && first_in_batch(l, node))))
+    if (current->phase == PHASE_READY && outlook.up &&
+        (returning || (outlook.steady && first_in_batch(l, node))))
         begin(l, node, swapping ? spare : current, PHASE_UPPING, ACTION_UP, USEC_INFINITY);
     else if (swapping && current->phase == PHASE_UP && outlook.up)
         begin(l, node, current, PHASE_DOWNING, ACTION_DOWN, USEC_INFINITY);
@@ -230,7 +238,8 @@ struct action *lifecycle_step(struct lifecycle *l)
     find_viable(l);
     find_desired(l);
     EACH (job, l->jobs)
-        if ((job->verb == VERB_STOP || job->verb == VERB_FAIL) && !has_workers(&l->nodes[job->node]))
+        if ((job->verb == VERB_STOP || job->verb == VERB_FAIL) &&
+            !has_workers(&l->nodes[job->node]))
             job->done = true;
     EACH (at, l->links.order)
         advance(l, *at);

@@ -2,10 +2,12 @@
 #include "base/text.h"
 #include "service/machine.h"
 
-const char *const verb_names[VERB_COUNT] = { "start", "stop", "restart", "reload", "fail", "reset-failed" };
+const char *const verb_names[VERB_COUNT] = { "start",  "stop", "restart",
+                                             "reload", "fail", "reset-failed" };
 const char *const state_names[4] = { "down", "starting", "up", "stopping" };
 const char *const reason_names[5] = { NULL, "never-started", "stopped", "failed", "dependency" };
-const char *const wanted_names[WANTED_COUNT] = { "default", "started", "stopped", "held", "failed" };
+const char *const wanted_names[WANTED_COUNT] = { "default", "started", "stopped", "held",
+                                                 "failed" };
 
 static enum state state_of(const struct node *n)
 {
@@ -80,7 +82,8 @@ struct status lifecycle_status(const struct lifecycle *l, int node)
         .broken = n->sought && !n->desired && reason_of(l, root) == REASON_FAILED,
         .reloading = n->reloading,
         .restarts = n->restarts,
-        .restart_in = n->restart_at ? n->restart_at - MIN(n->restart_at, l->now.paced) : USEC_INFINITY,
+        .restart_in =
+            n->restart_at ? n->restart_at - MIN(n->restart_at, l->now.paced) : USEC_INFINITY,
     };
 }
 
@@ -141,7 +144,10 @@ static void answer_jobs(struct lifecycle *l)
         const struct node *n = &l->nodes[job->node];
         bool waits = job->error ? n->failed && leaving(n) : batch_busy(l, job->batch);
         if (job->done && !waits)
-            emit(l, (struct action){ .type = ACTION_REPLY, .node = job->node, .job = job->owner, .text = job->error });
+            emit(l, (struct action){ .type = ACTION_REPLY,
+                                     .node = job->node,
+                                     .job = job->owner,
+                                     .text = job->error });
         else
             l->jobs[kept++] = *job;
     }

@@ -7,8 +7,8 @@ uint64_t block_checksum(int64_t key, const void *data, size_t size)
     return XXH3_64bits_withSeed(data, size, (uint64_t)key);
 }
 
-int blocks_select(struct db *db, sqlite3_stmt **statement, int64_t number, uint32_t first, uint32_t last,
-                  struct error *err)
+int blocks_select(struct db *db, sqlite3_stmt **statement, int64_t number, uint32_t first,
+                  uint32_t last, struct error *err)
 {
     static const char sql[] = "SELECT key, checksum, data FROM main.worldd_blocks "
                               "WHERE key BETWEEN ? AND ? ORDER BY key";
@@ -21,8 +21,8 @@ int blocks_select(struct db *db, sqlite3_stmt **statement, int64_t number, uint3
     return 0;
 }
 
-static int next_block(struct db *db, sqlite3_stmt *statement, const char *owner, struct block_row *row,
-                      struct error *err)
+static int next_block(struct db *db, sqlite3_stmt *statement, const char *owner,
+                      struct block_row *row, struct error *err)
 {
     int r = db_step(db, statement, err);
     if (r <= 0)
@@ -31,8 +31,10 @@ static int next_block(struct db *db, sqlite3_stmt *statement, const char *owner,
     row->block = (uint32_t)(key & (BLOCKS - 1));
     row->data = sqlite3_column_blob(statement, 2);
     row->size = (size_t)sqlite3_column_bytes(statement, 2);
-    if (!row->data || block_checksum(key, row->data, row->size) != (uint64_t)sqlite3_column_int64(statement, 1))
-        return error_code(db_damaged(db, err, "block %u of %s fails its checksum", row->block, owner));
+    if (!row->data ||
+        block_checksum(key, row->data, row->size) != (uint64_t)sqlite3_column_int64(statement, 1))
+        return error_code(
+            db_damaged(db, err, "block %u of %s fails its checksum", row->block, owner));
     return 1;
 }
 
@@ -50,6 +52,7 @@ int blocks_next_rows(struct db *db, sqlite3_stmt *statement, const struct compon
 {
     int r = next_block(db, statement, component->name, row, err);
     if (r > 0 && !rows_blob_open(blob, component, row->data, row->size))
-        return error_code(db_damaged(db, err, "block %u of %s does not fit its definition", row->block, component->name));
+        return error_code(db_damaged(db, err, "block %u of %s does not fit its definition",
+                                     row->block, component->name));
     return r;
 }

@@ -14,15 +14,17 @@ static const char *check_change(const struct db *db, const char *name)
 
 static bool pragma_only_reads(const char *name)
 {
-    static const char *const names[] = { "table_info", "table_xinfo", "table_list", "index_list",
-                                         "index_info", "foreign_key_list", "integrity_check", "quick_check" };
+    static const char *const names[] = { "table_info",      "table_xinfo", "table_list",
+                                         "index_list",      "index_info",  "foreign_key_list",
+                                         "integrity_check", "quick_check" };
     for (size_t i = 0; i < COUNT(names); i++)
         if (same_nocase(name, names[i]))
             return true;
     return false;
 }
 
-static const char *check_action(const struct db *db, int action, const char *first, const char *second)
+static const char *check_action(const struct db *db, int action, const char *first,
+                                const char *second)
 {
     switch (action) {
     case SQLITE_TRANSACTION:
@@ -102,8 +104,10 @@ int db_damaged(const struct db *db, struct error *err, const char *format, ...)
     va_start(args, format);
     error_vformat(err, format, args);
     va_end(args);
-    return error_set(err, -EBADMSG, "%s is damaged: %s. It was left as it is; restore it from a backup, "
-                     "or move its folder away to start a new world", db->path, err->message);
+    return error_set(err, -EBADMSG,
+                     "%s is damaged: %s. It was left as it is; restore it from a backup, "
+                     "or move its folder away to start a new world",
+                     db->path, err->message);
 }
 
 int db_error(const struct db *db, struct error *err)
@@ -112,18 +116,22 @@ int db_error(const struct db *db, struct error *err)
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
         return db_damaged(db, err, "%s", sqlite3_errmsg(db->handle));
     bool system = cause && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN);
-    return error_set(err, -EIO, "%s: %s%s%s", db->path, sqlite3_errmsg(db->handle), system ? ": " : "",
-                     system ? strerror(cause) : "");
+    return error_set(err, -EIO, "%s: %s%s%s", db->path, sqlite3_errmsg(db->handle),
+                     system ? ": " : "", system ? strerror(cause) : "");
 }
 
 int db_exec(struct db *db, const char *sql, struct error *err)
 {
-    return sqlite3_exec(db->handle, sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : error_code(db_error(db, err));
+    return sqlite3_exec(db->handle, sql, NULL, NULL, NULL) == SQLITE_OK
+               ? 0
+               : error_code(db_error(db, err));
 }
 
 int db_prepare(struct db *db, const char *sql, sqlite3_stmt **statement, struct error *err)
 {
-    return sqlite3_prepare_v2(db->handle, sql, -1, statement, NULL) == SQLITE_OK ? 0 : error_code(db_error(db, err));
+    return sqlite3_prepare_v2(db->handle, sql, -1, statement, NULL) == SQLITE_OK
+               ? 0
+               : error_code(db_error(db, err));
 }
 
 int db_step(struct db *db, sqlite3_stmt *statement, struct error *err)

@@ -76,7 +76,8 @@ void db_close(struct db *db);
 int db_error(const struct db *db, struct error *err);
 int db_damaged(const struct db *db, struct error *err, const char *format, ...) PRINTF(3, 4);
 int db_exec(struct db *db, const char *sql, struct error *err) MUST_CHECK;
-int db_prepare(struct db *db, const char *sql, sqlite3_stmt **statement, struct error *err) MUST_CHECK;
+int db_prepare(struct db *db, const char *sql, sqlite3_stmt **statement, struct error *err)
+    MUST_CHECK;
 /* Returns 1 for a row and 0 at the end. */
 int db_step(struct db *db, sqlite3_stmt *statement, struct error *err) MUST_CHECK;
 /* Steps a statement that returns nothing, and resets it. */
@@ -96,9 +97,10 @@ struct block_row {
 
 uint64_t block_checksum(int64_t key, const void *data, size_t size);
 /* Selects a component's blocks from `first` to `last`, in order. */
-int blocks_select(struct db *db, sqlite3_stmt **statement, int64_t number, uint32_t first, uint32_t last,
-                  struct error *err) MUST_CHECK;
-/* These return 1 with the next block, verified, or 0 at the end. A rows_blob lasts until the next. */
+int blocks_select(struct db *db, sqlite3_stmt **statement, int64_t number, uint32_t first,
+                  uint32_t last, struct error *err) MUST_CHECK;
+/* These return 1 with the next block, verified, or 0 at the end. A rows_blob lasts until the next.
+ */
 int blocks_next_slots(struct db *db, sqlite3_stmt *statement, struct block_row *row,
                       struct slots_blob *blob, struct error *err) MUST_CHECK;
 int blocks_next_rows(struct db *db, sqlite3_stmt *statement, const struct component *component,

@@ -9,13 +9,15 @@ void saved_schema_cleanup(struct saved_schema *saved)
     arrfree(saved->numbers);
 }
 
-static int add_saved(struct db *db, struct saved_schema *saved, sqlite3_stmt *row, struct error *err)
+static int add_saved(struct db *db, struct saved_schema *saved, sqlite3_stmt *row,
+                     struct error *err)
 {
     int64_t number = sqlite3_column_int64(row, 0);
     const char *text = (const char *)sqlite3_column_text(row, 1);
     if (!text || number <= SLOTS_NUMBER || number > INT32_MAX ||
         block_checksum(number, text, strlen(text)) != (uint64_t)sqlite3_column_int64(row, 2))
-        return db_damaged(db, err, "the definition of component number %lld fails its checksum", (long long)number);
+        return db_damaged(db, err, "the definition of component number %lld fails its checksum",
+                          (long long)number);
     if (schema_parse_types(&saved->schema, STORE_FILE, text, strlen(text), err) < 0)
         return db_damaged(db, err, "%s", err->message);
     arrput(saved->numbers, number);
@@ -27,7 +29,9 @@ static int add_saved(struct db *db, struct saved_schema *saved, sqlite3_stmt *ro
 int saved_schema_read(struct db *db, struct saved_schema *saved, struct error *err)
 {
     SCOPED(statement) sqlite3_stmt *rows = NULL;
-    int r = db_prepare(db, "SELECT number, definition, checksum FROM worldd_components ORDER BY number", &rows, err);
+    int r =
+        db_prepare(db, "SELECT number, definition, checksum FROM worldd_components ORDER BY number",
+                   &rows, err);
     while (r >= 0 && (r = db_step(db, rows, err)) > 0)
         r = add_saved(db, saved, rows, err);
     return r;
@@ -43,54 +47,70 @@ static const struct component *find_saved(const struct store *s, const struct sc
     return schema_component(&s->saved.schema, component->was, NULL);
 }
 
-static const struct field *find_source(const struct component *saved, const struct component *component,
-                                       const struct field *f)
+static const struct field *find_source(const struct component *saved,
+                                       const struct component *component, const struct field *f)
 {
     const struct field *source = component_field(saved, f->name, NULL);
-    return source || !f->was || component_field(component, f->was, NULL) ? source : component_field(saved, f->was, NULL);
+    return source || !f->was || component_field(component, f->was, NULL)
+               ? source
+               : component_field(saved, f->was, NULL);
 }
 
-static int map_fields(struct placement *placement, const struct component *component, struct error *err)
+static int map_fields(struct placement *placement, const struct component *component,
+                      struct error *err)
 {
     const struct component *saved = placement->saved;
     uint64_t kept = 0;
     if (saved->sort != component->sort)
-        return error_invalid(err, "%s: %s was saved as a [%s]; change it back, or give this one another name",
-                             component->origin, component->name, sort_names[saved->sort]);
+        return error_invalid(
+            err, "%s: %s was saved as a [%s]; change it back, or give this one another name",
+            component->origin, component->name, sort_names[saved->sort]);
     EACH (f, component->fields) {
         const struct field *source = find_source(saved, component, f);
         arrput(placement->sources, source);
         kept |= source ? component_field_bit(saved, source) : 0;
         if (source && !field_widens(source, f)) {
             SCOPED(memory) char *type = field_type_text(source);
-            return error_invalid(err, "%s: %s.%s was saved as %s, and this type cannot hold all such values; "
-                                 "change it back", f->origin, component->name, f->name, type);
+            return error_invalid(
+                err,
+                "%s: %s.%s was saved as %s, and this type cannot hold all such values; "
+                "change it back",
+                f->origin, component->name, f->name, type);
         }
     }
     EACH_FIELD (f, saved, saved->all_fields & ~kept) {
         SCOPED(memory) char *type = field_type_text(f);
-        return error_invalid(err, "%s: the saved values of %s.%s would be lost; put %s=%s back, or mark its "
-                             "successor was=%s", component->origin, component->name, f->name, f->name, type, f->name);
+        return error_invalid(
+            err,
+            "%s: the saved values of %s.%s would be lost; put %s=%s back, or mark its "
+            "successor was=%s",
+            component->origin, component->name, f->name, f->name, type, f->name);
     }
     return 0;
 }
 
 static int count_blocks(struct store *s, int64_t number, int64_t *count, struct error *err)
 {
-    SCOPED(memory) char *sql = xasprintf("SELECT count(*) FROM worldd_blocks WHERE key BETWEEN %lld AND %lld",
-                                         (long long)number * BLOCKS, (long long)(number + 1) * BLOCKS - 1);
+    SCOPED(memory)
+    char *sql = xasprintf("SELECT count(*) FROM worldd_blocks WHERE key BETWEEN %lld AND %lld",
+                          (long long)number * BLOCKS, (long long)(number + 1) * BLOCKS - 1);
     return db_integer(&s->writer, sql, count, err);
 }
 
 static int check_name_free(struct store *s, const struct component *component, struct error *err)
 {
-    SCOPED(memory) char *sql = xasprintf("SELECT count(*) FROM sqlite_schema WHERE type IN ('table', 'view') "
-                                         "AND name = '%s' COLLATE NOCASE", component->name);
+    SCOPED(memory)
+    char *sql = xasprintf("SELECT count(*) FROM sqlite_schema WHERE type IN ('table', 'view') "
+                          "AND name = '%s' COLLATE NOCASE",
+                          component->name);
     int64_t taken;
     int r = db_integer(&s->writer, sql, &taken, err);
     if (r >= 0 && taken)
-        return error_invalid(err, "%s: a service's SQL table is already named %s, and names ignore case; "
-                             "rename the component", component->origin, component->name);
+        return error_invalid(
+            err,
+            "%s: a service's SQL table is already named %s, and names ignore case; "
+            "rename the component",
+            component->origin, component->name);
     return r;
 }
 
@@ -99,7 +119,9 @@ static int place(struct store *s, const struct schema *schema, const struct comp
                  int64_t *next_number, char ***notes, struct error *err)
 {
     const struct component *saved = find_saved(s, schema, component);
-    struct placement made = { .name = xstrdup(component->name), .definition = component_text(component), .changed = true };
+    struct placement made = { .name = xstrdup(component->name),
+                              .definition = component_text(component),
+                              .changed = true };
     made.number = saved ? s->saved.numbers[saved->id] : (*next_number)++;
     arrput(s->placements, made);
     struct placement *placement = &arrlast(s->placements);
@@ -127,7 +149,8 @@ static int keep_orphans(struct store *s, struct schema *schema, char ***notes, s
     EACH (component, schema->components) {
         const struct component *saved = find_saved(s, schema, *component);
         if (saved && component_set_has(&claimed, saved->id))
-            return error_invalid(err, "%s: another component is also was=%s", (*component)->origin, saved->name);
+            return error_invalid(err, "%s: another component is also was=%s", (*component)->origin,
+                                 saved->name);
         if (saved)
             component_set_add(&claimed, saved->id);
     }
@@ -138,10 +161,13 @@ static int keep_orphans(struct store *s, struct schema *schema, char ***notes, s
         int r = count_blocks(s, s->saved.numbers[(*saved)->id], &blocks, err);
         s->schema_unsaved |= !blocks;
         SCOPED(memory) char *text = component_text(*saved);
-        if (r < 0 || (blocks && (r = schema_parse_types(schema, s->path, text, strlen(text), err)) < 0))
+        if (r < 0 ||
+            (blocks && (r = schema_parse_types(schema, s->path, text, strlen(text), err)) < 0))
             return r;
         if (blocks)
-            arrput(*notes, xasprintf("no schema file declares %s; keeping its saved definition and data", (*saved)->name));
+            arrput(*notes,
+                   xasprintf("no schema file declares %s; keeping its saved definition and data",
+                             (*saved)->name));
     }
     return 0;
 }

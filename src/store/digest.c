@@ -21,7 +21,8 @@ static int add_entities(struct db *db, XXH3_state_t *state, struct error *err)
     return r;
 }
 
-static int add_component(struct db *db, const struct component *component, XXH3_state_t *state, struct error *err)
+static int add_component(struct db *db, const struct component *component, XXH3_state_t *state,
+                         struct error *err)
 {
     SCOPED(statement) sqlite3_stmt *rows = NULL;
     struct block_row row;

@@ -23,13 +23,17 @@ static int check_structure(struct db *db, struct error *err)
     if (verdict && same(verdict, "ok"))
         return 0;
     const char *detail = verdict ? strrchr(verdict, '\n') : NULL;
-    return db_damaged(db, err, "%s", detail ? detail + 1 : verdict ? verdict : "it cannot be checked");
+    return db_damaged(db, err, "%s",
+                      detail    ? detail + 1
+                      : verdict ? verdict
+                                : "it cannot be checked");
 }
 
 static int load_services(struct db *db, struct ledger *ledger, struct error *err)
 {
     SCOPED(statement) sqlite3_stmt *rows = NULL;
-    int r = db_prepare(db, "SELECT name, wanted, populated, progress FROM worldd_services", &rows, err);
+    int r =
+        db_prepare(db, "SELECT name, wanted, populated, progress FROM worldd_services", &rows, err);
     while (r >= 0 && (r = db_step(db, rows, err)) > 0) {
         const char *name = (const char *)sqlite3_column_text(rows, 0);
         const char *wanted = (const char *)sqlite3_column_text(rows, 1);
@@ -37,7 +41,8 @@ static int load_services(struct db *db, struct ledger *ledger, struct error *err
         size_t size = (size_t)sqlite3_column_bytes(rows, 3);
         if (!name || !wanted)
             return db_damaged(db, err, "a service's record is incomplete");
-        struct service_record record = { xstrdup(name), xstrdup(wanted), sqlite3_column_int(rows, 2),
+        struct service_record record = { xstrdup(name), xstrdup(wanted),
+                                         sqlite3_column_int(rows, 2),
                                          xmemdup(size ? progress : "", size), size };
         arrput(ledger->services, record);
     }
@@ -47,7 +52,8 @@ static int load_services(struct db *db, struct ledger *ledger, struct error *err
 static int load_header(struct db *db, struct ledger *ledger, uint64_t *blocks, struct error *err)
 {
     SCOPED(statement) sqlite3_stmt *row = NULL;
-    int r = db_prepare(db, "SELECT tick, epoch_tick, epoch_nsec, rate, seed, blocks FROM worldd_world", &row, err);
+    int r = db_prepare(
+        db, "SELECT tick, epoch_tick, epoch_nsec, rate, seed, blocks FROM worldd_world", &row, err);
     if (r < 0 || (r = db_step(db, row, err)) <= 0)
         return r < 0 ? r : db_damaged(db, err, "worldd_world is empty");
     ledger->clock = (struct world_clock){
@@ -58,7 +64,8 @@ static int load_header(struct db *db, struct ledger *ledger, uint64_t *blocks, s
     };
     ledger->seed = (uint64_t)sqlite3_column_int64(row, 4);
     *blocks = (uint64_t)sqlite3_column_int64(row, 5);
-    if (ledger->clock.epoch_tick > ledger->clock.tick || (ledger->clock.tick && !(ledger->clock.rate > 0)))
+    if (ledger->clock.epoch_tick > ledger->clock.tick ||
+        (ledger->clock.tick && !(ledger->clock.rate > 0)))
         return db_damaged(db, err, "the world's clock is impossible");
     return 0;
 }
@@ -87,7 +94,8 @@ static int load_component(struct db *db, struct world *w, const struct component
         r = image_load_rows(w, component, row.block, &blob, placement->saved, placement->sources,
                             placement->changed ? STAMP_LOADED : STAMP_SAVED, err);
         if (r == -EBADMSG)
-            return db_damaged(db, err, "block %u of %s: %s", row.block, component->name, err->message);
+            return db_damaged(db, err, "block %u of %s: %s", row.block, component->name,
+                              err->message);
         ++*loaded;
     }
     return r;
@@ -98,7 +106,8 @@ static int load_all(struct store *s, struct world *w, struct ledger *ledger, str
     struct db *db = &s->writer;
     uint64_t expected = 0, loaded = 0;
     int r = check_structure(db, err);
-    if (r < 0 || (r = load_header(db, ledger, &expected, err)) < 0 || (r = load_services(db, ledger, err)) < 0)
+    if (r < 0 || (r = load_header(db, ledger, &expected, err)) < 0 ||
+        (r = load_services(db, ledger, err)) < 0)
         return r;
     r = load_slots(db, w, &loaded, err);
     EACH (component, w->schema->components) {
@@ -107,7 +116,8 @@ static int load_all(struct store *s, struct world *w, struct ledger *ledger, str
             r = load_component(db, w, *component, placement, &loaded, err);
     }
     if (r >= 0 && loaded != expected)
-        return db_damaged(db, err, "it has %" PRIu64 " blocks, and its last save had %" PRIu64, loaded, expected);
+        return db_damaged(db, err, "it has %" PRIu64 " blocks, and its last save had %" PRIu64,
+                          loaded, expected);
     return r;
 }
 

@@ -16,20 +16,31 @@ static const char create_sql[] =
     "PRAGMA page_size = 8192;"
     "PRAGMA synchronous = FULL;"
     "BEGIN;"
-    "PRAGMA application_id = " NUMBER(APPLICATION_ID) ";"
-    "PRAGMA user_version = " NUMBER(FORMAT_VERSION) ";"
-    "CREATE TABLE worldd_world (tick INTEGER NOT NULL, epoch_tick INTEGER NOT NULL,"
-    "  epoch_nsec INTEGER NOT NULL, rate REAL NOT NULL, seed INTEGER NOT NULL,"
-    "  blocks INTEGER NOT NULL, schema_version INTEGER NOT NULL);"
-    "INSERT INTO worldd_world VALUES (0, 0, 0, 0, 0, 0, 0);"
-    "CREATE TABLE worldd_components (number INTEGER PRIMARY KEY, name TEXT NOT NULL,"
-    "  definition TEXT NOT NULL, checksum INTEGER NOT NULL);"
-    "CREATE TABLE worldd_blocks (key INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, data BLOB NOT NULL);"
-    "CREATE TABLE worldd_services (name TEXT PRIMARY KEY, wanted TEXT NOT NULL,"
-    "  populated INTEGER NOT NULL, progress BLOB NOT NULL) WITHOUT ROWID;"
-    "CREATE TABLE worldd_migrations (service TEXT NOT NULL, number INTEGER NOT NULL,"
-    "  PRIMARY KEY (service, number)) WITHOUT ROWID;"
-    "COMMIT;";
+    "PRAGMA application_id = " NUMBER(
+        APPLICATION_ID) ";"
+                        "PRAGMA user_version = " NUMBER(
+                            FORMAT_VERSION) ";"
+                                            "CREATE TABLE worldd_world (tick INTEGER NOT NULL, "
+                                            "epoch_tick INTEGER NOT NULL,"
+                                            "  epoch_nsec INTEGER NOT NULL, rate REAL NOT NULL, "
+                                            "seed INTEGER NOT NULL,"
+                                            "  blocks INTEGER NOT NULL, schema_version INTEGER NOT "
+                                            "NULL);"
+                                            "INSERT INTO worldd_world VALUES (0, 0, 0, 0, 0, 0, 0);"
+                                            "CREATE TABLE worldd_components (number INTEGER "
+                                            "PRIMARY KEY, name TEXT NOT NULL,"
+                                            "  definition TEXT NOT NULL, checksum INTEGER NOT "
+                                            "NULL);"
+                                            "CREATE TABLE worldd_blocks (key INTEGER PRIMARY KEY, "
+                                            "checksum INTEGER NOT NULL, data BLOB NOT NULL);"
+                                            "CREATE TABLE worldd_services (name TEXT PRIMARY KEY, "
+                                            "wanted TEXT NOT NULL,"
+                                            "  populated INTEGER NOT NULL, progress BLOB NOT NULL) "
+                                            "WITHOUT ROWID;"
+                                            "CREATE TABLE worldd_migrations (service TEXT NOT "
+                                            "NULL, number INTEGER NOT NULL,"
+                                            "  PRIMARY KEY (service, number)) WITHOUT ROWID;"
+                                            "COMMIT;";
 
 /* Only FULL is durable in WAL mode. */
 static const char writer_sql[] = "PRAGMA journal_mode = WAL;"
@@ -45,8 +56,10 @@ static int create_file(const char *folder, const char *path, struct error *err)
     SCOPED(memory) char *draft = xasprintf("%s.new", path);
     SCOPED(memory) char *journal = xasprintf("%s.new-journal", path);
     if (file_exists(log))
-        return error_set(err, -EBADMSG, "%s is missing, though %s is there; put it back, or remove both "
-                         "to start a new world", path, log);
+        return error_set(err, -EBADMSG,
+                         "%s is missing, though %s is there; put it back, or remove both "
+                         "to start a new world",
+                         path, log);
     unlink(draft);
     unlink(journal);
 
@@ -70,8 +83,10 @@ static int check_file(struct db *db, struct error *err)
     if (id != APPLICATION_ID)
         return db_damaged(db, err, "it is not a worldd database");
     if (version != FORMAT_VERSION)
-        return error_set(err, -ENOTSUP, "%s has format %" PRId64 ", and this worldd reads format %d; "
-                         "upgrade worldd", db->path, version, FORMAT_VERSION);
+        return error_set(err, -ENOTSUP,
+                         "%s has format %" PRId64 ", and this worldd reads format %d; "
+                         "upgrade worldd",
+                         db->path, version, FORMAT_VERSION);
     return 0;
 }
 
@@ -87,7 +102,8 @@ int store_open(struct store **out, const char *folder, bool create, struct error
     if (r >= 0 && stat(s->path, &status) == 0 && status.st_size == 0)
         r = db_damaged(&(struct db){ .path = s->path }, err, "it is empty");
     if (r >= 0)
-        r = db_open(&s->writer, s->path, create ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY, err);
+        r = db_open(&s->writer, s->path, create ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY,
+                    err);
     if (r >= 0)
         r = check_file(&s->writer, err);
     if (r >= 0)

@@ -89,7 +89,8 @@ static int start_reader(struct store *s, struct error *err)
     return r;
 }
 
-int store_start(struct store *s, unsigned readers, void (*wake)(void *context), void *context, struct error *err)
+int store_start(struct store *s, unsigned readers, void (*wake)(void *context), void *context,
+                struct error *err)
 {
     s->wake = wake;
     s->wake_context = context;

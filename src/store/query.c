@@ -6,14 +6,17 @@
 
 static int statement_error(struct db *db, usec_t limit, struct error *err)
 {
-    const char *message = sqlite3_errmsg(db->handle), *table = text_after(message, "no such table: ");
+    const char *message = sqlite3_errmsg(db->handle),
+               *table = text_after(message, "no such table: ");
     int code = sqlite3_errcode(db->handle);
     if (code == SQLITE_INTERRUPT)
-        return error_set(err, -ETIME, "the statement was stopped; it may run for %s", label_duration(limit).text);
+        return error_set(err, -ETIME, "the statement was stopped; it may run for %s",
+                         label_duration(limit).text);
     if (db->denied)
         return error_set(err, -EPERM, "%s", db->denied);
     if (strstr(message, "may not be modified"))
-        return error_set(err, -EPERM, "%s; change components with svcctl set, or in a turn", message);
+        return error_set(err, -EPERM, "%s; change components with svcctl set, or in a turn",
+                         message);
     struct guess guess = { .word = table };
     EACH (component, db->saved.schema.components)
         if (table)
@@ -29,7 +32,8 @@ static int bind_value(sqlite3_stmt *statement, int at, msgpack_object value)
     case MSGPACK_OBJECT_BOOLEAN:
         return sqlite3_bind_int(statement, at, value.via.boolean);
     case MSGPACK_OBJECT_POSITIVE_INTEGER:
-        return value.via.u64 > INT64_MAX ? SQLITE_RANGE : sqlite3_bind_int64(statement, at, value.via.i64);
+        return value.via.u64 > INT64_MAX ? SQLITE_RANGE
+                                         : sqlite3_bind_int64(statement, at, value.via.i64);
     case MSGPACK_OBJECT_NEGATIVE_INTEGER:
         return sqlite3_bind_int64(statement, at, value.via.i64);
     case MSGPACK_OBJECT_FLOAT32:
@@ -50,7 +54,8 @@ static int bind_all(sqlite3_stmt *statement, msgpack_object parameters, struct e
 {
     int count = sqlite3_bind_parameter_count(statement);
     if ((size_t)count != object_count(parameters))
-        return error_invalid(err, "the statement has %d parameters, and %zu were given", count, object_count(parameters));
+        return error_invalid(err, "the statement has %d parameters, and %zu were given", count,
+                             object_count(parameters));
     for (int i = 0; i < count; i++)
         if (bind_value(statement, i + 1, object_at(parameters, (size_t)i)) != SQLITE_OK)
             return error_invalid(err, "parameter %d is not a value that SQL can hold", i + 1);
@@ -67,13 +72,15 @@ static msgpack_object column_value(sqlite3_stmt *statement, int column)
     if (type == SQLITE_NULL)
         return OBJECT_NIL;
     const char *bytes = sqlite3_column_blob(statement, column);
-    msgpack_object value = object_from_text(bytes ? bytes : "", (size_t)sqlite3_column_bytes(statement, column));
+    msgpack_object value =
+        object_from_text(bytes ? bytes : "", (size_t)sqlite3_column_bytes(statement, column));
     if (type == SQLITE_BLOB || !utf8_valid(value.via.str.ptr, value.via.str.size))
         value.type = MSGPACK_OBJECT_BIN;
     return value;
 }
 
-static int pack_rows(struct db *db, sqlite3_stmt *statement, usec_t limit, struct pack *p, struct error *err)
+static int pack_rows(struct db *db, sqlite3_stmt *statement, usec_t limit, struct pack *p,
+                     struct error *err)
 {
     int code = sqlite3_step(statement), columns = sqlite3_column_count(statement);
     pack_map(p, NULL);
@@ -88,7 +95,8 @@ static int pack_rows(struct db *db, sqlite3_stmt *statement, usec_t limit, struc
             pack_object(p, NULL, column_value(statement, i));
         pack_end(p);
         if (arrlenu(p->data) > RESULT_SIZE_MAX)
-            return error_set(err, -EFBIG, "the result is larger than %s; add a LIMIT", label_size(RESULT_SIZE_MAX).text);
+            return error_set(err, -EFBIG, "the result is larger than %s; add a LIMIT",
+                             label_size(RESULT_SIZE_MAX).text);
     }
     pack_end(p);
     pack_end(p);
@@ -117,7 +125,8 @@ static int run_statement(struct db *db, struct store_job *job, bool writer, stru
     if (sqlite3_prepare_v2(db->handle, rest, -1, &second, NULL) != SQLITE_OK || second)
         return error_invalid(err, "give one statement at a time");
     if (!writer && !sqlite3_stmt_readonly(statement))
-        return error_set(err, -EROFS, "only services may change tables; this runs queries such as SELECT");
+        return error_set(err, -EROFS,
+                         "only services may change tables; this runs queries such as SELECT");
     int r = bind_all(statement, job->parameters, err);
     return r < 0 ? r : pack_rows(db, statement, limit, &job->result, err);
 }
@@ -125,13 +134,15 @@ static int run_statement(struct db *db, struct store_job *job, bool writer, stru
 /* ALTER TABLE does not show the authorizer the new name. */
 static int check_table_names(struct db *db, struct error *err)
 {
-    static const char sql[] =
-        "SELECT count(*) FROM sqlite_schema WHERE type IN ('table', 'view') AND name COLLATE NOCASE IN "
-        "(SELECT name FROM worldd_components)";
+    static const char sql[] = "SELECT count(*) FROM sqlite_schema WHERE type IN ('table', 'view') "
+                              "AND name COLLATE NOCASE IN "
+                              "(SELECT name FROM worldd_components)";
     int64_t clashes;
     db->author = AUTHOR_WORLDD;
     int r = db_integer(db, sql, &clashes, err);
-    return r >= 0 && clashes ? error_invalid(err, "a component has that table's name, and names ignore case") : r;
+    return r >= 0 && clashes
+               ? error_invalid(err, "a component has that table's name, and names ignore case")
+               : r;
 }
 
 /* A deferred constraint fails the commit, and that is the statement's fault, not the file's. */
@@ -140,7 +151,8 @@ static int finish_write(struct db *db, int status, struct error *err)
     int violations, unused;
     sqlite3_db_status(db->handle, SQLITE_DBSTATUS_DEFERRED_FKS, &violations, &unused, 0);
     if (status >= 0)
-        status = violations ? error_invalid(err, "FOREIGN KEY constraint failed") : check_table_names(db, err);
+        status = violations ? error_invalid(err, "FOREIGN KEY constraint failed")
+                            : check_table_names(db, err);
     return db_finish(db, status, err);
 }
 
@@ -158,7 +170,8 @@ int sql_run(struct db *db, struct store_job *job, struct error *err)
 static int last_migration(struct db *db, const char *service, int64_t *last, struct error *err)
 {
     SCOPED(statement) sqlite3_stmt *row = NULL;
-    int r = db_prepare(db, "SELECT max(number) FROM worldd_migrations WHERE service = ?", &row, err);
+    int r =
+        db_prepare(db, "SELECT max(number) FROM worldd_migrations WHERE service = ?", &row, err);
     if (r < 0)
         return r;
     sqlite3_bind_text(row, 1, service, -1, SQLITE_STATIC);
@@ -171,14 +184,17 @@ static int migrate(struct db *db, const struct store_job *job, struct error *err
 {
     SCOPED(statement) sqlite3_stmt *note = NULL;
     int r = tables_refresh(db, err);
-    if (r < 0 || (r = db_prepare(db, "INSERT INTO worldd_migrations VALUES (?, ?)", &note, err)) < 0)
+    if (r < 0 ||
+        (r = db_prepare(db, "INSERT INTO worldd_migrations VALUES (?, ?)", &note, err)) < 0)
         return r;
     sqlite3_bind_text(note, 1, job->service, -1, SQLITE_STATIC);
     sqlite3_bind_int64(note, 2, (int64_t)job->migration);
     if ((r = db_run(db, note, err)) < 0)
         return r;
     lend(db, job, WRITE_TIME_MAX);
-    return sqlite3_exec(db->handle, job->sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : statement_error(db, WRITE_TIME_MAX, err);
+    return sqlite3_exec(db->handle, job->sql, NULL, NULL, NULL) == SQLITE_OK
+               ? 0
+               : statement_error(db, WRITE_TIME_MAX, err);
 }
 
 int migration_run(struct db *db, const struct store_job *job, struct error *err)
@@ -188,7 +204,9 @@ int migration_run(struct db *db, const struct store_job *job, struct error *err)
     if (r < 0 || job->migration <= (uint64_t)last)
         return r;
     if (job->migration != (uint64_t)last + 1)
-        return error_invalid(err, "migration %" PRId64 " has not run; number them 1, 2, 3 and call them in order", last + 1);
+        return error_invalid(
+            err, "migration %" PRId64 " has not run; number them 1, 2, 3 and call them in order",
+            last + 1);
     /* A reader answers for those that have run, so that a restart never waits for a save. */
     if (sqlite3_db_readonly(db->handle, "main"))
         return -EROFS;

@@ -5,8 +5,10 @@ static int save_definitions(struct store *s, struct error *err)
 {
     struct db *db = &s->writer;
     SCOPED(statement) sqlite3_stmt *put = NULL;
-    int r = db_exec(db, "DELETE FROM worldd_components;"
-                        "UPDATE worldd_world SET schema_version = schema_version + 1", err);
+    int r = db_exec(db,
+                    "DELETE FROM worldd_components;"
+                    "UPDATE worldd_world SET schema_version = schema_version + 1",
+                    err);
     if (r >= 0)
         r = db_prepare(db, "INSERT INTO worldd_components VALUES (?, ?, ?, ?)", &put, err);
     EACH (placement, s->placements) {
@@ -28,14 +30,17 @@ static int save_blocks(struct store *s, const struct image *image, struct error 
     SCOPED(statement) sqlite3_stmt *put = NULL;
     SCOPED(statement) sqlite3_stmt *drop = NULL;
     /* An update of the same size overwrites in place, and skips the pages that are unchanged. */
-    int r = db_prepare(db, "INSERT INTO worldd_blocks VALUES (?1, ?2, ?3) "
-                           "ON CONFLICT (key) DO UPDATE SET checksum = ?2, data = ?3", &put, err);
+    int r = db_prepare(db,
+                       "INSERT INTO worldd_blocks VALUES (?1, ?2, ?3) "
+                       "ON CONFLICT (key) DO UPDATE SET checksum = ?2, data = ?3",
+                       &put, err);
     if (r >= 0)
         r = db_prepare(db, "DELETE FROM worldd_blocks WHERE key = ?", &drop, err);
     EACH (blob, image->blobs) {
         if (r < 0)
             break;
-        int64_t number = blob->component == BLOB_SLOTS ? SLOTS_NUMBER : s->placements[blob->component].number;
+        int64_t number =
+            blob->component == BLOB_SLOTS ? SLOTS_NUMBER : s->placements[blob->component].number;
         int64_t key = number << BLOCK_KEY_BITS | blob->block;
         sqlite3_stmt *statement = blob->size ? put : drop;
         sqlite3_bind_int64(statement, 1, key);
@@ -52,7 +57,9 @@ static int save_blocks(struct store *s, const struct image *image, struct error 
 static int save_services(struct db *db, const struct ledger *ledger, struct error *err)
 {
     SCOPED(statement) sqlite3_stmt *put = NULL;
-    int r = ledger->services ? db_prepare(db, "REPLACE INTO worldd_services VALUES (?, ?, ?, ?)", &put, err) : 0;
+    int r = ledger->services
+                ? db_prepare(db, "REPLACE INTO worldd_services VALUES (?, ?, ?, ?)", &put, err)
+                : 0;
     EACH (record, ledger->services) {
         if (r < 0)
             break;
@@ -65,11 +72,15 @@ static int save_services(struct db *db, const struct ledger *ledger, struct erro
     return r;
 }
 
-static int save_header(struct db *db, const struct ledger *ledger, uint64_t blocks, struct error *err)
+static int save_header(struct db *db, const struct ledger *ledger, uint64_t blocks,
+                       struct error *err)
 {
     SCOPED(statement) sqlite3_stmt *put = NULL;
-    int r = db_prepare(db, "UPDATE worldd_world SET tick = ?, epoch_tick = ?, epoch_nsec = ?, rate = ?, "
-                           "seed = ?, blocks = ?", &put, err);
+    int r =
+        db_prepare(db,
+                   "UPDATE worldd_world SET tick = ?, epoch_tick = ?, epoch_nsec = ?, rate = ?, "
+                   "seed = ?, blocks = ?",
+                   &put, err);
     if (r < 0)
         return r;
     sqlite3_bind_int64(put, 1, (int64_t)ledger->clock.tick);

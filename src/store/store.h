@@ -44,11 +44,13 @@ void store_close(struct store *s);
 
 /* Matches the saved definitions with `schema`, and adds those that it lacks, so that their data is
  * kept. Fails if a change would lose data. Appends a line to `notes` for each difference. */
-int store_match_schema(struct store *s, struct schema *schema, char ***notes, struct error *err) MUST_CHECK;
+int store_match_schema(struct store *s, struct schema *schema, char ***notes, struct error *err)
+    MUST_CHECK;
 /* Fills an empty world of that schema. Blocks that match the file get STAMP_SAVED, and those that
  * the next save must rewrite get STAMP_LOADED. */
 enum { STAMP_SAVED = 1, STAMP_LOADED };
-int store_load(struct store *s, struct world *w, struct ledger *ledger, struct error *err) MUST_CHECK;
+int store_load(struct store *s, struct world *w, struct ledger *ledger, struct error *err)
+    MUST_CHECK;
 
 enum job_type {
     JOB_SAVE,

@@ -69,7 +69,8 @@ static int table_plan(sqlite3_vtab *table, sqlite3_index_info *info)
     info->estimatedRows = resource ? 1 : 100000;
     for (int i = 0; !resource && i < info->nConstraint; i++) {
         const struct sqlite3_index_constraint *constraint = &info->aConstraint[i];
-        if (constraint->usable && constraint->iColumn == 0 && constraint->op == SQLITE_INDEX_CONSTRAINT_EQ) {
+        if (constraint->usable && constraint->iColumn == 0 &&
+            constraint->op == SQLITE_INDEX_CONSTRAINT_EQ) {
             info->aConstraintUsage[i].argvIndex = 1;
             info->estimatedRows = 1;
             break;
@@ -121,7 +122,8 @@ static int seek_blocks(struct cursor_handle *c, uint32_t first, uint32_t last)
 {
     struct error err;
     struct db *db = c->source.db;
-    if (blocks_select(db, &c->blocks, db->saved.numbers[c->source.component->id], first, last, &err) < 0)
+    if (blocks_select(db, &c->blocks, db->saved.numbers[c->source.component->id], first, last,
+                      &err) < 0)
         return cursor_fail(c, &err);
     return next_block(c);
 }
@@ -133,13 +135,15 @@ static int seek_entity(struct cursor_handle *c, entity_t e)
     int code = block && block == c->block ? SQLITE_OK : seek_blocks(c, block, block);
     c->row = entity_row(e);
     c->ended = !c->block || !bit_get(c->rows.present.words, c->row);
-    c->index = (uint32_t)__builtin_popcountll(c->rows.present.words[c->row / 64] & (((uint64_t)1 << c->row % 64) - 1));
+    c->index = (uint32_t)__builtin_popcountll(c->rows.present.words[c->row / 64] &
+                                              (((uint64_t)1 << c->row % 64) - 1));
     for (uint32_t word = 0; word < c->row / 64; word++)
         c->index += (uint32_t)__builtin_popcountll(c->rows.present.words[word]);
     return code;
 }
 
-static int cursor_filter(sqlite3_vtab_cursor *base, int plan, const char *name, int count, sqlite3_value **values)
+static int cursor_filter(sqlite3_vtab_cursor *base, int plan, const char *name, int count,
+                         sqlite3_value **values)
 {
     struct cursor_handle *c = (struct cursor_handle *)base;
     (void)plan, (void)name;
@@ -180,7 +184,8 @@ static int result_entity(struct cursor_handle *c, sqlite3_context *context)
             return cursor_fail(c, &err);
         c->slots_block = c->block;
     }
-    sqlite3_result_int64(context, (int64_t)entity_make(c->generations.generations[c->row], c->block, c->row));
+    sqlite3_result_int64(
+        context, (int64_t)entity_make(c->generations.generations[c->row], c->block, c->row));
     return SQLITE_OK;
 }
 
@@ -204,7 +209,8 @@ static void result_scalar(sqlite3_context *context, msgpack_object value)
         sqlite3_result_int(context, value.via.boolean);
     else if (value.type == MSGPACK_OBJECT_FLOAT32 || value.type == MSGPACK_OBJECT_FLOAT64)
         sqlite3_result_double(context, value.via.f64);
-    else if (object_uint(value) > INT64_MAX) /* SQL's integers are signed, and a real would round. */
+    else if (object_uint(value) >
+             INT64_MAX) /* SQL's integers are signed, and a real would round. */
         sqlite3_result_text(context, xasprintf("%" PRIu64, value.via.u64), -1, free);
     else if (!object_is_nil(value))
         sqlite3_result_int64(context, value.via.i64);
@@ -259,7 +265,8 @@ int tables_refresh(struct db *db, struct error *err)
         return r;
     EACH (component, db->saved.schema.components) {
         struct source *source = xmemdup(&(struct source){ db, *component }, sizeof *source);
-        if (sqlite3_create_module_v2(db->handle, (*component)->name, &module, source, free) != SQLITE_OK)
+        if (sqlite3_create_module_v2(db->handle, (*component)->name, &module, source, free) !=
+            SQLITE_OK)
             return db_error(db, err);
     }
     db->schema_version = version;

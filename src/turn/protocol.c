@@ -5,7 +5,9 @@
 
 #define FENCE 0xc2b2ae3d27d4eb4f
 
-const char *const hook_names[HOOK_COUNT] = { "provision", "populate", "up", "turn", "down", "deinit" };
+const char *const hook_names[HOOK_COUNT] = {
+    "provision", "populate", "up", "turn", "down", "deinit"
+};
 
 struct control *control_map(int fd)
 {
@@ -44,8 +46,8 @@ uint32_t control_wait(struct control *control, uint32_t seen, struct turn_order 
 
 bool control_intact(const struct control *control, uint32_t ring, const struct turn_order *order)
 {
-    return control->fence == FENCE && control->ordered.rings == ring && !control->ordered.sleepers &&
-           control->finished == ring - 1 &&
+    return control->fence == FENCE && control->ordered.rings == ring &&
+           !control->ordered.sleepers && control->finished == ring - 1 &&
            memcmp((const char *)&control->order, (const char *)order, sizeof *order) == 0;
 }
 

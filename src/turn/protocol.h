@@ -17,7 +17,17 @@
 #include "ecs/changes.h"
 
 /* A worker's descriptors. Assets follow the module. */
-enum { FD_CHANNEL = 3, FD_CONTROL, FD_DOORBELL, FD_INDEX, FD_WORLD, FD_SHELVES, FD_DRAFT, FD_MODULE, FD_ASSETS };
+enum {
+    FD_CHANNEL = 3,
+    FD_CONTROL,
+    FD_DOORBELL,
+    FD_INDEX,
+    FD_WORLD,
+    FD_SHELVES,
+    FD_DRAFT,
+    FD_MODULE,
+    FD_ASSETS
+};
 
 #define CHANNEL_MESSAGE_MAX (16 * MIB)
 

@@ -22,8 +22,10 @@ static struct unit *load_one(struct catalog *catalog, const char *name)
     if (!files)
         return NULL;
     if (arrlen(catalog->units) == UNITS_MAX) {
-        SCOPED(memory) char *problem = xasprintf("%s: a world has at most %d units, so the rest are "
-                                                 "not loaded", catalog->folder, UNITS_MAX);
+        SCOPED(memory)
+        char *problem = xasprintf("%s: a world has at most %d units, so the rest are "
+                                  "not loaded",
+                                  catalog->folder, UNITS_MAX);
         strings_add(&catalog->problems, problem);
         return NULL;
     }
@@ -53,7 +55,8 @@ static void add_file(struct catalog *catalog, const char *file)
     struct error err;
     if (unit_name_complete(file, &name, &err) < 0)
         arrput(catalog->problems, xasprintf("%s: %s", path, err.message));
-    else if (!catalog_add(catalog, name) && !unit_name_is_template(name) && arrlen(catalog->units) < UNITS_MAX)
+    else if (!catalog_add(catalog, name) && !unit_name_is_template(name) &&
+             arrlen(catalog->units) < UNITS_MAX)
         arrput(catalog->problems, xasprintf("%s: there is no unit file %s", path, name));
 }
 
@@ -116,13 +119,16 @@ void unit_check_schema(struct unit *u, const struct schema *schema)
     EACH (name, u->resources) {
         const struct component *resource = schema_component(schema, *name, &err);
         if (resource && resource->sort != SORT_RESOURCE)
-            error_format(&err, "%s is a component, not a resource; services may read it without asking", *name);
+            error_format(&err,
+                         "%s is a component, not a resource; services may read it without asking",
+                         *name);
         if (!resource || resource->sort != SORT_RESOURCE)
             unit_refuse(u, "Resources", *name, err.message);
     }
 }
 
-void component_set_add_named(struct component_set *set, char *const *names, const struct schema *schema)
+void component_set_add_named(struct component_set *set, char *const *names,
+                             const struct schema *schema)
 {
     EACH (name, names) {
         const struct component *component = schema_component(schema, *name, NULL);

@@ -29,4 +29,5 @@ void catalog_load_prefabs(struct catalog *catalog, struct schema *schema);
 /* Refuses the unit if its Writes= or Resources= name what the schema lacks. */
 void unit_check_schema(struct unit *u, const struct schema *schema);
 /* Adds the components of a list that passed that check. */
-void component_set_add_named(struct component_set *set, char *const *names, const struct schema *schema);
+void component_set_add_named(struct component_set *set, char *const *names,
+                             const struct schema *schema);

@@ -51,13 +51,15 @@ static void show_count(const struct directive *d, const void *slot, struct pack 
 
 static int read_real(const struct directive *d, const char *text, void *slot, struct error *err)
 {
-    SCOPED(memory) char *number = xstrndup(text, strlen(text) - (text_ends_with(text, "Hz") ? 2 : 0));
+    SCOPED(memory)
+    char *number = xstrndup(text, strlen(text) - (text_ends_with(text, "Hz") ? 2 : 0));
     double value;
     int r = parse_real(text_trim(number), &value, err);
     if (r < 0)
         return r;
     if (!(value >= 0.001 && value <= (double)d->most))
-        return error_set(err, -ERANGE, "%.80s is out of range; use 0.001 to %" PRIu64, text, d->most);
+        return error_set(err, -ERANGE, "%.80s is out of range; use 0.001 to %" PRIu64, text,
+                         d->most);
     *(double *)slot = value;
     return 0;
 }
@@ -94,13 +96,14 @@ static int read_size(const struct directive *d, const char *text, void *slot, st
         double percent;
         if (parse_real(text_trim(number), &percent, err) < 0 || !(percent > 0 && percent <= 100))
             return error_invalid(err, "\"%.80s\" is not a share of memory from 0%% to 100%%", text);
-        size = (uint64_t)((double)sysconf(_SC_PHYS_PAGES) * percent / 100) * (uint64_t)getpagesize();
+        size =
+            (uint64_t)((double)sysconf(_SC_PHYS_PAGES) * percent / 100) * (uint64_t)getpagesize();
     } else if (parse_size(text, &size, err) < 0) {
         return -EINVAL;
     }
     if (size < d->least)
-        return error_set(err, -ERANGE, "%.80s is %s, and the least is %s; add a unit, as in 64M", text,
-                         label_size(size).text, label_size(d->least).text);
+        return error_set(err, -ERANGE, "%.80s is %s, and the least is %s; add a unit, as in 64M",
+                         text, label_size(size).text, label_size(d->least).text);
     *(uint64_t *)slot = size;
     return 0;
 }
@@ -132,7 +135,8 @@ static int read_budget(const struct directive *d, const char *text, void *slot, 
     SCOPED(memory) char *number = xstrndup(text, counted ? (size_t)(word - text) : 0);
     if ((counted ? parse_unsigned(text_trim(number), 1, UINT64_MAX - 1, &budget.iterations, err)
                  : read_timeout(d, text, &budget.time, err)) < 0)
-        return error_invalid(err, "\"%.80s\" is not a budget; write it like 2ms, 500 iterations or infinity", text);
+        return error_invalid(
+            err, "\"%.80s\" is not a budget; write it like 2ms, 500 iterations or infinity", text);
     *(struct budget *)slot = budget;
     return 0;
 }
@@ -171,9 +175,13 @@ static void show_list(const struct directive *d, const void *slot, struct pack *
     pack_strings(p, d->name, *(char **const *)slot);
 }
 
-#define PLAIN(read, show, c_type) { .parse = (read), .pack = (show), .size = sizeof(c_type) }
+#define PLAIN(read, show, c_type) \
+    { \
+        .parse = (read), .pack = (show), .size = sizeof(c_type) \
+    }
 #define LIST(read, between) \
-    .parse = (read), .pack = show_list, .size = sizeof(char **), .store = STORE_LIST, .separators = (between)
+    .parse = (read), .pack = show_list, .size = sizeof(char **), .store = STORE_LIST, \
+    .separators = (between)
 
 const struct directive_type directive_flag = PLAIN(read_bool, show_bool, bool);
 const struct directive_type directive_count = PLAIN(read_count, show_count, uint64_t);
@@ -186,12 +194,20 @@ const struct directive_type directive_budget = PLAIN(read_budget, show_budget, s
 const struct directive_type directive_words = { LIST(read_word, WHITESPACE ",") };
 const struct directive_type directive_links = { LIST(read_word, WHITESPACE) };
 const struct directive_type directive_units = { LIST(read_unit, WHITESPACE ",") };
-const struct directive_type directive_command = { LIST(read_word, WHITESPACE), .free_text = true, .replaces = true };
+const struct directive_type directive_command = { LIST(read_word, WHITESPACE), .free_text = true,
+                                                  .replaces = true };
 const struct directive_type directive_text = {
-    .parse = read_text, .pack = show_text, .size = sizeof(char *), .store = STORE_TEXT, .free_text = true,
+    .parse = read_text,
+    .pack = show_text,
+    .size = sizeof(char *),
+    .store = STORE_TEXT,
+    .free_text = true,
 };
 const struct directive_type directive_path = {
-    .parse = read_path, .pack = show_text, .size = sizeof(char *), .store = STORE_TEXT,
+    .parse = read_path,
+    .pack = show_text,
+    .size = sizeof(char *),
+    .store = STORE_TEXT,
 };
 
 static void clear(const struct directive *d, void *target)

@@ -39,8 +39,8 @@ extern const struct directive_type directive_text, directive_path, directive_fla
 
 /* The type and offset of a row. A member of the wrong C type does not compile. */
 #define DIRECTIVE_SLOT(kind, c_type, owner, member) \
-    .type = &directive_##kind, \
-    .offset = _Generic(((owner *)0)->member, c_type: offsetof(owner, member))
+    .type = &directive_##kind, .offset = _Generic(((owner *)0)->member, c_type \
+                                                  : offsetof(owner, member))
 
 void directives_init(const struct directive *table, void *target);
 void directives_cleanup(const struct directive *table, void *target);
@@ -48,6 +48,7 @@ void directives_cleanup(const struct directive *table, void *target);
 const struct directive *directive_find(const struct directive *table, const char *section,
                                        const char *name, struct error *err);
 /* An empty value restores the default. `value` may be changed in place. */
-int directive_assign(const struct directive *d, char *value, void *target, struct error *err) MUST_CHECK;
+int directive_assign(const struct directive *d, char *value, void *target, struct error *err)
+    MUST_CHECK;
 /* Adds each directive to the open map. */
 void directives_pack(const struct directive *table, const void *target, struct pack *p);

@@ -34,8 +34,9 @@ static void refuse_missing(const struct builder *b, int index, const char *name)
         guess_offer(&guess, candidate);
     }
     if (!b->links->of[index].error)
-        b->links->of[index].error = xasprintf("%s: Requires: there is no unit %s%s",
-                                              unit_origin(b->units[index], "Requires", name), name, guess.hint);
+        b->links->of[index].error =
+            xasprintf("%s: Requires: there is no unit %s%s",
+                      unit_origin(b->units[index], "Requires", name), name, guess.hint);
 }
 
 static void resolve(const struct builder *b, int index)
@@ -127,7 +128,8 @@ static void sort_units(const struct builder *b)
     size_t count = arrlenu(b->sorted);
     for (size_t first = 0; first < count;) {
         size_t at = first;
-        while (at < count && (placed[b->sorted[at].index] || !can_place(&b->links->of[b->sorted[at].index], placed)))
+        while (at < count && (placed[b->sorted[at].index] ||
+                              !can_place(&b->links->of[b->sorted[at].index], placed)))
             at++;
         if (at == count) {
             break_cycle(b, placed, b->sorted[first].index);

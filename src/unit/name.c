@@ -18,8 +18,10 @@ int unit_name_complete(const char *text, char **name, struct error *err)
     for (size_t i = 0; i < size; i++)
         valid = valid && (isalnum((unsigned char)text[i]) || strchr(":-_.\\@", text[i]));
     if (!valid || size > UNIT_NAME_MAX)
-        return error_invalid(err, "\"%.80s\" is not a unit name; use up to %d ASCII letters, digits, "
-                                  "-, _, . and :", text, UNIT_NAME_MAX);
+        return error_invalid(err,
+                             "\"%.80s\" is not a unit name; use up to %d ASCII letters, digits, "
+                             "-, _, . and :",
+                             text, UNIT_NAME_MAX);
     *name = xasprintf("%.*s" UNIT_SUFFIX, (int)size, text);
     return 0;
 }

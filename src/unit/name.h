@@ -14,4 +14,5 @@ bool unit_name_is_template(const char *name);
 /* The template of an instance, or NULL. */
 char *unit_name_template(const char *name);
 /* Expands %i and its kin in `text`. */
-int unit_name_expand(const char *name, const char *text, char **expanded, struct error *err) MUST_CHECK;
+int unit_name_expand(const char *name, const char *text, char **expanded, struct error *err)
+    MUST_CHECK;

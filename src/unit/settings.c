@@ -12,12 +12,14 @@ const struct directive settings_directives[] = {
     { "World", "SaveIntervalSec", SLOT(duration, usec_t, save_interval), .initial = "1s" },
     { "World", "SaveRateMax", SLOT(size, uint64_t, save_rate_max), .initial = "16M", .least = KIB },
     { "World", "UnsavedMaxSec", SLOT(timeout, usec_t, unsaved_max), .initial = "1min" },
-    { "World", "SqlReaders", SLOT(count, uint64_t, sql_readers), .initial = "2", .least = 1, .most = 64 },
+    { "World", "SqlReaders", SLOT(count, uint64_t, sql_readers), .initial = "2", .least = 1,
+      .most = 64 },
     { "World", "MemoryMax", SLOT(size, uint64_t, memory_max), .initial = "infinity", .least = MIB },
     { 0 },
 };
 
-int settings_assign(struct settings *settings, const char *name, const char *value, struct error *err)
+int settings_assign(struct settings *settings, const char *name, const char *value,
+                    struct error *err)
 {
     const struct directive *d = directive_find(settings_directives, NULL, name, err);
     if (!d)
@@ -39,7 +41,8 @@ bool settings_equal(const struct settings *a, const struct settings *b)
 static int on_line(void *context, const struct ini_line *line, struct error *err)
 {
     if (!same_nocase(line->section, "World"))
-        return error_invalid(err, "unknown section [%.80s]; this file has only [World]", line->section);
+        return error_invalid(err, "unknown section [%.80s]; this file has only [World]",
+                             line->section);
     return line->key ? settings_assign(context, line->key, line->value, err) : 0;
 }
 

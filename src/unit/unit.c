@@ -25,8 +25,10 @@ const struct directive unit_directives[] = {
     { "Unit", "Before", SLOT(units, char **, before) },
     { "Unit", "Persistent", SLOT(flag, bool, persistent) },
     { "Unit", "Owned", SLOT(flag, bool, owned) },
-    { "Unit", "StartLimitIntervalSec", SLOT(duration, usec_t, start_limit_interval), .initial = "10s" },
-    { "Unit", "StartLimitBurst", SLOT(count, uint64_t, start_limit_burst), .initial = "5", .most = 1000000 },
+    { "Unit", "StartLimitIntervalSec", SLOT(duration, usec_t, start_limit_interval),
+      .initial = "10s" },
+    { "Unit", "StartLimitBurst", SLOT(count, uint64_t, start_limit_burst), .initial = "5",
+      .most = 1000000 },
     { "Service", "Module", SLOT(path, char *, module) },
     { "Service", "ExecStart", SLOT(command, char **, exec_start) },
     { "Service", "Type", SLOT(choice, unsigned, readiness), .choices = readiness_names },
@@ -38,12 +40,15 @@ const struct directive unit_directives[] = {
     { "Service", "IntervalSec", SLOT(duration, usec_t, interval) },
     { "Service", "Budget", SLOT(budget, struct budget, budget), .initial = "infinity" },
     { "Service", "WatchdogSec", SLOT(timeout, usec_t, watchdog), .initial = "1s" },
-    { "Service", "Restart", SLOT(choice, unsigned, restart), .initial = "on-failure", .choices = restart_names },
+    { "Service", "Restart", SLOT(choice, unsigned, restart), .initial = "on-failure",
+      .choices = restart_names },
     { "Service", "RestartSec", SLOT(duration, usec_t, restart_delay), .initial = "100ms" },
-    { "Service", "RestartMaxDelaySec", SLOT(timeout, usec_t, restart_max_delay), .initial = "infinity" },
+    { "Service", "RestartMaxDelaySec", SLOT(timeout, usec_t, restart_max_delay),
+      .initial = "infinity" },
     { "Service", "TimeoutStartSec", SLOT(timeout, usec_t, timeout_start), .initial = "90s" },
     { "Service", "TimeoutStopSec", SLOT(timeout, usec_t, timeout_stop), .initial = "10s" },
-    { "Service", "MemoryMax", SLOT(size, uint64_t, memory_max), .initial = "infinity", .least = MIB },
+    { "Service", "MemoryMax", SLOT(size, uint64_t, memory_max), .initial = "infinity",
+      .least = MIB },
     { 0 },
 };
 
@@ -185,8 +190,10 @@ static int check_section(const char *section, struct error *err)
         guess_offer(&guess, sections[i]);
     }
     if (same_nocase(section, "Install"))
-        return error_invalid(err, "there is no [Install]; to start at boot, put AutoStart=yes in [Service]");
-    return error_invalid(err, "unknown section [%.80s]; a unit has [Unit], [Service] and [Config]%s",
+        return error_invalid(
+            err, "there is no [Install]; to start at boot, put AutoStart=yes in [Service]");
+    return error_invalid(err,
+                         "unknown section [%.80s]; a unit has [Unit], [Service] and [Config]%s",
                          section, guess.hint);
 }
 
@@ -202,9 +209,11 @@ static int on_line(void *context, const struct ini_line *line, struct error *err
 
     SCOPED(memory) char *origin = xasprintf("%s:%u", line->path, line->number);
     SCOPED(memory) char *value = NULL;
-    int r = unit_name_expand(u->name, d && !d->type->free_text ? ini_strip_comment(line->value) : line->value,
-                             &value, err);
-    return r < 0 ? error_wrap(err, r, "%.80s", line->key) : assign(u, d, line->key, value, origin, err);
+    int r = unit_name_expand(
+        u->name, d && !d->type->free_text ? ini_strip_comment(line->value) : line->value, &value,
+        err);
+    return r < 0 ? error_wrap(err, r, "%.80s", line->key)
+                 : assign(u, d, line->key, value, origin, err);
 }
 
 /* The dot between the unit and the key. Unit names may have dots, so it is the last one. */
@@ -247,9 +256,11 @@ static void check_combinations(struct unit *u)
     if (u->module && u->exec_start)
         unit_refuse(u, "ExecStart", NULL, "a unit has Module= or ExecStart=, not both; remove one");
     if (u->module && !text_ends_with(u->module, ".so"))
-        unit_refuse(u, "Module", NULL, "a module is a shared object; name the built file, as in crops.so");
+        unit_refuse(u, "Module", NULL,
+                    "a module is a shared object; name the built file, as in crops.so");
     if (u->writes && !u->module)
-        unit_refuse(u, "Writes", NULL, "only a unit with Module= takes turns; add one, or remove Writes=");
+        unit_refuse(u, "Writes", NULL,
+                    "only a unit with Module= takes turns; add one, or remove Writes=");
     if (u->readiness != READY_SIMPLE && !u->exec_start)
         unit_refuse(u, "Type", NULL, "Type= applies only to ExecStart=; remove it");
     if (u->interval == USEC_INFINITY)
@@ -313,7 +324,8 @@ void unit_pack_dependencies(const struct unit *u, struct pack *p)
 
 bool unit_directive_binds_process(const char *name)
 {
-    static const char *const names[] = { "Module", "ExecStart", "Type", "Writes", "Assets", "MemoryMax", "Config" };
+    static const char *const names[] = { "Module", "ExecStart", "Type",  "Writes",
+                                         "Assets", "MemoryMax", "Config" };
     for (size_t i = 0; i < COUNT(names); i++)
         if (same(name, names[i]))
             return true;

@@ -12,7 +12,9 @@
 static void map_asset(wd *w, char *name, int fd)
 {
     struct stat status;
-    void *data = fstat(fd, &status) < 0 ? MAP_FAILED : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0);
+    void *data = fstat(fd, &status) < 0
+                     ? MAP_FAILED
+                     : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0);
     if (data == MAP_FAILED)
         worker_fail(w, OUTCOME_FAILED, "cannot map the asset %s: %s", name, strerror(errno));
     close(fd);
@@ -23,7 +25,8 @@ static void map_asset(wd *w, char *name, int fd)
 void config_load(wd *w)
 {
     EACH_ITEM (item, object_get(w->setup.root, "config")) {
-        struct config_entry entry = { object_text(object_at(*item, 0)), object_text(object_at(*item, 1)),
+        struct config_entry entry = { object_text(object_at(*item, 0)),
+                                      object_text(object_at(*item, 1)),
                                       object_text(object_at(*item, 2)), false };
         arrput(w->config, entry);
     }
@@ -129,5 +132,6 @@ const wd_file *wd_asset(wd *w, const char *name)
     EACH (asset, w->assets)
         if (same(asset->name, name))
             return asset;
-    worker_fail(w, OUTCOME_REFUSED, "wd_asset: the unit does not hold \"%.200s\"; add it to Assets=", name);
+    worker_fail(w, OUTCOME_REFUSED,
+                "wd_asset: the unit does not hold \"%.200s\"; add it to Assets=", name);
 }

@@ -61,7 +61,8 @@ static const struct bundle *find_bundle(wd *w, const char *what, const char *fun
     ptrdiff_t at = shgeti(w->bundles, what);
     if (at < 0) {
         if (shlen(w->bundles) == BUNDLES_MAX)
-            worker_fail(w, OUTCOME_FAILED, "%s: more than %d different lists of names", function, BUNDLES_MAX);
+            worker_fail(w, OUTCOME_FAILED, "%s: more than %d different lists of names", function,
+                        BUNDLES_MAX);
         struct bundle_entry entry = { xstrdup(what), parse_bundle(w, what, function) };
         shputs(w->bundles, entry);
         at = shgeti(w->bundles, what);
@@ -77,7 +78,8 @@ static const struct bundle *writable_bundle(wd *w, const char *what, const char 
         worker_fail(w, OUTCOME_REFUSED, "%s: %s is a resource, and entities have only components",
                     function, bundle->resource->name);
     if (bundle->foreign)
-        worker_fail(w, OUTCOME_REFUSED, "%s(\"%.80s\"): %s", function, what, writes_advice(w, bundle->foreign));
+        worker_fail(w, OUTCOME_REFUSED, "%s(\"%.80s\"): %s", function, what,
+                    writes_advice(w, bundle->foreign));
     w->reshapes++;
     return bundle;
 }
@@ -87,8 +89,10 @@ wd_entity wd_spawn(wd *w, const char *what)
     const struct bundle *bundle = writable_bundle(w, what, __func__);
     entity_t e = draft_spawn(w->draft, bundle->kind);
     if (!e)
-        worker_fail(w, OUTCOME_FAILED, "wd_spawn: no slot is left; a world holds at most %" PRIu64
-                    " entities, and a stage's services share the free ones", ENTITIES_MAX);
+        worker_fail(w, OUTCOME_FAILED,
+                    "wd_spawn: no slot is left; a world holds at most %" PRIu64
+                    " entities, and a stage's services share the free ones",
+                    ENTITIES_MAX);
     if (!draft_assign(w->draft, e, bundle->assignments))
         check_memory(w);
     return e;
@@ -98,8 +102,10 @@ bool wd_despawn(wd *w, wd_entity e)
 {
     need_turn(w, __func__);
     if (draft_alive(w->draft, e) && !draft_may_despawn(w->draft, e))
-        worker_fail(w, OUTCOME_FAILED, "wd_despawn: entity %" PRIu64 " has no component that is in the "
-                    "unit's Writes=; add one of its components there", e);
+        worker_fail(w, OUTCOME_FAILED,
+                    "wd_despawn: entity %" PRIu64 " has no component that is in the "
+                    "unit's Writes=; add one of its components there",
+                    e);
     w->reshapes++;
     return draft_despawn(w->draft, e);
 }
@@ -142,10 +148,12 @@ size_t wd_count(wd *w, const char *what)
     const struct bundle *bundle = find_bundle(w, what, __func__);
     size_t count = 0;
     for (uint32_t word = 0; word * 64 < draft_block_end(w->draft); word++) {
-        for (uint64_t bits = draft_block_word(w->draft, bundle->components[0], word); bits; bits &= bits - 1) {
+        for (uint64_t bits = draft_block_word(w->draft, bundle->components[0], word); bits;
+             bits &= bits - 1) {
             struct mask spare, rows = mask_all;
             EACH (component, bundle->components)
-                mask_and(&rows, draft_rows(w->draft, *component, word * 64 + (uint32_t)__builtin_ctzll(bits), &spare));
+                mask_and(&rows, draft_rows(w->draft, *component,
+                                           word * 64 + (uint32_t)__builtin_ctzll(bits), &spare));
             count += mask_count(&rows);
         }
     }
@@ -178,7 +186,8 @@ bool wd_field_set_text(wd *w, wd_entity e, const wd_term *field, const char *tex
     struct error err;
     void *value = wd_field_write(w, e, field);
     if (value && field_parse(term_field(field), text, value, &err) < 0)
-        worker_fail(w, OUTCOME_FAILED, "wd_set_text: %s.%s: %s", field->component, field->field, err.message);
+        worker_fail(w, OUTCOME_FAILED, "wd_set_text: %s.%s: %s", field->component, field->field,
+                    err.message);
     return value;
 }
 
@@ -187,7 +196,8 @@ static int find_enum(wd *w, const char *path, const char *name, uint8_t *number,
     SCOPED(memory) char *owner = xstrndup(path, strcspn(path, "."));
     const char *rest = path + strlen(owner);
     const struct component *component = schema_component(&w->schema, owner, err);
-    const struct field *f = component ? component_field(component, rest + (*rest == '.'), err) : NULL;
+    const struct field *f =
+        component ? component_field(component, rest + (*rest == '.'), err) : NULL;
     if (!f)
         return -ENOENT;
     if (f->type != TYPE_ENUM)

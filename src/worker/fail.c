@@ -67,7 +67,8 @@ static void leave_last_words(wd *w, enum outcome outcome, int signal, const char
 
     struct last_words *words = &w->control->last_words;
     copy_text(words->message, sizeof words->message, message);
-    copy_text(words->system, sizeof words->system, running_system ? running_system->declared->name : "");
+    copy_text(words->system, sizeof words->system,
+              running_system ? running_system->declared->name : "");
     words->signal = signal;
     words->frame_count = 0;
     control_finish(w->control, w->ring, &(struct turn_result){ .outcome = outcome });
@@ -101,7 +102,8 @@ static void on_crash(int signal, siginfo_t *info, void *context)
 void crash_watch_thread(void)
 {
     stack_t stack = { .ss_size = 128 * KIB };
-    stack.ss_sp = mmap(NULL, stack.ss_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    stack.ss_sp =
+        mmap(NULL, stack.ss_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (stack.ss_sp != MAP_FAILED)
         sigaltstack(&stack, NULL);
 }
@@ -109,7 +111,8 @@ void crash_watch_thread(void)
 void crash_watch(wd *w)
 {
     static const int signals[] = { SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGTRAP, SIGSYS };
-    struct sigaction action = { .sa_sigaction = on_crash, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND };
+    struct sigaction action = { .sa_sigaction = on_crash,
+                                .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND };
     service = w;
     crash_watch_thread();
     for (size_t i = 0; i < COUNT(signals); i++)
@@ -170,12 +173,14 @@ void wd_critical(wd *w, const char *format, ...)
 void fail_wrong_hook(wd *w, const char *function, const char *where)
 {
     worker_fail(w, OUTCOME_REFUSED, "%s cannot be called from %s%s; call it from %s", function,
-                w->in_row_local ? "a WD_SYSTEM" : "wd_", w->in_row_local ? "" : hook_names[w->hook], where);
+                w->in_row_local ? "a WD_SYSTEM" : "wd_", w->in_row_local ? "" : hook_names[w->hook],
+                where);
 }
 
 void fail_overrun(wd *w, const struct component *component, const struct field *f)
 {
-    worker_fail(w, OUTCOME_FAILED, "it wrote past the end of the column %s.%s", component->name, f->name);
+    worker_fail(w, OUTCOME_FAILED, "it wrote past the end of the column %s.%s", component->name,
+                f->name);
 }
 
 void check_memory(wd *w)

@@ -1,6 +1,6 @@
 /* Runs consecutive row-local systems block by block, with the blocks split across threads. */
-#include "ecs/rows.h"
 #include "worker/fused.h"
+#include "ecs/rows.h"
 
 /* Every so many runs, one block goes through the systems unfused, to learn their shares. */
 enum { WEIGH_EVERY = 64 };
@@ -126,9 +126,11 @@ static void run_blocks(void *context, size_t first, size_t end, unsigned member)
         uint64_t shape = shape_of(batch, batch->blocks[i]);
         bool known = shape && shape == lane->whole_shape;
         size_t count = 1;
-        while (known && count < SWEEP_BLOCKS && i + count < end && shape_of(batch, batch->blocks[i + count]) == shape)
+        while (known && count < SWEEP_BLOCKS && i + count < end &&
+               shape_of(batch, batch->blocks[i + count]) == shape)
             count++;
-        uint32_t next = batch->streaming ? batch->blocks[MIN(i + count, arrlenu(batch->blocks) - 1)] : 0;
+        uint32_t next =
+            batch->streaming ? batch->blocks[MIN(i + count, arrlenu(batch->blocks) - 1)] : 0;
         p.sweep = (struct sweep){ &batch->blocks[i], count, &mask_all, next };
         lane->weights = i == 0 && batch->runs % WEIGH_EVERY == 0 ? batch->weights : NULL;
         if (known) {
@@ -164,7 +166,9 @@ static void charge(wd *w, struct batch *batch, uint64_t nsec)
     EACH (system, batch->active)
         total += (double)batch->weights[(*system)->index] + 1;
     EACH (system, batch->active)
-        system_charge(w, *system, (uint64_t)((double)nsec * ((double)batch->weights[(*system)->index] + 1) / total));
+        system_charge(
+            w, *system,
+            (uint64_t)((double)nsec * ((double)batch->weights[(*system)->index] + 1) / total));
 }
 
 void batch_run(wd *w, struct batch *batch)

@@ -4,7 +4,8 @@
 
 #include "worker/worker.h"
 
-/* One block's values flush the first-level cache, so the bookkeeping for this many is done at once. */
+/* One block's values flush the first-level cache, so the bookkeeping for this many is done at once.
+ */
 enum { SWEEP_BLOCKS = 16 };
 
 struct step {
@@ -18,7 +19,7 @@ struct group {
     struct use {
         const struct component *component;
         uint64_t fields, written;
-    } *uses;
+    } * uses;
     /* The distinct columns; a NULL field is the entities' ids. */
     struct column {
         const struct field *field;
@@ -27,7 +28,7 @@ struct group {
         uint32_t offset, size;
         uint16_t use;
         bool written;
-    } *columns;
+    } * columns;
     bool has_ids;
     /* One of each for every term of every step. */
     int16_t *sources; /* The column, or -1 if the pointer is the same for all rows. */
@@ -36,13 +37,13 @@ struct group {
         wd_body *body;
         void *const *end;
         const struct system *system;
-    } *calls;
+    } * calls;
     /* The stretches of each chunk that it reads. */
     struct stretch {
         uint32_t offset, size;
         uint16_t use;
         bool written;
-    } *stretches;
+    } * stretches;
     size_t bytes; /* Their total size. */
 };
 
@@ -62,7 +63,7 @@ struct lane {
     struct chunk_plan {
         char *chunk;
         struct shelving shelving;
-    } *plans; /* For each block of a sweep and the one after, one for each use. */
+    } * plans; /* For each block of a sweep and the one after, one for each use. */
 };
 
 /* Blocks in which the same rows match. */

@@ -19,8 +19,10 @@ static int column_of(struct group *g, const wd_term *term)
         if (other->field == f)
             column = other;
     if (!column) {
-        arrput(g->columns, ((struct column){ .field = f, .offset = f ? f->column : 0, .size = f ? f->size : sizeof(wd_entity),
- .use = f ? use_of(g, term_component(term)) : 0 }));
+        arrput(g->columns, ((struct column){ .field = f,
+                                             .offset = f ? f->column : 0,
+                                             .size = f ? f->size : sizeof(wd_entity),
+                                             .use = f ? use_of(g, term_component(term)) : 0 }));
         column = &arrlast(g->columns);
     }
     g->has_ids |= !f;
@@ -42,7 +44,8 @@ static void plan_stretches(struct group *g)
             uint32_t size = f->size * BLOCK_ROWS + COLUMN_GAP;
             g->bytes += size;
             bool written = use->written & component_field_bit(use->component, f);
-            if (last && last->use == index && last->written == written && last->offset + last->size == f->column)
+            if (last && last->use == index && last->written == written &&
+                last->offset + last->size == f->column)
                 last->size += size;
             else
                 arrput(g->stretches, ((struct stretch){ f->column, size, index, written }));
@@ -56,7 +59,8 @@ static void point_at_resources(wd *w, struct group *g)
     EACH (step, g->steps) {
         EACH_TERM (term, step->system) {
             if (term_field(term) && !term_on_rows(term))
-                *array = (char *)draft_read(w->draft, ENTITY_WORLD, term_component(term), term_field(term));
+                *array = (char *)draft_read(w->draft, ENTITY_WORLD, term_component(term),
+                                            term_field(term));
             array++;
         }
     }
@@ -101,7 +105,9 @@ static struct group plan_group(wd *w, const struct step *steps)
 
 static void group_cleanup(struct group *g)
 {
-    void *arrays[] = { g->steps, g->uses, g->columns, g->sources, g->arrays, g->calls, g->stretches };
+    void *arrays[] = {
+        g->steps, g->uses, g->columns, g->sources, g->arrays, g->calls, g->stretches
+    };
     for (size_t i = 0; i < COUNT(arrays); i++)
         array_cleanup(&arrays[i]);
 }
@@ -110,7 +116,8 @@ struct group *group_find(wd *w, struct lane *lane)
 {
     size_t count = arrlenu(lane->pending);
     EACH (g, lane->groups)
-        if (arrlenu(g->steps) == count && memcmp(g->steps, lane->pending, count * sizeof *g->steps) == 0)
+        if (arrlenu(g->steps) == count &&
+            memcmp(g->steps, lane->pending, count * sizeof *g->steps) == 0)
             return g;
     if (arrlen(lane->groups) == GROUPS_KEPT) {
         group_cleanup(&lane->groups[0]);

@@ -56,7 +56,8 @@ static int open_world(wd *w, struct error *err)
     uint64_t world_max = object_uint(object_get(setup, "world_max"));
     int r = schema_parse_types(&w->schema, "schema", text, strlen(text), err);
     if (r < 0 || (r = schema_parse_prefabs(&w->schema, "schema", text, strlen(text), err)) < 0 ||
-        (r = world_view(&w->world, &w->schema, FD_INDEX, FD_WORLD, FD_SHELVES, world_max, err)) < 0 ||
+        (r = world_view(&w->world, &w->schema, FD_INDEX, FD_WORLD, FD_SHELVES, world_max, err)) <
+            0 ||
         (r = arena_create(&w->arena, FD_DRAFT, world_max, DRAFT_SPARE(world_max), err)) < 0)
         return r;
     /* These could write the published world. */
@@ -73,7 +74,8 @@ static void set_up(wd *w)
     struct error err;
     msgpack_object setup = w->setup.root;
     w->name = object_text(object_get(setup, "name"));
-    w->stream = XXH3_64bits_withSeed(w->name, strlen(w->name), object_uint(object_get(setup, "seed")));
+    w->stream =
+        XXH3_64bits_withSeed(w->name, strlen(w->name), object_uint(object_get(setup, "seed")));
     w->threads = (unsigned)object_uint(object_get(setup, "threads"));
     w->tasks_fd = open("/proc/self/task", O_PATH | O_CLOEXEC);
     w->team = team_new(w->threads, crash_watch_thread);

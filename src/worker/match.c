@@ -10,13 +10,15 @@ uint64_t match_block_word(const wd *w, const struct system *system, uint32_t wor
     return blocks;
 }
 
-const struct mask *match_rows(const wd *w, const struct system *system, uint32_t block, struct mask *spare)
+const struct mask *match_rows(const wd *w, const struct system *system, uint32_t block,
+                              struct mask *spare)
 {
     const struct mask *rows = &mask_all;
     const struct component *last = NULL;
     EACH_TERM (term, system) {
         bool required = term_required(term);
-        if (!term_on_rows(term) || term->access == WD_ACCESS_OPTIONAL || (required && term_component(term) == last))
+        if (!term_on_rows(term) || term->access == WD_ACCESS_OPTIONAL ||
+            (required && term_component(term) == last))
             continue;
         last = required ? term_component(term) : NULL;
         struct mask own;

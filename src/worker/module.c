@@ -96,7 +96,8 @@ static const char *check_terms(const struct system *system)
             if (other != term && term_field(other) == term_field(term))
                 return "names a field that it writes twice; keep only the WD_WRITE";
     }
-    return has_rows ? NULL : "names no component that its entities must have; add WD_WITH(Component)";
+    return has_rows ? NULL
+                    : "names no component that its entities must have; add WD_WITH(Component)";
 }
 
 static void bind_system(wd *w, wd_system *declared)
@@ -111,10 +112,11 @@ static void bind_system(wd *w, wd_system *declared)
 
     for (int i = 0; i < declared->term_count; i++)
         bind_or_fail(w, &declared->terms[i]);
-    const char *problem = system->index < SYSTEMS_MAX ? check_terms(system) : "is past the limit of 256 systems";
+    const char *problem =
+        system->index < SYSTEMS_MAX ? check_terms(system) : "is past the limit of 256 systems";
     if (problem)
-        worker_fail(w, OUTCOME_REFUSED, "%s:%d: %s %s", declared->terms->file, declared->terms->line,
-                    declared->name, problem);
+        worker_fail(w, OUTCOME_REFUSED, "%s:%d: %s %s", declared->terms->file,
+                    declared->terms->line, declared->name, problem);
 }
 
 static void *open_module(wd *w, const char *name)
@@ -125,15 +127,18 @@ static void *open_module(wd *w, const char *name)
     void *module = dlopen(path, RTLD_NOW);
     if (!module) {
         const char *why = dlerror(), *rest = text_after(why, path);
-        worker_fail(w, OUTCOME_REFUSED, "cannot load %s%s%s", name, rest ? "" : ": ", rest ? rest : why);
+        worker_fail(w, OUTCOME_REFUSED, "cannot load %s%s%s", name, rest ? "" : ": ",
+                    rest ? rest : why);
     }
     crash_note_module(module);
     const int *abi = dlsym(module, "wd_abi");
     if (!abi)
-        worker_fail(w, OUTCOME_REFUSED, "%s is not a worldd module; its source must include <worldd.h>", name);
+        worker_fail(w, OUTCOME_REFUSED,
+                    "%s is not a worldd module; its source must include <worldd.h>", name);
     if (*abi != WD_ABI || other_abi)
-        worker_fail(w, OUTCOME_REFUSED, "%s was built for ABI %d, and this worldd has ABI %d; rebuild it",
-                    name, other_abi ? other_abi : *abi, WD_ABI);
+        worker_fail(w, OUTCOME_REFUSED,
+                    "%s was built for ABI %d, and this worldd has ABI %d; rebuild it", name,
+                    other_abi ? other_abi : *abi, WD_ABI);
     return module;
 }
 

@@ -50,7 +50,8 @@ static void survey(struct visit *v)
     v->reshapes = v->w->reshapes;
     EACH_TERM (term, v->system) {
         if (term_field(term))
-            v->columns[term - v->system->declared->terms] = column_of(v->w, term, term_on_rows(term) ? v->block : 0);
+            v->columns[term - v->system->declared->terms] =
+                column_of(v->w, term, term_on_rows(term) ? v->block : 0);
         if (term->access == WD_ACCESS_OPTIONAL && term_on_rows(term))
             add_edges(&v->edges, draft_rows(v->w->draft, term_component(term), v->block, &spare));
     }
@@ -67,7 +68,8 @@ static void *array_of(struct visit *v, const wd_term *term, uint32_t first, uint
     if (!column || !term_on_rows(term))
         return column;
     if (term->access == WD_ACCESS_OPTIONAL &&
-        !draft_has(v->w->draft, world_entity_at(&v->w->world, v->block, first), term_component(term)))
+        !draft_has(v->w->draft, world_entity_at(&v->w->world, v->block, first),
+                   term_component(term)))
         return NULL;
     return column + (size_t)first * term_field(term)->size;
 }
@@ -77,7 +79,8 @@ static void guard_columns(const struct visit *v, bool lift)
     EACH_TERM (term, v->system) {
         if (term->access != WD_ACCESS_WRITE || !term_on_rows(term))
             continue;
-        char *end = v->columns[term - v->system->declared->terms] + (size_t)term_field(term)->size * BLOCK_ROWS;
+        char *end = v->columns[term - v->system->declared->terms] +
+                    (size_t)term_field(term)->size * BLOCK_ROWS;
         if (!lift)
             guard_set(end);
         else if (!guard_lift(end, CANARY))
@@ -109,7 +112,8 @@ static void mark_written(const struct visit *v, const struct mask *visited)
         struct mask spare, rows = *draft_rows(v->w->draft, component, block, &spare);
         if (block)
             mask_and(&rows, visited);
-        draft_edit_chunk(v->w->draft, component, block, &rows, component_field_bit(component, term_field(term)));
+        draft_edit_chunk(v->w->draft, component, block, &rows,
+                         component_field_bit(component, term_field(term)));
     }
 }
 
@@ -138,14 +142,16 @@ static uint32_t visit_block(struct visit *v, uint32_t row)
 }
 
 /* A metered pass looks only as far ahead as it is likely to get. */
-static struct matched_block *match_blocks(const wd *w, const struct system *system, uint32_t first, uint32_t end)
+static struct matched_block *match_blocks(const wd *w, const struct system *system, uint32_t first,
+                                          uint32_t end)
 {
     struct matched_block *matched = NULL;
     for (uint32_t word = first / 64; word * 64 < end; word++) {
         for (uint64_t bits = match_block_word(w, system, word); bits; bits &= bits - 1) {
             uint32_t block = word * 64 + (uint32_t)__builtin_ctzll(bits);
             struct mask spare;
-            const struct mask *rows = block >= first && block < end ? match_rows(w, system, block, &spare) : &mask_none;
+            const struct mask *rows =
+                block >= first && block < end ? match_rows(w, system, block, &spare) : &mask_none;
             if (!mask_empty(rows))
                 arrput(matched, ((struct matched_block){ block, *rows }));
         }
@@ -155,7 +161,8 @@ static struct matched_block *match_blocks(const wd *w, const struct system *syst
 
 static uint32_t visit_blocks(struct visit *v, uint32_t slot, uint32_t end)
 {
-    SCOPED(array) struct matched_block *matched = match_blocks(v->w, v->system, slot / BLOCK_ROWS, end);
+    SCOPED(array)
+    struct matched_block *matched = match_blocks(v->w, v->system, slot / BLOCK_ROWS, end);
     EACH (next, matched) {
         v->block = next->block;
         v->rows = next->rows;
@@ -179,7 +186,8 @@ uint32_t pass_run(wd *w, const struct system *system, uint32_t slot, bool metere
     v.progressed = false;
 
     uint32_t stop = 0, block_end = draft_block_end(w->draft);
-    for (uint32_t ahead = metered ? 4 : BLOCKS; !stop && slot / BLOCK_ROWS < block_end; ahead *= 2) {
+    for (uint32_t ahead = metered ? 4 : BLOCKS; !stop && slot / BLOCK_ROWS < block_end;
+         ahead *= 2) {
         uint32_t end = MIN(slot / BLOCK_ROWS + ahead, block_end);
         stop = visit_blocks(&v, slot, end);
         slot = end * BLOCK_ROWS;

@@ -29,7 +29,8 @@ static bool exchange(wd *w, struct pack *request, struct error *err)
         channel_send(request);
     pack_cleanup(request);
     if (!fits) {
-        error_format(err, "the statement and its arguments exceed %s", label_size(CHANNEL_MESSAGE_MAX).text);
+        error_format(err, "the statement and its arguments exceed %s",
+                     label_size(CHANNEL_MESSAGE_MAX).text);
         return false;
     }
     sql_release(w);
@@ -46,7 +47,8 @@ void wd_migrate(wd *w, int number, const char *statements)
     struct pack p = { 0 };
     struct error err;
     if (number < 1)
-        worker_fail(w, OUTCOME_REFUSED, "wd_migrate: migrations are numbered from 1, not %d", number);
+        worker_fail(w, OUTCOME_REFUSED, "wd_migrate: migrations are numbered from 1, not %d",
+                    number);
     begin_request(w, &p, __func__, statements);
     pack_uint(&p, "migration", (uint64_t)number);
     if (!exchange(w, &p, &err))
@@ -90,7 +92,9 @@ static wd_value to_value(msgpack_object cell, char **text)
         *text += value.size + 1;
     } else if (cell.type == MSGPACK_OBJECT_FLOAT64) {
         value.type = WD_REAL;
-        value.integer = fabs(value.real) < 0x1p63 ? (int64_t)value.real : value.real < 0 ? INT64_MIN : INT64_MAX;
+        value.integer = fabs(value.real) < 0x1p63 ? (int64_t)value.real
+                        : value.real < 0          ? INT64_MIN
+                                                  : INT64_MAX;
     } else if (!object_is_nil(cell)) {
         value.type = WD_INTEGER;
         value.integer = cell.via.i64;
@@ -109,7 +113,8 @@ static wd_table read_table(wd *w)
     EACH_ITEM (row, rows)
         EACH_ITEM (cell, *row)
             arrput(w->sql_cells, to_value(*cell, &text));
-    return (wd_table){ object_count(rows), object_count(object_get(w->sql_reply.root, "columns")), w->sql_cells };
+    return (wd_table){ object_count(rows), object_count(object_get(w->sql_reply.root, "columns")),
+                       w->sql_cells };
 }
 
 wd_table wd_sql_values(wd *w, size_t count, const wd_value *values)
@@ -132,9 +137,11 @@ wd_table wd_sql_values(wd *w, size_t count, const wd_value *values)
 wd_value wd_cell(wd *w, wd_table table, size_t row, size_t column)
 {
     if (table.cells != w->sql_cells)
-        worker_fail(w, OUTCOME_FAILED, "wd_cell: the result is gone; copy what you need before the next wd_sql");
+        worker_fail(w, OUTCOME_FAILED,
+                    "wd_cell: the result is gone; copy what you need before the next wd_sql");
     if (row >= table.rows || column >= table.columns)
-        worker_fail(w, OUTCOME_FAILED, "wd_cell: there is no row %zu, column %zu in %zu rows of %zu columns",
-                    row, column, table.rows, table.columns);
+        worker_fail(w, OUTCOME_FAILED,
+                    "wd_cell: there is no row %zu, column %zu in %zu rows of %zu columns", row,
+                    column, table.rows, table.columns);
     return table.cells[row * table.columns + column];
 }

@@ -1,5 +1,6 @@
 /* Runs a group of row-local systems: each strip of rows goes through all of them while it is in the
- * cache. Rows with holes between them are packed first, so systems only ever see rows that match. */
+ * cache. Rows with holes between them are packed first, so systems only ever see rows that match.
+ */
 #include "ecs/rows.h"
 #include "worker/fused.h"
 
@@ -33,7 +34,8 @@ static struct prefetcher aim_prefetcher(const struct trip *t)
     EACH (stretch, t->streaming && t->count > BLOCK_ROWS / 4 ? g->stretches : NULL)
         bytes += left_to_prefetch(t, stretch) ? stretch->size : 0;
     size_t calls = round_up(t->count, WD_STRIP) / WD_STRIP * arrlenu(g->calls);
-    return (struct prefetcher){ g->stretches, g->stretches + arrlen(g->stretches), NULL, NULL, bytes ? bytes / 64 / calls + 1 : 0 };
+    return (struct prefetcher){ g->stretches, g->stretches + arrlen(g->stretches), NULL, NULL,
+                                bytes ? bytes / 64 / calls + 1 : 0 };
 }
 
 /* The hardware follows a dozen columns at once badly, and one straight run through memory well. */
@@ -90,7 +92,8 @@ static void call_bodies(const struct trip *t)
 
 static size_t scratch_size(const struct trip *t, const struct column *column)
 {
-    return t->packed || !column->field ? round_up((size_t)column->size * t->count, 64) + COLUMN_GAP : 0;
+    return t->packed || !column->field ? round_up((size_t)column->size * t->count, 64) + COLUMN_GAP
+                                       : 0;
 }
 
 static char *scratch_for(const struct trip *t)
@@ -115,7 +118,8 @@ static void fill_scratch(const struct trip *t, uint32_t block)
         column->start = scratch;
         scratch += scratch_size(t, column);
         if (column->field) {
-            rows_pack(column->start, t->plans[column->use].chunk + column->offset, t->rows, column->size);
+            rows_pack(column->start, t->plans[column->use].chunk + column->offset, t->rows,
+                      column->size);
             continue;
         }
         wd_entity *id = (wd_entity *)column->start;
@@ -129,7 +133,8 @@ static void open_columns(const struct trip *t, uint32_t block)
 {
     EACH (column, t->group->columns)
         if (column->field)
-            column->start = t->plans[column->use].chunk + column->offset + (size_t)column->size * t->first;
+            column->start =
+                t->plans[column->use].chunk + column->offset + (size_t)column->size * t->first;
     if (t->packed || t->group->has_ids)
         fill_scratch(t, block);
     EACH (column, t->group->columns)
@@ -145,7 +150,8 @@ static void close_columns(const struct trip *t)
         if (!guard_lift(column->start + (size_t)column->size * t->count, column->hidden))
             fail_overrun(t->w, t->group->uses[column->use].component, column->field);
         if (t->packed)
-            rows_unpack(t->plans[column->use].chunk + column->offset, column->start, t->rows, column->size);
+            rows_unpack(t->plans[column->use].chunk + column->offset, column->start, t->rows,
+                        column->size);
     }
 }
 
@@ -155,7 +161,8 @@ static void shelve_chunks(const struct trip *t)
         struct shelving shelving = t->plans[i].shelving;
         const char *from = t->plans[i].chunk + shelving.offset;
         if (shelving.to && t->streaming)
-            memory_stream(shelving.to, from, shelving.size, t->next[i].chunk ? t->next[i].chunk + shelving.offset : from);
+            memory_stream(shelving.to, from, shelving.size,
+                          t->next[i].chunk ? t->next[i].chunk + shelving.offset : from);
         else if (shelving.to)
             memcpy(shelving.to, from, shelving.size);
     }
@@ -169,21 +176,31 @@ static void plan_chunks(const struct trip *t, const struct sweep *sweep)
     for (size_t i = 0; i < uses; i++) {
         const struct use *use = &t->group->uses[i];
         struct chunk_plan *plan = t->lane->plans + i;
-        for (const uint16_t *block = sweep->blocks; block < sweep->blocks + sweep->count; block++, plan += uses) {
-            plan->chunk = use->written ? draft_edit_chunk(draft, use->component, *block, t->rows, use->written)
+        for (const uint16_t *block = sweep->blocks; block < sweep->blocks + sweep->count;
+             block++, plan += uses) {
+            plan->chunk = use->written ? draft_edit_chunk(draft, use->component, *block, t->rows,
+                                                          use->written)
                                        : (char *)draft_chunk(draft, use->component, *block);
             if (!plan->chunk)
                 check_memory(t->w);
             bool dense = use->written && t->count > BLOCK_ROWS / 2;
-            plan->shelving = dense ? draft_shelve(draft, use->component, *block) : (struct shelving){ 0 };
+            plan->shelving =
+                dense ? draft_shelve(draft, use->component, *block) : (struct shelving){ 0 };
         }
-        plan->chunk = sweep->next ? (char *)draft_chunk_hint(draft, use->component, sweep->next, use->written) : NULL;
+        plan->chunk =
+            sweep->next ? (char *)draft_chunk_hint(draft, use->component, sweep->next, use->written)
+                        : NULL;
     }
 }
 
 void group_run(wd *w, struct lane *lane, struct group *g, const struct sweep *sweep)
 {
-    struct trip t = { .w = w, .lane = lane, .group = g, .rows = sweep->rows, .count = BLOCK_ROWS, .streaming = sweep->next };
+    struct trip t = { .w = w,
+                      .lane = lane,
+                      .group = g,
+                      .rows = sweep->rows,
+                      .count = BLOCK_ROWS,
+                      .streaming = sweep->next };
     if (t.rows != &mask_all) {
         t.first = bit_find(t.rows->words, 0, BLOCK_ROWS, true);
         t.count = mask_count(t.rows);

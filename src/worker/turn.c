@@ -12,7 +12,8 @@ void wd_each(wd *w, wd_system *declared)
     if (w->hook != HOOK_PROVISION)
         fail_wrong_hook(w, __func__, "wd_provision");
     if (!declared->row_local || !w->activities || !arrlast(w->activities).batch)
-        arrput(w->activities, ((struct activity){ declared->row_local ? NULL : declared->bound, NULL }));
+        arrput(w->activities,
+               ((struct activity){ declared->row_local ? NULL : declared->bound, NULL }));
     if (declared->row_local)
         batch_add(w, &arrlast(w->activities).batch, declared->bound);
 }
@@ -51,7 +52,8 @@ static struct cursor *cursor_of(wd *w, const struct system *system)
             return &cursors[i];
         }
     }
-    worker_fail(w, OUTCOME_REFUSED, "a service can resume at most %d passes; split it", CURSORS_MAX);
+    worker_fail(w, OUTCOME_REFUSED, "a service can resume at most %d passes; split it",
+                CURSORS_MAX);
 }
 
 bool wd_resume(wd *w, wd_system *pass)
@@ -73,7 +75,8 @@ static void refuel(wd *w)
     if (w->order.budget_time != USEC_INFINITY) {
         uint64_t now = clock_nsec(), spent = (now - m->started) / NSEC_PER_USEC;
         uint64_t left = w->order.budget_time - MIN(spent, w->order.budget_time);
-        uint64_t fitting = MIN(left, USEC_PER_SEC) * NSEC_PER_USEC / 4 * m->granted / MAX(now - m->checked_at, 1);
+        uint64_t fitting =
+            MIN(left, USEC_PER_SEC) * NSEC_PER_USEC / 4 * m->granted / MAX(now - m->checked_at, 1);
         grant = left ? MIN(MAX(fitting, 1), MIN(m->granted * 2 + 1, FUEL_MAX)) : 0;
         m->checked_at = now;
     }
@@ -174,7 +177,8 @@ static void finish(wd *w, const struct turn_result *result, struct bank_grant pr
         unlock_bank(w, (struct bank_grant){ 0 });
     control_finish(w->control, w->ring, result);
     if (later)
-        unlock_bank(w, previous.number == w->rights.bank.number ? previous : (struct bank_grant){ 0 });
+        unlock_bank(w,
+                    previous.number == w->rights.bank.number ? previous : (struct bank_grant){ 0 });
 }
 
 void turn_run(wd *w)

@@ -33,7 +33,8 @@ struct bundle {
     struct assignment *assignments;
     const struct component **components; /* Each once. */
     uint64_t kind;
-    const struct component *foreign, *resource; /* One outside Writes=, and one that is a resource. */
+    const struct component *foreign,
+        *resource; /* One outside Writes=, and one that is a resource. */
 };
 
 struct config_entry {
@@ -66,7 +67,7 @@ struct wd {
     struct bundle_entry {
         char *key;
         struct bundle *value;
-    } *bundles;
+    } * bundles;
     struct bundle_memo {
         const char *text;
         const struct bundle *bundle;
@@ -109,7 +110,8 @@ extern _Thread_local const struct system *running_system;
 void crash_watch(wd *w);
 void crash_watch_thread(void);
 void crash_note_module(void *module);
-__attribute__((noreturn)) void worker_fail(wd *w, enum outcome outcome, const char *format, ...) PRINTF(3, 4);
+__attribute__((noreturn)) void worker_fail(wd *w, enum outcome outcome, const char *format, ...)
+    PRINTF(3, 4);
 __attribute__((noreturn)) void fail_wrong_hook(wd *w, const char *function, const char *where);
 /* Fails the turn if the draft ran out of memory. */
 void check_memory(wd *w);
@@ -146,20 +148,23 @@ static inline bool guard_lift(char *end, uint64_t hidden)
     return intact;
 }
 
-__attribute__((noreturn)) void fail_overrun(wd *w, const struct component *component, const struct field *f);
+__attribute__((noreturn)) void fail_overrun(wd *w, const struct component *component,
+                                            const struct field *f);
 
 /* match.c */
 
 /* One word of the set of blocks in which rows may match. */
 uint64_t match_block_word(const wd *w, const struct system *system, uint32_t word);
 /* The rows of the block that match; the result may be `spare`. */
-const struct mask *match_rows(const wd *w, const struct system *system, uint32_t block, struct mask *spare);
+const struct mask *match_rows(const wd *w, const struct system *system, uint32_t block,
+                              struct mask *spare);
 /* Whether every resource that the system needs exists. */
 bool match_resources(const wd *w, const struct system *system);
 
 static inline bool term_required(const wd_term *term)
 {
-    return term->access == WD_ACCESS_READ || term->access == WD_ACCESS_WRITE || term->access == WD_ACCESS_WITH;
+    return term->access == WD_ACCESS_READ || term->access == WD_ACCESS_WRITE ||
+           term->access == WD_ACCESS_WITH;
 }
 
 static inline bool term_on_rows(const wd_term *term)
@@ -176,8 +181,8 @@ static inline bool term_on_rows(const wd_term *term)
 /* Appends a row-local system to *batch, which may be NULL. */
 void batch_add(wd *w, struct batch **batch, struct system *system);
 void batch_run(wd *w, struct batch *batch);
-/* Runs from `slot` on. With `metered`, stops when the budget is used up and returns the slot at which
- * to go on; otherwise, and at the end, returns 0. */
+/* Runs from `slot` on. With `metered`, stops when the budget is used up and returns the slot at
+ * which to go on; otherwise, and at the end, returns 0. */
 uint32_t pass_run(wd *w, const struct system *system, uint32_t slot, bool metered);
 
 /* turn.c */
@@ -190,7 +195,8 @@ uint64_t meter_take(wd *w, uint64_t wanted);
 static inline void system_charge(wd *w, const struct system *system, uint64_t nsec)
 {
     _Atomic uint64_t *total = &w->control->system_nsec[system->index];
-    atomic_store_explicit(total, atomic_load_explicit(total, memory_order_relaxed) + nsec, memory_order_relaxed);
+    atomic_store_explicit(total, atomic_load_explicit(total, memory_order_relaxed) + nsec,
+                          memory_order_relaxed);
 }
 
 /* config.c, sql.c */

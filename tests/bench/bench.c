@@ -34,7 +34,8 @@ struct label spread(double *samples)
     struct label label;
     double middle = median(samples);
     int digits = middle < 10 ? 2 : middle < 100 ? 1 : 0;
-    snprintf(label.text, sizeof label.text, "%.*f (%.*f to %.*f)", digits, middle, digits, samples[0], digits, arrlast(samples));
+    snprintf(label.text, sizeof label.text, "%.*f (%.*f to %.*f)", digits, middle, digits,
+             samples[0], digits, arrlast(samples));
     return label;
 }
 

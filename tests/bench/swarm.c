@@ -20,24 +20,27 @@ static void compare(long count, int threads)
     int pid = world_start("--paused --threads %d --set swarm.Count=%ld", threads, count);
     must("svcctl step 20");
     for (int round = 0; round < ROUNDS; round++) {
-        json_t *plain = json_loads(must("\"$BUILD/tests/bench/swarm-baseline\" %ld %ld %d", count, steps / 3, threads), 0, NULL);
+        json_t *plain = json_loads(
+            must("\"$BUILD/tests/bench/swarm-baseline\" %ld %ld %d", count, steps / 3, threads), 0,
+            NULL);
         arrput(baseline, json_number_value(json_object_get(plain, "step_us")));
         arrput(worldd, (double)number_in(ctl("step %ld", steps), "elapsed_usec") / (double)steps);
         arrput(ratios, arrlast(baseline) / arrlast(worldd));
     }
-    double memory = proportional_bytes(pid) + proportional_bytes(number_in(ctl("status swarm"), "pid"));
+    double memory =
+        proportional_bytes(pid) + proportional_bytes(number_in(ctl("status swarm"), "pid"));
     if (!swarm_matches_baseline(count))
         give_up("the swarm's sums differ from the baseline's");
-    printf("%9ld %7d  %-22s %-22s %-20s %.1f\n", count, threads, spread(baseline).text, spread(worldd).text,
-           spread(ratios).text, memory / (double)(count * FIELD_BYTES));
+    printf("%9ld %7d  %-22s %-22s %-20s %.1f\n", count, threads, spread(baseline).text,
+           spread(worldd).text, spread(ratios).text, memory / (double)(count * FIELD_BYTES));
     world_stop(pid);
 }
 
 void bench_main(void)
 {
     static const long counts[] = { 16384, 131072, 1048576 };
-    printf("\n%9s %7s  %-22s %-22s %-20s %s\n", "entities", "threads", "baseline, us a step", "worldd, us a step",
-           "times as fast", "memory / raw");
+    printf("\n%9s %7s  %-22s %-22s %-20s %s\n", "entities", "threads", "baseline, us a step",
+           "worldd, us a step", "times as fast", "memory / raw");
     for (size_t i = 0; i < COUNT(counts); i++)
         for (int threads = 1; threads <= 2; threads++)
             compare(counts[i], threads);

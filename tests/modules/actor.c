@@ -12,13 +12,15 @@
 static bool told(wd *w, const char *hook, const char *what)
 {
     char path[512];
-    snprintf(path, sizeof path, "../%.*s.%s.%s", (int)strcspn(wd_name(w), "."), wd_name(w), hook, what);
+    snprintf(path, sizeof path, "../%.*s.%s.%s", (int)strcspn(wd_name(w), "."), wd_name(w), hook,
+             what);
     return access(path, F_OK) == 0;
 }
 
 static void obey(wd *w, const char *hook)
 {
-    while (told(w, hook, "stuck") || (told(w, hook, "hold") && !(wd_cancelled(w) && strcmp(hook, "provision") == 0)))
+    while (told(w, hook, "stuck") ||
+           (told(w, hook, "hold") && !(wd_cancelled(w) && strcmp(hook, "provision") == 0)))
         usleep(1000);
     for (int i = 0; i < 2000 && told(w, hook, "flood"); i++)
         puts("noise, noise, noise, noise, noise, noise, noise, noise, noise");
@@ -44,7 +46,8 @@ void wd_provision(wd *w)
     if (wd_config_text(w, "Greeting", NULL))
         wd_log(w, "%s", wd_config_text(w, "Greeting", ""));
     for (size_t i = 0; (asset = wd_asset_at(w, i)); i++)
-        wd_log(w, "asset %s has %zu bytes: %.20s", asset->name, asset->size, wd_asset(w, asset->name)->data);
+        wd_log(w, "asset %s has %zu bytes: %.20s", asset->name, asset->size,
+               wd_asset(w, asset->name)->data);
     note(w, "provision");
 }
 

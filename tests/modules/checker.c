@@ -3,8 +3,9 @@
 #include <stdlib.h>
 #include <worldd.h>
 
-WD_FIELDS(WD_WRITE(int32_t, Count, value), WD_WRITE(double, Extra, wide), WD_WRITE(uint8_t, Extra, small),
-          WD_WRITE(int16_t[3], Extra, triple), WD_WRITE(uint64_t, Tally, turns));
+WD_FIELDS(WD_WRITE(int32_t, Count, value), WD_WRITE(double, Extra, wide),
+          WD_WRITE(uint8_t, Extra, small), WD_WRITE(int16_t[3], Extra, triple),
+          WD_WRITE(uint64_t, Tally, turns));
 
 static struct model {
     wd_entity id;
@@ -13,7 +14,7 @@ static struct model {
     double wide;
     uint8_t small;
     int16_t last;
-} *models;
+} * models;
 static int64_t population, churn, visited;
 
 WD_SYSTEM(by_id, WD_ID(id), WD_WRITE(int32_t, Count, value), WD_READ(uint64_t, Tally, turns))
@@ -29,8 +30,8 @@ WD_SYSTEM(by_extra, WD_WRITE(int32_t, Count, value), WD_OPTIONAL(uint8_t, Extra,
 }
 
 /* It would trap on a row that is not really there. */
-WD_SYSTEM(unmarked, WD_WRITE(double, Extra, wide), WD_WRITE(uint8_t, Extra, small), WD_WRITE(int16_t[3], Extra, triple),
-          WD_READ(int32_t, Count, value), WD_WITHOUT(Mark))
+WD_SYSTEM(unmarked, WD_WRITE(double, Extra, wide), WD_WRITE(uint8_t, Extra, small),
+          WD_WRITE(int16_t[3], Extra, triple), WD_READ(int32_t, Count, value), WD_WITHOUT(Mark))
 {
     for (int i = 0; i < rows.count; i++) {
         int share = 1000 / small[i];
@@ -40,7 +41,8 @@ WD_SYSTEM(unmarked, WD_WRITE(double, Extra, wide), WD_WRITE(uint8_t, Extra, smal
     }
 }
 
-WD_PASS(marked, WD_ID(id), WD_WRITE(int32_t, Count, value), WD_WITH(Mark), WD_OPTIONAL(double, Extra, wide))
+WD_PASS(marked, WD_ID(id), WD_WRITE(int32_t, Count, value), WD_WITH(Mark),
+        WD_OPTIONAL(double, Extra, wide))
 {
     for (int i = 0; i < rows.count; i++) {
         value[i] += wide ? 1 : 2;
@@ -82,7 +84,8 @@ static void disturb(wd *w, struct model *m)
     case 0:
         wd_despawn(w, old);
         spawn(w, m);
-        if (wd_alive(w, old) || wd_set(w, old, Count, value, 1) || wd_add(w, old, "Mark") || wd_despawn(w, old))
+        if (wd_alive(w, old) || wd_set(w, old, Count, value, 1) || wd_add(w, old, "Mark") ||
+            wd_despawn(w, old))
             wd_fail(w, "a dead entity answered");
         break;
     case 1:
@@ -103,7 +106,8 @@ static void disturb(wd *w, struct model *m)
 static void compare(wd *w, const struct model *m)
 {
     const double *wide = wd_published(w, m->id, Extra, wide);
-    bool equal = *wd_published(w, m->id, Count, value) == m->value && wd_get(w, m->id, Count, value) == m->value &&
+    bool equal = *wd_published(w, m->id, Count, value) == m->value &&
+                 wd_get(w, m->id, Count, value) == m->value &&
                  wd_has(w, m->id, "Mark") == m->mark && !wide == !m->extra;
     if (!equal || (wide && (*wide != m->wide || *wd_published(w, m->id, Extra, small) != m->small ||
                             (*wd_published(w, m->id, Extra, triple))[2] != m->last)))

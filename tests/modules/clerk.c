@@ -3,7 +3,8 @@
 
 void wd_provision(wd *w)
 {
-    const char *first = wd_config_text(w, "First", NULL), *second = wd_config_text(w, "Second", NULL);
+    const char *first = wd_config_text(w, "First", NULL),
+               *second = wd_config_text(w, "Second", NULL);
     const char *statement = wd_config_text(w, "Run", "SELECT 1");
     if (first)
         wd_migrate(w, 1, first);
@@ -15,7 +16,8 @@ void wd_provision(wd *w)
     for (size_t row = 0; row < table.rows; row++) {
         for (size_t column = 0; column < table.columns; column++) {
             wd_value cell = wd_cell(w, table, row, column);
-            wd_log(w, "cell %d %lld %g %zu [%s]", cell.type, (long long)cell.integer, cell.real, cell.size, cell.text);
+            wd_log(w, "cell %d %lld %g %zu [%s]", cell.type, (long long)cell.integer, cell.real,
+                   cell.size, cell.text);
         }
     }
 }

@@ -1,4 +1,5 @@
-/* Adds 1 to each Count in every turn, and at tick At= commits the crime in Crime= half way through. */
+/* Adds 1 to each Count in every turn, and at tick At= commits the crime in Crime= half way through.
+ */
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -7,8 +8,9 @@
 #include <unistd.h>
 #include <worldd.h>
 
-WD_FIELDS(WD_WRITE(uint64_t, Tally, turns), WD_WRITE(uint64_t, Tally, drawn), WD_WRITE(int32_t, Count, value),
-          WD_READ(int32_t, Fixed, value), WD_WRITE(uint8_t, Label, mood), WD_WRITE(WD_STRING(8), Label, text));
+WD_FIELDS(WD_WRITE(uint64_t, Tally, turns), WD_WRITE(uint64_t, Tally, drawn),
+          WD_WRITE(int32_t, Count, value), WD_READ(int32_t, Fixed, value),
+          WD_WRITE(uint8_t, Label, mood), WD_WRITE(WD_STRING(8), Label, text));
 
 static const char *crime;
 static int64_t at, rows_total;
@@ -37,7 +39,8 @@ static void scribble(const char *name, int byte)
     char line[512];
     while (maps && fgets(line, sizeof line, maps)) {
         char *start, *end, access[8];
-        if (sscanf(line, "%p-%p %7s", (void **)&start, (void **)&end, access) == 3 && access[1] == 'w' && strstr(line, name))
+        if (sscanf(line, "%p-%p %7s", (void **)&start, (void **)&end, access) == 3 &&
+            access[1] == 'w' && strstr(line, name))
             memset(start, byte, (size_t)(end - start));
     }
 }

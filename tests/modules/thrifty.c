@@ -1,5 +1,6 @@
 /* Spends its budget on a resumed pass that adds 1 to each Count; Tally.turns counts its laps, and
- * Tally.drawn is wd_dt in ms. With Loop=N it runs a loop of up to N rounds, and Tally.drawn is those. */
+ * Tally.drawn is wd_dt in ms. With Loop=N it runs a loop of up to N rounds, and Tally.drawn is
+ * those. */
 #include <worldd.h>
 
 WD_FIELDS(WD_WRITE(uint64_t, Tally, turns), WD_WRITE(uint64_t, Tally, drawn));
@@ -22,7 +23,8 @@ void wd_turn(wd *w)
     int64_t rounds = 0;
     while (rounds < loop_limit && !wd_exhausted(w))
         rounds++;
-    wd_set(w, WD_WORLD, Tally, drawn, loop_limit ? (uint64_t)rounds : (uint64_t)(wd_dt(w) * 1000 + 0.5));
+    wd_set(w, WD_WORLD, Tally, drawn,
+           loop_limit ? (uint64_t)rounds : (uint64_t)(wd_dt(w) * 1000 + 0.5));
     if (!loop_limit)
         *wd_edit(w, WD_WORLD, Tally, turns) += wd_resume(w, &visit);
 }

@@ -39,7 +39,8 @@ WD_SYSTEM(move, WD_WRITE(float, Position, x), WD_WRITE(float, Position, y),
     }
 }
 
-WD_SYSTEM(locate, WD_WRITE(int32_t, Cell, id), WD_READ(float, Position, x), WD_READ(float, Position, y))
+WD_SYSTEM(locate, WD_WRITE(int32_t, Cell, id), WD_READ(float, Position, x),
+          WD_READ(float, Position, y))
 {
     for (int i = 0; i < rows.count; i++)
         id[i] = ((int32_t)x[i] >> 4) + ((int32_t)y[i] >> 4) * 256;
@@ -54,7 +55,8 @@ WD_SYSTEM(tire, WD_WRITE(float, Needs, food), WD_WRITE(float, Needs, rest))
     }
 }
 
-WD_SYSTEM(hurt, WD_WRITE(int32_t, Health, hp), WD_READ(int32_t, Combat, attack), WD_READ(int32_t, Combat, defence))
+WD_SYSTEM(hurt, WD_WRITE(int32_t, Health, hp), WD_READ(int32_t, Combat, attack),
+          WD_READ(int32_t, Combat, defence))
 {
     for (int i = 0; i < rows.count; i++) {
         int32_t damage = attack[i] - defence[i];
@@ -62,7 +64,8 @@ WD_SYSTEM(hurt, WD_WRITE(int32_t, Health, hp), WD_READ(int32_t, Combat, attack),
     }
 }
 
-WD_SYSTEM(heal, WD_WRITE(int32_t, Health, hp), WD_READ(int32_t, Health, max), WD_READ(float, Needs, food))
+WD_SYSTEM(heal, WD_WRITE(int32_t, Health, hp), WD_READ(int32_t, Health, max),
+          WD_READ(float, Needs, food))
 {
     for (int i = 0; i < rows.count; i++) {
         int32_t most = max[i], healed = hp[i] + (food[i] > 50);
@@ -70,9 +73,10 @@ WD_SYSTEM(heal, WD_WRITE(int32_t, Health, hp), WD_READ(int32_t, Health, max), WD
     }
 }
 
-WD_PASS(place, WD_WRITE(float, Position, x), WD_WRITE(float, Position, y), WD_WRITE(int32_t, Combat, attack),
-        WD_WRITE(int32_t, Combat, defence), WD_WRITE(float, Needs, food), WD_WRITE(float, Needs, rest),
-        WD_WRITE(uint32_t, Brain, seed), WD_WRITE(float, Brain, timer))
+WD_PASS(place, WD_WRITE(float, Position, x), WD_WRITE(float, Position, y),
+        WD_WRITE(int32_t, Combat, attack), WD_WRITE(int32_t, Combat, defence),
+        WD_WRITE(float, Needs, food), WD_WRITE(float, Needs, rest), WD_WRITE(uint32_t, Brain, seed),
+        WD_WRITE(float, Brain, timer))
 {
     for (int i = 0; i < rows.count; i++) {
         int32_t n = (int32_t)placed++, line = n / 4096;

@@ -6,15 +6,16 @@
 enum { FIELD_SIDE = 8, PLANT_SPACING = 2, DAYS_RIPE = 3 };
 #define SODDEN_MM 25.0f
 
-WD_FIELDS(WD_WRITE(float, Position, x), WD_WRITE(float, Position, y), WD_WRITE(double, Ripe, since));
+WD_FIELDS(WD_WRITE(float, Position, x), WD_WRITE(float, Position, y),
+          WD_WRITE(double, Ripe, since));
 
 static double growth_per_day;
 static int64_t fields;
 static uint8_t barley;
 
-WD_SYSTEM(soak, WD_WRITE(float, Soil, water), WD_READ(float, Position, x), WD_READ(float, Position, y),
-          WD_READ(float[RAIN_CELLS * RAIN_CELLS], Rainfall, map), WD_READ(float, Weather, temperature),
-          WD_READ(double, Calendar, days_per_second))
+WD_SYSTEM(soak, WD_WRITE(float, Soil, water), WD_READ(float, Position, x),
+          WD_READ(float, Position, y), WD_READ(float[RAIN_CELLS * RAIN_CELLS], Rainfall, map),
+          WD_READ(float, Weather, temperature), WD_READ(double, Calendar, days_per_second))
 {
     float days = (float)(rows.dt * *days_per_second), drying = clamp(*temperature, 2, 40) / 60;
     for (int i = 0; i < rows.count; i++) {
@@ -24,15 +25,17 @@ WD_SYSTEM(soak, WD_WRITE(float, Soil, water), WD_READ(float, Position, x), WD_RE
 }
 
 /* Nothing grows in a frost. Barley needs less water than wheat. */
-WD_SYSTEM(grow, WD_WRITE(double, Crop, growth), WD_READ(uint8_t, Crop, kind), WD_READ(float, Soil, water),
-          WD_WITHOUT(Ripe), WD_READ(float, Weather, temperature), WD_READ(double, Calendar, days_per_second))
+WD_SYSTEM(grow, WD_WRITE(double, Crop, growth), WD_READ(uint8_t, Crop, kind),
+          WD_READ(float, Soil, water), WD_WITHOUT(Ripe), WD_READ(float, Weather, temperature),
+          WD_READ(double, Calendar, days_per_second))
 {
     double best = growth_per_day * rows.dt * *days_per_second * clamp(*temperature / 15, 0, 1);
     for (int i = 0; i < rows.count; i++)
         growth[i] += best * clamp(water[i] * (kind[i] == barley ? 1.5f : 1.1f), 0, 1);
 }
 
-WD_PASS(ripen, WD_ID(plant), WD_READ(double, Crop, growth), WD_WITHOUT(Ripe), WD_READ(double, Calendar, day))
+WD_PASS(ripen, WD_ID(plant), WD_READ(double, Crop, growth), WD_WITHOUT(Ripe),
+        WD_READ(double, Calendar, day))
 {
     for (int i = 0; i < rows.count; i++) {
         if (growth[i] >= 1) {
@@ -42,7 +45,8 @@ WD_PASS(ripen, WD_ID(plant), WD_READ(double, Crop, growth), WD_WITHOUT(Ripe), WD
     }
 }
 
-WD_PASS(reseed, WD_ID(plant), WD_WRITE(double, Crop, growth), WD_READ(double, Ripe, since), WD_READ(double, Calendar, day))
+WD_PASS(reseed, WD_ID(plant), WD_WRITE(double, Crop, growth), WD_READ(double, Ripe, since),
+        WD_READ(double, Calendar, day))
 {
     for (int i = 0; i < rows.count; i++) {
         if (*day - since[i] > DAYS_RIPE) {
@@ -66,7 +70,8 @@ void wd_provision(wd *w)
 static void sow_field(wd *w, const char *crop)
 {
     uint64_t side = (uint64_t)FIELD_SIDE * PLANT_SPACING;
-    uint64_t west = wd_random_below(w, VALLEY_SIZE / side) * side, south = wd_random_below(w, VALLEY_SIZE / side) * side;
+    uint64_t west = wd_random_below(w, VALLEY_SIZE / side) * side,
+             south = wd_random_below(w, VALLEY_SIZE / side) * side;
     for (uint64_t north = 0; north < side; north += PLANT_SPACING) {
         for (uint64_t east = 0; east < side; east += PLANT_SPACING) {
             wd_entity plant = wd_spawn(w, crop);

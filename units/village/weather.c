@@ -15,7 +15,8 @@ WD_FIELDS(WD_WRITE(double, Calendar, day), WD_WRITE(double, Calendar, days_per_s
           WD_WRITE(float, Weather, temperature), WD_WRITE(float[2], Weather, wind),
           WD_WRITE(float[RAIN_CELLS * RAIN_CELLS], Rainfall, map));
 WD_FIELDS(WD_WRITE(double, Front, x), WD_WRITE(double, Front, y), WD_WRITE(float, Front, radius),
-          WD_WRITE(float, Front, strength), WD_WRITE(float, Front, chill), WD_WRITE(float, Front, lifetime));
+          WD_WRITE(float, Front, strength), WD_WRITE(float, Front, chill),
+          WD_WRITE(float, Front, lifetime));
 
 /* The columns of the table `climate`, after the month. */
 enum { TEMPERATURE, DAILY_RANGE, FRONTS_PER_DAY, FRONT_RAIN, WIND_EAST, WIND_NORTH, NORMALS };
@@ -34,8 +35,9 @@ static const char climate_table[] =
     "  (7, 20, 12, 0.8, 55, 120, 50), (8, 19, 11, 0.9, 52, 130, 40), (9, 15, 9, 1.5, 36, 170, 20),"
     "  (10, 10, 7, 2.2, 32, 220, 0), (11, 5, 5, 2.6, 28, 260, -30), (12, 2, 4, 2.4, 24, 270, -50)";
 
-WD_PASS(drift, WD_ID(front), WD_WRITE(double, Front, x), WD_WRITE(double, Front, y), WD_WRITE(double, Front, age),
-        WD_READ(float, Front, lifetime), WD_READ(float[2], Weather, wind))
+WD_PASS(drift, WD_ID(front), WD_WRITE(double, Front, x), WD_WRITE(double, Front, y),
+        WD_WRITE(double, Front, age), WD_READ(float, Front, lifetime),
+        WD_READ(float[2], Weather, wind))
 {
     double days = rows.dt * days_per_second;
     for (int i = 0; i < rows.count; i++) {
@@ -62,9 +64,12 @@ WD_PASS(pour, WD_READ(double, Front, x), WD_READ(double, Front, y), WD_READ(floa
         float lived = (float)age[i] / lifetime[i], swell = 4 * lived * (1 - lived);
         for (int north = 0; north < RAIN_CELLS; north++)
             for (int east = 0; east < RAIN_CELLS; east++)
-                (*map)[north * RAIN_CELLS + east] += strength[i] * swell *
-                    nearness((east + 0.5) * RAIN_CELL_SIZE - x[i], (north + 0.5) * RAIN_CELL_SIZE - y[i], radius[i]);
-        chill_in_village += chill[i] * swell * nearness(CENTRE - x[i], CENTRE - y[i], radius[i] * 1.5f);
+                (*map)[north * RAIN_CELLS + east] +=
+                    strength[i] * swell *
+                    nearness((east + 0.5) * RAIN_CELL_SIZE - x[i],
+                             (north + 0.5) * RAIN_CELL_SIZE - y[i], radius[i]);
+        chill_in_village +=
+            chill[i] * swell * nearness(CENTRE - x[i], CENTRE - y[i], radius[i] * 1.5f);
     }
 }
 
@@ -76,7 +81,8 @@ static double advance_calendar(wd *w, double *normals)
     int before = (int)(months - 0.5), month = (int)months % MONTHS;
     double blend = months - 0.5 - before;
     for (int i = 0; i < NORMALS; i++)
-        normals[i] = climate[before % MONTHS][i] * (1 - blend) + climate[(before + 1) % MONTHS][i] * blend;
+        normals[i] =
+            climate[before % MONTHS][i] * (1 - blend) + climate[(before + 1) % MONTHS][i] * blend;
     wd_set(w, WD_WORLD, Calendar, days_per_second, days_per_second);
     wd_set(w, WD_WORLD, Calendar, month, (uint8_t)(month + 1));
     wd_set(w, WD_WORLD, Calendar, season, (uint8_t)((month + 1) % MONTHS / 3));
@@ -93,7 +99,8 @@ static void blow(wd *w, const double *normals, double days)
 {
     float *wind = *wd_edit(w, WD_WORLD, Weather, wind);
     for (int axis = 0; axis < 2; axis++)
-        wind[axis] += (float)((normals[WIND_EAST + axis] - wind[axis]) * fmin(2 * days, 1) + between(w, -150, 150) * sqrt(days));
+        wind[axis] += (float)((normals[WIND_EAST + axis] - wind[axis]) * fmin(2 * days, 1) +
+                              between(w, -150, 150) * sqrt(days));
 }
 
 /* `lead` is the share of its life that it takes to reach a point in the valley. */
@@ -115,8 +122,12 @@ static void observe(wd *w, const double *normals, double time_of_day)
     double height_of_sun = 1 - 2 * fabs(time_of_day - 0.5);
     double warmth = height_of_sun * height_of_sun * (3 - 2 * height_of_sun) - 0.5;
     wd_set(w, WD_WORLD, Weather, rain, falling);
-    wd_set(w, WD_WORLD, Weather, sky, falling > STORM_MM ? storm : falling > SHOWER_MM ? rain : clear);
-    wd_set(w, WD_WORLD, Weather, temperature, (float)(normals[TEMPERATURE] + normals[DAILY_RANGE] * warmth) - chill_in_village);
+    wd_set(w, WD_WORLD, Weather, sky,
+           falling > STORM_MM    ? storm
+           : falling > SHOWER_MM ? rain
+                                 : clear);
+    wd_set(w, WD_WORLD, Weather, temperature,
+           (float)(normals[TEMPERATURE] + normals[DAILY_RANGE] * warmth) - chill_in_village);
 }
 
 void wd_provision(wd *w)
@@ -133,8 +144,11 @@ void wd_provision(wd *w)
     storm = wd_enum(w, "Weather.sky", "storm");
 
     wd_migrate(w, 1, climate_table);
-    wd_table table = wd_sql(w, "SELECT temperature, daily_range, fronts_per_day, front_rain, wind_east, wind_north "
-                               "FROM climate WHERE month BETWEEN ? AND ? ORDER BY month", 1, MONTHS);
+    wd_table table =
+        wd_sql(w,
+               "SELECT temperature, daily_range, fronts_per_day, front_rain, wind_east, wind_north "
+               "FROM climate WHERE month BETWEEN ? AND ? ORDER BY month",
+               1, MONTHS);
     if (table.rows != MONTHS)
         wd_fail(w, "the table climate has %zu of the %d months", table.rows, MONTHS);
     for (size_t month = 0; month < MONTHS; month++)

@@ -1,0 +1,187 @@
+svcctl(1)
+
+# NAME
+
+svcctl - control a world that worldd runs
+
+# SYNOPSIS
+
+*svcctl* [*--socket* _path_] [*--json*] _verb_ [_argument_]...
+
+# OPTIONS
+
+*--socket* _path_
+	The world's socket. The default is *$WORLDD_SOCKET*, or else your one
+	running world.
+
+*--json*
+	Print JSON, with the keys that *worldd-rpc*(7) lists. NaN and the infinities
+	are the strings "nan", "inf" and "-inf". Errors go to standard error as text.
+
+*--help*
+	List the verbs, or describe one.
+
+Colour is used on a terminal unless *NO_COLOR* is set. A unit's name may leave
+out _.service_.
+
+# SERVICES
+
+These wait for the result, and work while the world is paused.
+
+*start* _unit_...
+	Start the units and what they require or want. *start* and *stop* are
+	remembered when worldd restarts.
+
+*stop* _unit_...
+	Stop the units, after whatever requires them. Those return when these do.
+
+*restart* _unit_...
+	Stop and start, reading the module and assets again. Dependents keep their
+	processes and skip turns meanwhile.
+
+*reload* _unit_...
+	Provision the module again beside the running one, and swap them between two
+	ticks. No turn is missed, and if the new one fails the old one goes on. An
+	*ExecStart=* unit is restarted.
+
+*fail* [*-m* _text_] _unit_...
+	Stop the units and mark them failed. They stay down until they are started.
+
+*reset-failed* [_unit_...]
+	Clear failures and restart counts, of all units if none is named. It starts
+	nothing.
+
+# DIAGNOSIS
+
+*list*
+	The units and their states: *down*, *starting*, *up* or *stopping*. One that
+	is down has a reason: *never-started*, *stopped*, *failed* or *dependency*.
+
+*status* [_unit_...]
+	The world, with any service that has failed, holds up the tick or floods the
+	log. For a unit: why it is down, to the root cause; its last 8 failures, with
+	signal, tick, system and backtrace; and which of its files are newer on disk.
+
+*is-active* _unit_..., *is-failed* _unit_...
+	Print each state, and exit with 0 if any unit is up, or failed.
+
+*logs* [*-f*] [*-n* _lines_] [_unit_...]
+	What the units printed and what happened to them, with the tick in brackets.
+	*-f* keeps printing. The log is in memory; standard error has the same lines.
+
+*top*
+	Time for each service and system, with budgets, overruns, memory and
+	restarts. The shares of fused systems are estimated by sampling. *q* quits.
+
+To debug a service, run *gdb -p* with the PID from *status*. The tick waits while
+gdb holds it, and the watchdog does not count that time.
+
+# UNIT FILES
+
+All of these but *daemon-reload* take *--units* _dir_, and then need no daemon.
+
+*daemon-reload*
+	Read the unit files again and say what changed. A unit that is refused keeps
+	the definition in use. *worldd.service*(5) says when changes take effect.
+
+*show* _unit_
+	Every directive's value. In JSON, times are in microseconds and sizes in
+	bytes, or "infinity".
+
+*cat* _unit_...
+	The unit file and its drop-ins.
+
+*edit* [*--full*] _unit_
+	Edit the drop-in _override.conf_, or the unit file, with *$VISUAL* or
+	*$EDITOR*. A sound result is installed, and *daemon-reload* follows. Otherwise
+	the draft is kept, and the same command goes on from it.
+
+*verify* [_unit_...]
+	Check the units, schemas and _world.conf_. It does not load modules.
+
+*list-dependencies* [*--reverse*] [*--dot*] [_unit_]
+	What units require and want, as a tree. *--dot* draws ordering too, for
+	Graphviz.
+
+# THE WORLD
+
+*pause*, *resume*
+	Stop and start the tick.
+
+*step* [_n_]
+	Run _n_ ticks flat out; the default is 1. Stepping is repeatable: it ignores
+	time budgets, counts restart delays in world time, and waits for services
+	that are restarting. Interrupting svcctl, or *pause*, ends it.
+
+*save*
+	Save now.
+
+*shutdown*
+	Stop the services, save, and wait for worldd to exit.
+
+*hash* [*--state* _dir_]
+	Save, then print a hash of the entities and components. With *--state* it
+	reads a stopped world.
+
+*sql* [*--csv*] [*--state* _dir_] _query_ [_value_...]
+	Save, then run one read-only SQLite statement. Each _value_ is bound to a *?*
+	as text. The services' tables are there, and each component is a table with
+	a column _entity_ and one for each field. A resource is a table of one row.
+	Enums read as their names, arrays as JSON text, and a *u64* above 2^63-1 as
+	decimal text. In CSV, text that a spreadsheet would take for a formula gets an
+	apostrophe in front.
+
+*schema*
+	The components, resources and prefabs in use.
+
+*init* [*--example* _name_] _dir_
+	Copy an example world, with its sources and a Makefile: *village*, the
+	default, or *swarm*.
+
+# ENTITIES
+
+Each command takes effect whole or not at all. Values are written as in
+*worldd.schema*(5).
+
+*spawn* [*--prefab* _name_] [*--count* _n_] [_Comp_[._field_=_value_]]...
+	Create entities and print their ids.
+
+*get* _id_
+	Print an entity's components. The id *world* holds the resources.
+
+*set* _id_ _Comp_[._field_=_value_]...
+	Set fields, adding the components that the entity lacks.
+
+*remove* _id_ _Comp_...
+	Take components away.
+
+*despawn* _id_...
+	Destroy entities.
+
+# EXIT STATUS
+
+|[ 0
+:[ Success
+|  1
+:  It failed
+|  2
+:  Wrong usage
+|  3
+:  The unit is not up (*status*, *is-active*)
+|  4
+:  There is no such unit, in a query
+|  5
+:  There is no such unit, in *start*, *stop* and their kin
+
+# EXAMPLES
+
+```
+svcctl stop weather
+svcctl spawn --prefab wheat --count 10 Position.x=40
+svcctl sql 'SELECT kind, avg(growth) FROM Crop GROUP BY kind'
+svcctl get world
+```
+
+# SEE ALSO
+
+*worldd*(1), *worldd.service*(5)

@@ -1,0 +1,92 @@
+worldd-rpc(7)
+
+# NAME
+
+worldd-rpc - the protocol of worldd's socket
+
+# MESSAGES
+
+The socket speaks msgpack-rpc. A request is [0, id, method, parameters], where
+_parameters_ is an array that is empty or holds one map. The response is
+[1, id, error, result]. A notification, [2, method, parameters], gets none.
+
+An error is a map of _code_ and _message_. The codes are _bad-request_,
+_no-such-unit_ and _failed_. Bytes that are not a request get an error with a nil
+id, and end the connection.
+
+A client may send many requests at once. They are begun in order, and responses
+may come in any order. Those that change the world apply between two ticks, are
+answered once a save holds them, and share that save. If the save fails, the
+error says that the change was made but is not durable; *pause* and the unit
+commands succeed instead, with the reason in _unsaved_.
+
+Times are in microseconds, since 1970 where they are moments, unless the key ends
+in _nsec_.
+
+# UNITS
+
+*start*, *stop*, *restart*, *reload*, *reset-failed* {units}, *fail* {units, message}
+	Give {units}, an array as from *list*, once all are settled.
+
+*list*
+	An array with, for each unit: name, state, reason, error, pid, restarts, turns,
+	description, wanted, since, restart_in_usec, waiting, reloading, requires,
+	wants, after, before, turn_nsec, longest_turn_nsec, in_turn_usec, budget,
+	overruns, memory, dropped_lines, systems, warnings, awaiting_reload, and the
+	folder, files, loaded_at, held_files and held_at from which svcctl works out
+	newer_on_disk.
+
+*status* {unit}
+	The same for one unit, with its last log lines in _log_ and its last failures
+	in _deaths_: time, tick, pid, signal, hook, system, message, backtrace.
+
+*show* {unit}
+	A map of directives, with Id, Files and Config.
+
+*logs* {units, after, lines, wait}
+	Gives {cursor, lines}: the last _lines_ after the cursor _after_, each with
+	sequence, time, tick, unit, level and message. With _wait_ it waits for one.
+
+*daemon-reload*
+	Gives {added, changed, removed, refused, notes}, each an array of text.
+
+# THE WORLD
+
+*status*
+	Gives pid, tick, saved_tick, paused, degraded, entities, save_error, saves,
+	last_save_usec, time (in seconds), tick_rate, tick_nsec, slipped_ticks, memory,
+	threads, seed, since, folder, state_folder, version, problems, units, units_up,
+	and the names of units that are failed, waiting_for and flooding.
+
+*pause*, *resume*, *save*, *shutdown*
+	Give {tick}.
+
+*step* {count}
+	Gives {tick, elapsed_usec}. The client's later requests wait for the ticks.
+
+*hash*
+	Gives {hash, tick}.
+
+*sql* {query, parameters}
+	Gives {columns, rows}; each row is an array.
+
+*schema*
+	Gives {text}.
+
+# ENTITIES
+
+_components_ maps each component's name to a map of its fields. A value has its
+field's type, or is text as in *worldd.schema*(5). _entity_ is an id, or "world".
+
+*spawn* {prefab, count, components}
+	Gives {entities}.
+
+*get* {entity}
+	Gives its components.
+
+*set* {entity, components}, *remove* {entity, components}, *despawn* {entities}
+	For *remove*, _components_ is an array of names.
+
+# SEE ALSO
+
+*svcctl*(1), *worldd*(1)

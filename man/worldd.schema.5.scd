@@ -1,0 +1,97 @@
+worldd.schema(5)
+
+# NAME
+
+worldd.schema - the data that a world holds
+
+# EXAMPLE
+
+```
+[Component Crop]
+kind=enum(wheat, barley)
+growth=f64 default=0
+name=string(16) default="no name"
+
+[Component Ripe]
+
+[Resource Weather]
+wind=f32[2] default=1,0
+
+[Prefab barley]
+Crop.kind=barley
+Ripe=
+```
+
+# DESCRIPTION
+
+worldd reads every _\*.schema_ in the world's folder when it starts. The syntax is
+that of *worldd.service*(5). Names have ASCII letters, digits and underscores, and
+match in any letter case.
+
+*[Component* _Name_*]*
+	Fields that an entity can have. One with no fields is a tag.
+
+*[Resource* _Name_*]*
+	Fields that the world has once. With *transient* after the name, it exists
+	only while a running service lists it in *Resources=* or *Writes=*.
+
+*[Prefab* _name_*]*
+	Components and values to spawn with. _Comp_*=* alone adds one with its
+	defaults.
+
+*[Event* _Name_*]* sections, the options *client* and *visible=*, and a field's
+*index* are checked and have no effect yet.
+
+# FIELDS
+
+A field is _name_=_type_, then optionally *default=*_value_. Otherwise it starts as
+zero, false, empty, or an enum's first name.
+
+|[ *Type*
+:[ *Holds*
+:[ *In C*
+|  bool
+:  yes or no
+:  bool
+|  i8 i16 i32 i64
+:  Signed integers
+:  int8_t ...
+|  u8 u16 u32 u64
+:  Unsigned integers
+:  uint8_t ...
+|  f32 f64
+:  Floating point
+:  float, double
+|  entity
+:  An entity's id, or 0
+:  wd_entity
+|  enum(a, b)
+:  One of up to 256 names
+:  uint8_t
+|  string(N)
+:  Up to N bytes of UTF-8
+:  WD_STRING(N)
+|  TYPE[N]
+:  An array: 1,2,3 or one value for all
+:  type[N]
+
+A value that does not fit is refused, never cut or wrapped. An f32 that grows by a
+tiny step in each tick stalls; use f64.
+
+# CHANGING A SCHEMA
+
+When worldd starts, it converts the saved data in one transaction. These changes
+need nothing more:
+
+- adding and reordering components, fields and enum names
+- widening: to a type that holds every old value, a longer string or array
+- renaming, with *was=*_old_ after the field's type or the section's name
+
+A change that would lose saved values, such as dropping a field, stops worldd
+from starting and names the line. A component that no entity has may change in
+any way. Modules bind fields by name, so they need rebuilding only when a field
+that they use changes.
+
+# SEE ALSO
+
+*worldd*(1), *worldd-sdk*(3)
