@@ -7,8 +7,8 @@ worldd-rpc - the protocol of worldd's socket
 # MESSAGES
 
 The socket speaks msgpack-rpc. A request is [0, id, method, parameters], where
-_parameters_ is an array that is empty or holds one map. The response is
-[1, id, error, result]. A notification, [2, method, parameters], gets none.
+_parameters_ is an array that is empty or holds one map. The
+response is [1, id, error, result]. A notification, [2, method, parameters], gets none.
 
 An error is a map of _code_ and _message_. The codes are _bad-request_,
 _no-such-unit_ and _failed_. Bytes that are not a request get an error with a nil
