@@ -31,6 +31,16 @@ char *ini_strip_comment(char *value)
     return text_trim(value);
 }
 
+char *ini_bare_value(char *value)
+{
+    value = ini_strip_comment(value);
+    size_t size = strlen(value);
+    if (size < 2 || !strchr("\"'", value[0]) || strchr(value + 1, value[0]) != value + size - 1)
+        return value;
+    value[size - 1] = 0;
+    return value + 1;
+}
+
 static int parse_header(struct parser *p, char *text, struct error *err)
 {
     text = ini_strip_comment(text);
@@ -115,8 +125,12 @@ static int parse_lines(struct parser *p, const char *s, struct error *err)
 int ini_parse(const char *path, const char *text, size_t size, ini_handler *handler, void *context,
               struct error *err)
 {
-    if (memchr(text, 0, size))
-        return error_invalid(err, "%s:1: the file is UTF-16 or binary; save it as UTF-8", path);
+    const char *zero = memchr(text, 0, size);
+    unsigned line = 1;
+    for (const char *s = text; zero && s < zero; s++)
+        line += *s == '\n';
+    if (zero)
+        return error_invalid(err, "%s:%u: the file is UTF-16, or has a zero byte; save it as UTF-8 text", path, line);
 
     SCOPED(memory) char *copy = xstrndup(text, size);
     struct parser p = { .line.path = path, .handler = handler, .context = context };

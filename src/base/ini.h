@@ -24,3 +24,5 @@ int ini_read(const char *path, ini_handler *handler, void *context, struct error
 
 /* Cuts a trailing " # comment" or " ; comment" that is outside quotes, in place. */
 char *ini_strip_comment(char *value);
+/* The same, and then a pair of quotes round what is left. */
+char *ini_bare_value(char *value);

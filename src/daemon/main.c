@@ -42,49 +42,49 @@ static const struct option long_options[] = {
     { 0 },
 };
 
-static int check_setting(const char *option, const char *directive, const char **slot,
+static int check_setting(const char *option, const char *directive, const char *value, const char **slot,
                          struct error *err)
 {
     struct settings scratch = { 0 };
-    *slot = optarg;
-    int r = settings_assign(&scratch, directive, optarg, err);
+    *slot = value;
+    int r = settings_assign(&scratch, directive, value, err);
     return r < 0 ? error_wrap(err, r, "--%s", option) : 0;
 }
 
-static int take_option(struct options *options, int letter, struct error *err)
+static int take_option(struct options *options, int letter, char *value, struct error *err)
 {
     SCOPED(memory) char *unit = NULL;
     switch (letter) {
     case 'u':
-        options->units = optarg;
+        options->units = value;
         return 0;
     case 's':
-        options->state = optarg;
+        options->state = value;
         return 0;
     case 'S':
-        options->socket = optarg;
+        options->socket = value;
         return 0;
     case 'r':
-        options->rate = optarg;
-        return same_nocase(optarg, "max") ? 0
-                                          : check_setting("rate", "TickRate", &options->rate, err);
+        options->rate = value;
+        return same_nocase(value, "max") ? 0
+                                          : check_setting("rate", "TickRate", value, &options->rate, err);
     case 't':
-        return check_setting("threads", "Threads", &options->threads, err);
+        return check_setting("threads", "Threads", value, &options->threads, err);
     case 'e':
-        return check_setting("seed", "Seed", &options->seed, err);
+        return check_setting("seed", "Seed", value, &options->seed, err);
     case 'p':
         options->paused = true;
         return 0;
     case 'n':
         options->batch = true;
-        return parse_unsigned(optarg, 0, UINT64_MAX >> 16, &options->ticks, err) < 0
+        return parse_unsigned(value, 0, UINT64_MAX >> 16, &options->ticks, err) < 0
                    ? error_wrap(err, -EINVAL, "--ticks")
                    : 0;
     case 'o':
-        arrput(options->overrides, optarg);
-        return unit_override_target(optarg, &unit, err) < 0 ? error_wrap(err, -EINVAL, "--set") : 0;
+        arrput(options->overrides, value);
+        return unit_override_target(value, &unit, err) < 0 ? error_wrap(err, -EINVAL, "--set") : 0;
     case 'i':
-        exit(inspect_serve(optarg));
+        exit(inspect_serve(value));
     case 'h':
         fputs(usage, stdout);
         exit(0);
@@ -101,7 +101,7 @@ static int read_options(struct options *options, int argc, char **argv, struct e
     for (int letter, at = 0; (letter = getopt_long(argc, argv, "h", long_options, &at)) != -1;) {
         if (letter != '?' && long_options[at].has_arg && optarg && !*optarg)
             return error_invalid(err, "--%s needs a value", long_options[at].name);
-        int r = take_option(options, letter, err);
+        int r = take_option(options, letter, optarg ? optarg : "", err);
         if (r < 0)
             return r;
     }

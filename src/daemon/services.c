@@ -150,6 +150,7 @@ void services_merge(struct daemon *d, struct catalog *catalog, bool full,
     EACH (u, catalog->units)
         service_add(d, (*u)->name);
     SCOPED(memory) bool *offered = m.offered = xcalloc(arrlenu(d->services), sizeof *offered);
+    arrsetcap(m.units, arrlenu(d->services) + 1);
     EACH (s, d->services)
         arrput(m.units, full && !(*s)->held ? NULL : (*s)->unit);
     EACH (u, catalog->units) {

@@ -100,10 +100,9 @@ static void take_result(struct process *p)
     }
     p->in_turn = false;
     p->turn_done = true;
-    if (p->result.draft_size > p->draft.size && arena_follow(&p->draft, &err) < 0)
-        fail_turn(p, err.message);
-    else if (changes_read(&p->changes, &p->draft, p->result.changes, &err) < 0 ||
-             changes_validate(&p->changes, &p->daemon->world, &p->rights, &err) < 0)
+    if ((p->result.draft_size > p->draft.size && arena_follow(&p->draft, &err) < 0) ||
+        changes_read(&p->changes, &p->draft, p->result.changes, &err) < 0 ||
+        changes_validate(&p->changes, &p->daemon->world, &p->rights, &err) < 0)
         fail_turn(p, err.message);
 }
 

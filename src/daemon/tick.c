@@ -119,11 +119,10 @@ uint64_t tick_deadline(const struct daemon *d)
                : t->anchor_nsec + ticks_nsec(t->clock.tick + 1 - t->anchor_tick, t->clock.rate);
 }
 
-static void note_slip(struct daemon *d, uint64_t late_nsec)
+static void note_slip(struct daemon *d, uint64_t excess_nsec)
 {
     struct ticker *t = &d->ticker;
-    uint64_t lost =
-        (uint64_t)((double)(late_nsec - CATCH_UP_NSEC) * t->clock.rate / (double)NSEC_PER_SEC);
+    uint64_t lost = (uint64_t)((double)excess_nsec * t->clock.rate / (double)NSEC_PER_SEC);
     t->anchor_nsec += ticks_nsec(lost, t->clock.rate);
     t->slipped += lost;
     if (lost && clock_usec() - t->slip_reported_at > SLIP_REPORT_EVERY) {
@@ -179,7 +178,7 @@ bool tick_begin(struct daemon *d)
     if (arrlen(t->steppers) ? d->restarts_pending : now < deadline)
         return false;
     if (!arrlen(t->steppers) && !t->flat_out && now - deadline > CATCH_UP_NSEC)
-        note_slip(d, now - deadline);
+        note_slip(d, now - deadline - CATCH_UP_NSEC);
     if (t->plan_stale)
         make_plan(d);
     t->in_tick = true;

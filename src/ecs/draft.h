@@ -45,6 +45,14 @@ void *draft_write(struct draft *d, entity_t e, const struct component *component
 
 /* Whole blocks, for systems. */
 
+/* If draft_guards, this follows each column in the draft's chunks, to catch overruns. */
+#define CANARY 0x9e3779b97f4a7c15
+
+static inline bool draft_guards(const struct component *component)
+{
+    return component->sort == SORT_COMPONENT && !component_sparse(component);
+}
+
 /* No block from this one on has entities. */
 uint32_t draft_block_end(const struct draft *d);
 /* One word of the set of blocks that may have the component. */

@@ -174,9 +174,11 @@ void image_load_slots(struct world *w, uint32_t block, const struct slots_blob *
 
 static bool same_type(const struct field *a, const struct field *b)
 {
-    SCOPED(memory) char *first = a == b ? NULL : field_type_text(a);
-    SCOPED(memory) char *second = a == b ? NULL : field_type_text(b);
-    return a == b || same(first, second);
+    bool equal = a->type == b->type && a->size == b->size && a->element_size == b->element_size &&
+                 arrlen(a->names) <= arrlen(b->names);
+    EACH (name, a->names)
+        equal = equal && b->names && same(*name, b->names[name - a->names]);
+    return equal;
 }
 
 static void load_column(char *chunk, const struct field *f, const struct mask *present,

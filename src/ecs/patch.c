@@ -13,6 +13,8 @@ static uint64_t new_chunk(struct draft *d, const struct component *component)
     pthread_mutex_unlock(&d->arena_lock);
     if (!chunk)
         d->starved = true;
+    EACH_FIELD (f, component, chunk && draft_guards(component) ? component->all_fields : 0)
+        memcpy(d->arena->base + chunk + field_offset(f, BLOCK_ROWS), &(uint64_t){ CANARY }, sizeof(uint64_t));
     return chunk;
 }
 

@@ -31,7 +31,7 @@ bool draft_unlock_bank(struct draft *d, struct bank_grant bank)
         return false;
     d->unlocked = bank;
     return !bank.size ||
-           mmap(window_of(d), bank.size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+           mmap(window_of(d), bank.size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE,
                 w->shelves_fd, (off_t)(bank.offset - w->arena.limit)) != MAP_FAILED;
 }
 

@@ -266,11 +266,11 @@ typedef enum wd_access {
 
 typedef struct wd_term {
     wd_access access;
+    int line;
     const char *component, *field;
     const char *element; /* The C type of one element. */
     size_t size;
     const char *file;
-    int line;
     const void *bound[2];
 } wd_term;
 
@@ -349,7 +349,7 @@ static inline wd_value wd_from_value_(wd_value value)
     (__typeof__(type) *)0, (char (*)[1])0))
 
 #define WD_DESCRIBE_(n, kind, type, component, field, name, line) \
-    { WD_ACCESS_##kind, #component, #field, WD_ELEMENT_(type), sizeof(type), __FILE__, line, { 0 } }
+    { WD_ACCESS_##kind, line, #component, #field, WD_ELEMENT_(type), sizeof(type), __FILE__, { 0 } }
 #define WD_LIST_(n, term) WD_CALL_(WD_DESCRIBE_, n, WD_OPEN_ term),
 
 /* Each kind of term keeps or drops a piece of text. */

@@ -174,7 +174,9 @@ static int keep_orphans(struct store *s, struct schema *schema, char ***notes, s
 
 int store_match_schema(struct store *s, struct schema *schema, char ***notes, struct error *err)
 {
-    int64_t next_number = s->saved.numbers ? arrlast(s->saved.numbers) + 1 : SLOTS_NUMBER + 1;
+    int64_t next_number = SLOTS_NUMBER + 1;
+    EACH (number, s->saved.numbers)
+        next_number = *number + 1;
     int r = keep_orphans(s, schema, notes, err);
     EACH (component, schema->components)
         if (r >= 0)

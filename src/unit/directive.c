@@ -21,13 +21,6 @@ static void show_text(const struct directive *d, const void *slot, struct pack *
     pack_text(p, d->name, *(char *const *)slot);
 }
 
-static int read_path(const struct directive *d, const char *text, void *slot, struct error *err)
-{
-    SCOPED(strings) char **words = NULL;
-    int r = *text == '"' || *text == '\'' ? text_split(text, "", &words, err) : 0;
-    return r < 0 ? r : read_text(d, words ? words[0] : text, slot, err);
-}
-
 static int read_bool(const struct directive *d, const char *text, void *slot, struct error *err)
 {
     (void)d;
@@ -204,7 +197,7 @@ const struct directive_type directive_text = {
     .free_text = true,
 };
 const struct directive_type directive_path = {
-    .parse = read_path,
+    .parse = read_text,
     .pack = show_text,
     .size = sizeof(char *),
     .store = STORE_TEXT,
@@ -271,7 +264,7 @@ static int assign_words(const struct directive *d, const char *value, void *slot
 int directive_assign(const struct directive *d, char *value, void *target, struct error *err)
 {
     if (!d->type->free_text)
-        value = ini_strip_comment(value);
+        value = d->type->store == STORE_LIST ? ini_strip_comment(value) : ini_bare_value(value);
     if (!*value || d->type->replaces)
         reset(d, target);
     if (!*value)

@@ -38,9 +38,11 @@ extern const struct directive_type directive_text, directive_path, directive_fla
     directive_budget, directive_words, directive_links, directive_command, directive_units;
 
 /* The type and offset of a row. A member of the wrong C type does not compile. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define DIRECTIVE_SLOT(kind, c_type, owner, member) \
     .type = &directive_##kind, .offset = _Generic(((owner *)0)->member, c_type \
                                                   : offsetof(owner, member))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 void directives_init(const struct directive *table, void *target);
 void directives_cleanup(const struct directive *table, void *target);

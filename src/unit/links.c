@@ -91,14 +91,14 @@ static void break_cycle(const struct builder *b, const bool *placed, int start)
     SCOPED(array) int *path = NULL;
     SCOPED(memory) int *position = xcalloc(arrlenu(b->units), sizeof *position);
     int at = start;
-    while (!position[at]) {
+    do {
         arrput(path, at);
         position[at] = (int)arrlen(path);
         const int *next = b->links->of[at].after;
         while (placed[*next])
             next++;
         at = *next;
-    }
+    } while (!position[at]);
     const int *cycle = path + position[at] - 1;
     size_t length = arrlenu(path) + 1 - (size_t)position[at];
     for (size_t i = 0; i < length; i++) {

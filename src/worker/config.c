@@ -67,13 +67,8 @@ static const char *bare_value(wd *w, const char *key)
 {
     static char *copy;
     xreplace(&copy, wd_config_text(w, key, NULL));
-    char *value = copy ? ini_strip_comment(copy) : NULL;
-    size_t size = value ? strlen(value) : 0;
-    if (size >= 2 && strchr("\"'", value[0]) && value[size - 1] == value[0]) {
-        value[size - 1] = 0;
-        value++;
-    }
-    return size ? value : NULL;
+    char *value = copy ? ini_bare_value(copy) : NULL;
+    return value && *value ? value : NULL;
 }
 
 double wd_config_number(wd *w, const char *key, double fallback)

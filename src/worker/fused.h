@@ -24,7 +24,7 @@ struct group {
     struct column {
         const struct field *field;
         char *start;
-        uint64_t hidden; /* See guard_set. */
+        uint64_t hidden; /* What a canary covers for now. */
         uint32_t offset, size;
         uint16_t use;
         bool written;

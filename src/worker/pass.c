@@ -74,16 +74,13 @@ static void *array_of(struct visit *v, const wd_term *term, uint32_t first, uint
     return column + (size_t)first * term_field(term)->size;
 }
 
-static void guard_columns(const struct visit *v, bool lift)
+/* Only at the end of a block: elsewhere the body may have reached the next row through `w`. */
+static void check_canaries(const struct visit *v)
 {
     EACH_TERM (term, v->system) {
-        if (term->access != WD_ACCESS_WRITE || !term_on_rows(term))
-            continue;
-        char *end = v->columns[term - v->system->declared->terms] +
-                    (size_t)term_field(term)->size * BLOCK_ROWS;
-        if (!lift)
-            guard_set(end);
-        else if (!guard_lift(end, CANARY))
+        ptrdiff_t i = term - v->system->declared->terms;
+        if (term->access == WD_ACCESS_WRITE && draft_guards(term_component(term)) &&
+            !canary_lives(v->columns[i] + (size_t)term_field(term)->size * BLOCK_ROWS))
             fail_overrun(v->w, term_component(term), term_field(term));
     }
 }
@@ -93,12 +90,9 @@ static void call_body(struct visit *v, uint32_t first, uint32_t end)
     void *arrays[TERMS_MAX], **next = arrays;
     EACH_TERM (term, v->system)
         *next++ = array_of(v, term, first, end);
-    /* Elsewhere the next row may be in use, and the body may reach it through `w`. */
-    if (end == BLOCK_ROWS)
-        guard_columns(v, false);
     v->system->body(v->w, (wd_rows){ (int)(end - first), v->w->order.dt }, next);
     if (end == BLOCK_ROWS)
-        guard_columns(v, true);
+        check_canaries(v);
     v->progressed = true;
 }
 

@@ -11,7 +11,7 @@ struct trip {
     struct group *group;
     const struct mask *rows;
     uint32_t first, count;
-    bool packed, streaming;
+    bool packed, streaming, guarded;
     const struct chunk_plan *plans, *next;
 };
 
@@ -129,6 +129,11 @@ static void fill_scratch(const struct trip *t, uint32_t block)
     }
 }
 
+static char *end_of(const struct trip *t, const struct column *column)
+{
+    return column->start + (size_t)column->size * t->count;
+}
+
 static void open_columns(const struct trip *t, uint32_t block)
 {
     EACH (column, t->group->columns)
@@ -137,9 +142,13 @@ static void open_columns(const struct trip *t, uint32_t block)
                 t->plans[column->use].chunk + column->offset + (size_t)column->size * t->first;
     if (t->packed || t->group->has_ids)
         fill_scratch(t, block);
-    EACH (column, t->group->columns)
-        if (column->written)
-            column->hidden = guard_set(column->start + (size_t)column->size * t->count);
+    /* Where there is no canary, one stands in for the word after the rows. */
+    EACH (column, t->guarded ? NULL : t->group->columns) {
+        if (column->written) {
+            memcpy(&column->hidden, end_of(t, column), sizeof column->hidden);
+            memcpy(end_of(t, column), &(uint64_t){ CANARY }, sizeof column->hidden);
+        }
+    }
 }
 
 static void close_columns(const struct trip *t)
@@ -147,8 +156,10 @@ static void close_columns(const struct trip *t)
     EACH (column, t->group->columns) {
         if (!column->written)
             continue;
-        if (!guard_lift(column->start + (size_t)column->size * t->count, column->hidden))
+        if (!canary_lives(end_of(t, column)))
             fail_overrun(t->w, t->group->uses[column->use].component, column->field);
+        if (!t->guarded)
+            memcpy(end_of(t, column), &column->hidden, sizeof column->hidden);
         if (t->packed)
             rows_unpack(t->plans[column->use].chunk + column->offset, column->start, t->rows,
                         column->size);
@@ -206,6 +217,9 @@ void group_run(wd *w, struct lane *lane, struct group *g, const struct sweep *sw
         t.count = mask_count(t.rows);
         t.packed = bit_find(t.rows->words, t.first, BLOCK_ROWS, false) != t.first + t.count;
     }
+    t.guarded = t.count == BLOCK_ROWS;
+    EACH (use, g->uses)
+        t.guarded &= draft_guards(use->component);
     plan_chunks(&t, sweep);
     for (size_t i = 0; i < sweep->count; i++) {
         t.plans = lane->plans + i * arrlenu(g->uses);

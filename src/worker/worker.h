@@ -129,23 +129,9 @@ void module_load(wd *w);
 /* The advice for a write outside Writes=. */
 const char *writes_advice(wd *w, const struct component *component);
 
-/* Catches a system that writes past its rows: guard_set hides the word that follows them behind a
- * canary, and guard_lift puts it back and says whether the canary lived. */
-#define CANARY 0x9e3779b97f4a7c15
-
-static inline uint64_t guard_set(char *end)
+static inline bool canary_lives(const char *end)
 {
-    uint64_t hidden, canary = CANARY;
-    memcpy(&hidden, end, sizeof hidden);
-    memcpy(end, &canary, sizeof canary);
-    return hidden;
-}
-
-static inline bool guard_lift(char *end, uint64_t hidden)
-{
-    bool intact = memcmp(end, &(uint64_t){ CANARY }, sizeof hidden) == 0;
-    memcpy(end, &hidden, sizeof hidden);
-    return intact;
+    return memcmp(end, &(uint64_t){ CANARY }, sizeof(uint64_t)) == 0;
 }
 
 __attribute__((noreturn)) void fail_overrun(wd *w, const struct component *component,
