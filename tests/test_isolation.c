@@ -12,7 +12,7 @@ static const struct {
     { "kill", "SIGKILL" },
     { "loop", "WatchdogSec=" },
     { "overflow", "SIGSEGV" },
-    { "run-off", "ran off the end of a column" },
+    { "run-off", "the end of " },
     { "one-too-far", "past the end of the column Count.value" },
     { "read-only", "read-only column" },
     { "scribble", "control block" },

@@ -117,8 +117,8 @@ END_TEST
 
 START_TEST(world_conf_reads_as_people_save_it)
 {
-    put("w/World.conf",
-        "\xef\xbb\xbf[world]\r\n  tickrate = 25 Hz  # slow\r\nSEED=\t\"9\"\r\nSaveRateMax=1 mb\r\n");
+    put("w/World.conf", "\xef\xbb\xbf[world]\r\n  tickrate = 25 Hz  # "
+                        "slow\r\nSEED=\t\"9\"\r\nSaveRateMax=1 mb\r\n");
     int pid = world_start("--paused");
     json_t *status = ctl("status");
     ck_assert_int_eq(number_in(status, "tick_rate"), 25);

@@ -130,7 +130,9 @@ int ini_parse(const char *path, const char *text, size_t size, ini_handler *hand
     for (const char *s = text; zero && s < zero; s++)
         line += *s == '\n';
     if (zero)
-        return error_invalid(err, "%s:%u: the file is UTF-16, or has a zero byte; save it as UTF-8 text", path, line);
+        return error_invalid(err,
+                             "%s:%u: the file is UTF-16, or has a zero byte; save it as UTF-8 text",
+                             path, line);
 
     SCOPED(memory) char *copy = xstrndup(text, size);
     struct parser p = { .line.path = path, .handler = handler, .context = context };

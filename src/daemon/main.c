@@ -42,8 +42,8 @@ static const struct option long_options[] = {
     { 0 },
 };
 
-static int check_setting(const char *option, const char *directive, const char *value, const char **slot,
-                         struct error *err)
+static int check_setting(const char *option, const char *directive, const char *value,
+                         const char **slot, struct error *err)
 {
     struct settings scratch = { 0 };
     *slot = value;
@@ -66,8 +66,9 @@ static int take_option(struct options *options, int letter, char *value, struct 
         return 0;
     case 'r':
         options->rate = value;
-        return same_nocase(value, "max") ? 0
-                                          : check_setting("rate", "TickRate", value, &options->rate, err);
+        return same_nocase(value, "max")
+                   ? 0
+                   : check_setting("rate", "TickRate", value, &options->rate, err);
     case 't':
         return check_setting("threads", "Threads", value, &options->threads, err);
     case 'e':

@@ -198,7 +198,7 @@ static void commit(struct daemon *d, struct process *p)
     if (p->hook == HOOK_TURN) {
         count_turn(s, p->result.nsec);
     } else {
-        d->saver.owed |= progressed || arrlen(p->changes.entries);
+        d->saver.owed |= progressed || !changes_empty(&p->changes);
         supervise_turn_done(p);
     }
 }

@@ -73,7 +73,7 @@ static void copy_change(const struct copy *copy, const struct change *change)
     const struct component *component = copy->world->schema->components[change->component];
     const struct mask *written = changes_mask(copy->changes, change->written);
     const char *from = copy->changes->source->base + change->chunk;
-    char *to = copy->world->arena.base + block_of(copy->world, change)->chunk;
+    char *to = block_chunk(copy->world, block_of(copy->world, change));
     bool stream = written == &mask_all && copy->changes->bytes >= STREAM_FROM;
 
     EACH_FIELD (f, component, change->fields) {
@@ -109,15 +109,16 @@ static void spawn(struct world *w, const struct change *change, const struct mas
     world_settle_slots(w, change->block, mask_count(&born), stamp);
 }
 
-static void set_rows(struct world *w, const struct change *change, const struct mask *present,
+static void set_rows(struct world *w, const struct changes *changes, const struct change *change,
                      uint64_t stamp)
 {
+    const struct mask *present = changes_mask(changes, change->present);
     const struct component *component = w->schema->components[change->component];
     struct block *b = block_of(w, change);
     struct mask living;
     if (change->shelved) {
-        block_shelve(w, component, b, change->chunk);
-        tidy_strings(w->arena.base + b->chunk, component, UINT64_MAX, present);
+        block_shelve(w, component, b, changes->shelf, change->chunk);
+        tidy_strings(block_chunk(w, b), component, UINT64_MAX, present);
     }
     /* A full block of this component has no dead rows. */
     if (change->block && b->count < BLOCK_ROWS) {
@@ -151,13 +152,25 @@ static void despawn(struct world *w, uint32_t block, const struct mask *rows, ui
     world_settle_slots(w, block, -(int64_t)mask_count(&dying), stamp);
 }
 
+static bool is_shelved(const void *changes, unsigned component, uint32_t block)
+{
+    const struct change *change = changes_find(changes, component, block);
+    return change && change->shelved;
+}
+
 int changes_apply(const struct changes *changes, struct world *w, uint64_t stamp, struct team *team,
                   struct error *err)
 {
     size_t count = arrlenu(changes->entries);
-    int r = count ? reserve(changes, w, stamp, err) : 0;
-    if (r < 0 || !count)
+    if (changes_empty(changes))
+        return 0;
+    if (changes->flip == FLIP_LISTED && !shelf_evacuate(w, changes->shelf, is_shelved, changes))
+        return error_set(err, -ENOMEM, "no memory for its changes; raise MemoryMax= in world.conf");
+    int r = reserve(changes, w, stamp, err);
+    if (r < 0)
         return r;
+    if (changes->flip != FLIP_NONE)
+        shelf_flip(w, changes->shelf, stamp);
 
     size_t grain = MAX(count * PIECE / MAX(changes->bytes, 1), 1);
     if (changes->bytes)
@@ -165,7 +178,7 @@ int changes_apply(const struct changes *changes, struct world *w, uint64_t stamp
 
     EACH (change, changes->entries) {
         if (change->component != CHANGE_SLOTS)
-            set_rows(w, change, changes_mask(changes, change->present), stamp);
+            set_rows(w, changes, change, stamp);
         else if (change->spawned != MASK_NONE)
             spawn(w, change, changes_mask(changes, change->spawned), stamp);
     }

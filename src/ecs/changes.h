@@ -16,7 +16,7 @@ enum { MASK_NONE, MASK_ALL, MASK_LISTED };
  * by block, then component: the order of a draft's memory, and of its threads' shares. */
 struct change {
     uint16_t component, block;
-    uint32_t shelved; /* `chunk` is the whole new chunk, in the open bank. */
+    uint32_t shelved; /* `chunk` is the place of the whole new chunk in the open bank. */
     union {
         struct {
             uint32_t present, written; /* All rows that now have it, and those with new values. */
@@ -29,10 +29,17 @@ struct change {
     };
 };
 
+enum flip {
+    FLIP_NONE,
+    FLIP_LISTED, /* The open bank has the chunks that are listed as shelved. */
+    FLIP_ALL, /* It has every chunk of the shelf as well, listed or not. */
+};
+
 /* Where a draft's arena holds the entries, with the masks behind them. */
 struct change_place {
     uint64_t offset;
     uint32_t count, masks;
+    uint32_t flip;
     uint64_t shelf_wanted; /* For shelf_open. */
 };
 
@@ -41,6 +48,8 @@ struct changes {
     struct change *entries;
     struct mask *masks;
     const struct arena *source;
+    enum flip flip;
+    uint32_t shelf;
     uint64_t bytes; /* Roughly what applying it copies. */
 };
 
@@ -64,6 +73,15 @@ int changes_validate(struct changes *changes, const struct world *w, const struc
  * an earlier list despawned are dropped. `team` may be NULL. */
 int changes_apply(const struct changes *changes, struct world *w, uint64_t stamp, struct team *team,
                   struct error *err) MUST_CHECK;
+
+/* The list's entry for one component in one block, or NULL. */
+const struct change *changes_find(const struct changes *changes, unsigned component,
+                                  uint32_t block);
+
+static inline bool changes_empty(const struct changes *changes)
+{
+    return !arrlen(changes->entries) && changes->flip == FLIP_NONE;
+}
 
 static inline const struct mask *changes_mask(const struct changes *changes, uint32_t number)
 {

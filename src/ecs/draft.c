@@ -71,8 +71,7 @@ static void find_changed(struct draft *d)
 static void close_patches(struct draft *d)
 {
     find_changed(d);
-    EACH_TOUCHED(block, d)
-    {
+    EACH_TOUCHED (block, d) {
         EACH (id, d->changed)
             d->tables[*id]->patches[block].open = false;
         d->touched[block] = false;
@@ -118,7 +117,7 @@ void draft_begin(struct draft *d, const struct rights *rights, uint64_t stamp)
     bool released = d->releases != d->world->index->releases;
     /* Freed patches leave gaps on the shelf, which matter once it is full. */
     d->shelf_gaps |= released;
-    bool afresh = rights->bank.number != d->rights.bank.number ||
+    bool afresh = rights->bank.epoch != d->rights.bank.epoch ||
                   (d->shelf_gaps && d->shelf_wanted > d->shelf_filled && d->shelf_next);
     d->shelf_gaps &= !afresh;
     d->rights = *rights;
@@ -164,32 +163,72 @@ static void list_slots(struct draft *d)
     }
 }
 
-static void list_patch(struct draft *d, const struct component *component, uint32_t block)
+static bool on_own_shelf(const struct draft *d, const struct block *b)
+{
+    return b && b->shelf && b->shelf == d->rights.bank.shelf;
+}
+
+/* Notes what the patch's chunks will hold once the transaction is applied. Returns whether it has
+ * shelved a chunk that is on the shelf already. */
+static bool settle_patch(struct draft *d, const struct component *component, uint32_t block,
+                         uint32_t *listed)
 {
     struct patch *patch = draft_patch(d, component, block);
     if (!patch->open)
+        return false;
+    const struct block *b = world_block(d->world, component, block);
+    bool written = !mask_empty(patch_written(patch));
+    if (patch->whole)
+        patch->synced = written ? d->stamp : b ? block_values_stamp(d->world, b) : 0;
+    patch->stale[0] |= patch->fields;
+    patch->stale[1] |= patch->fields;
+    patch->shelved &= written;
+    d->shelf_wanted += patch->shelvable ? component->chunk_size : 0;
+    patch->implied = patch->shelved && !patch->reshaped && !component->checked_fields &&
+                     on_own_shelf(d, b) && b->chunk == patch_shelf_offset(patch);
+    *listed += !patch->implied;
+    if (!patch->shelved)
+        return false;
+    patch->stale[draft_bank_side(d)] = 0;
+    d->shelf_filled += component->chunk_size;
+    return on_own_shelf(d, b);
+}
+
+static void list_patch(struct draft *d, const struct component *component, uint32_t block,
+                       enum flip flip)
+{
+    const struct patch *patch = draft_patch(d, component, block);
+    if (!patch->open || (flip == FLIP_ALL && patch->implied))
         return;
     struct change change = { .component = (uint16_t)component->id, .block = (uint16_t)block };
     change.written = list_mask(d, patch_written(patch));
-    if (patch->whole) {
-        const struct block *b = world_block(d->world, component, block);
-        patch->synced = change.written != MASK_NONE ? d->stamp : b ? b->values_stamp : 0;
-    }
-    patch->stale[0] |= patch->fields;
-    patch->stale[1] |= patch->fields;
     if (change.written == MASK_NONE && !patch->reshaped)
         return;
     change.present = list_mask(d, draft_present(d, patch, component, block));
     change.fields = patch->fields;
-    change.chunk = patch->chunk;
-    d->shelf_wanted += patch->shelvable ? component->chunk_size : 0;
-    if (patch->shelved && change.written != MASK_NONE) {
-        change.shelved = true;
-        change.chunk = d->rights.bank.offset + patch_shelf_offset(patch);
-        patch->stale[d->rights.bank.side] = 0;
-        d->shelf_filled += component->chunk_size;
-    }
+    change.shelved = patch->shelved;
+    change.chunk = patch->shelved ? patch_shelf_offset(patch) : patch->chunk;
     arrput(d->entries, change);
+}
+
+static enum flip list_patches(struct draft *d)
+{
+    struct component *const *components = d->world->schema->components;
+    uint32_t renewed = 0, listed = 0;
+    find_changed(d);
+    EACH_TOUCHED (block, d)
+        EACH (id, d->changed)
+            renewed += settle_patch(d, components[*id], block, &listed);
+    enum flip flip = !d->shelf_filled ? FLIP_NONE
+                     : renewed == d->world->index->shelves[d->rights.bank.shelf].chunks
+                         ? FLIP_ALL
+                         : FLIP_LISTED;
+    if (flip == FLIP_ALL && !listed)
+        return flip;
+    EACH_TOUCHED (block, d)
+        EACH (id, d->changed)
+            list_patch(d, components[*id], block, flip);
+    return flip;
 }
 
 static bool store_list(struct draft *d, struct change_place *place)
@@ -209,8 +248,9 @@ static bool store_list(struct draft *d, struct change_place *place)
         memcpy(d->arena->base + d->list, d->entries, entries);
     if (masks)
         memcpy(d->arena->base + d->list + entries, d->masks, masks);
-    *place = (struct change_place){ d->list, (uint32_t)arrlen(d->entries),
-                                    (uint32_t)arrlen(d->masks), d->shelf_wanted };
+    place->offset = d->list;
+    place->count = (uint32_t)arrlen(d->entries);
+    place->masks = (uint32_t)arrlen(d->masks);
     return true;
 }
 
@@ -219,10 +259,8 @@ int draft_seal(struct draft *d, struct change_place *place, struct error *err)
     ARRAY_CLEAR(d->entries);
     ARRAY_CLEAR(d->masks);
     list_slots(d);
-    find_changed(d);
-    EACH_TOUCHED(block, d)
-    EACH (id, d->changed)
-        list_patch(d, d->world->schema->components[*id], block);
+    *place = (struct change_place){ .flip = list_patches(d) };
+    place->shelf_wanted = d->shelf_wanted;
     if (d->starved || !store_list(d, place))
         return error_set(err, -ENOMEM, "no memory for its changes; raise MemoryMax= in world.conf");
     return 0;

@@ -20,6 +20,7 @@ struct patch {
     uint32_t shelf; /* Its place in both banks; see patch_shelf_offset. */
     uint8_t edits, last_edits; /* How many sweeps have written to it, and did in its last turn. */
     bool shelvable, shelved; /* Since the last of those. */
+    bool implied; /* A flip of the whole shelf says all that there is to say of it. */
     bool open; /* Changed in this transaction; the members below count only then. */
     bool whole; /* The chunk holds every present row, not only the written ones. */
     bool reshaped; /* rows->present is in use, as rows were added or removed. */
@@ -92,7 +93,12 @@ static inline struct patch *draft_patch(const struct draft *d, const struct comp
 
 static inline uint64_t patch_shelf_offset(const struct patch *patch)
 {
-    return (uint64_t)(patch->shelf - 1) * 64;
+    return (uint64_t)patch->shelf * 64;
+}
+
+static inline unsigned draft_bank_side(const struct draft *d)
+{
+    return d->rights.bank.offset > d->rights.bank.other;
 }
 
 static inline const struct mask *patch_written(const struct patch *patch)

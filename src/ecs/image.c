@@ -58,7 +58,7 @@ static void plan(struct image *image, const struct world *w, uint64_t since)
         EACH_BIT (block, table->known.words, table->stamp > since ? index->block_end : 0) {
             const struct block *b = &table->blocks[block];
             size_t size = sizeof(struct mask) + (size_t)b->count * (*component)->row_size;
-            if (b->stamp > since)
+            if (block_stamp(w, b) > since)
                 plan_blob(image, (*component)->id, block, b->count ? size : 0);
         }
     }
@@ -80,7 +80,7 @@ static void fill_blob(const struct world *w, const struct blob *blob, char *to)
     }
     const struct component *component = w->schema->components[blob->component];
     const struct mask *present = world_rows(w, component, blob->block);
-    const char *chunk = w->arena.base + world_block(w, component, blob->block)->chunk;
+    const char *chunk = block_chunk(w, world_block(w, component, blob->block));
     to = mempcpy(to, present, sizeof *present);
     EACH (f, component->fields)
         to += rows_pack(to, chunk + f->column, present, f->size);
@@ -217,7 +217,7 @@ int image_load_rows(struct world *w, const struct component *component, uint32_t
     struct block *b = &w->index->tables[component->id].blocks[block];
     EACH (f, component->fields) {
         const struct field *source = sources[f - component->fields];
-        load_column(w->arena.base + b->chunk, f, &blob->present, source,
+        load_column(block_chunk(w, b), f, &blob->present, source,
                     source ? blob->columns[source - saved->fields] : NULL);
     }
     b->values_stamp = stamp;

@@ -14,7 +14,8 @@ static uint64_t new_chunk(struct draft *d, const struct component *component)
     if (!chunk)
         d->starved = true;
     EACH_FIELD (f, component, chunk && draft_guards(component) ? component->all_fields : 0)
-        memcpy(d->arena->base + chunk + field_offset(f, BLOCK_ROWS), &(uint64_t){ CANARY }, sizeof(uint64_t));
+        memcpy(d->arena->base + chunk + field_offset(f, BLOCK_ROWS), &(uint64_t){ CANARY },
+               sizeof(uint64_t));
     return chunk;
 }
 
@@ -30,7 +31,7 @@ static struct patch *first_touch(struct draft *d, const struct component *compon
         return NULL;
     const struct block *b = world_block(d->world, component, block);
     patch->open = d->touched[block] = true;
-    patch->whole = !b || patch->synced == b->values_stamp;
+    patch->whole = !b || patch->synced == block_values_stamp(d->world, b);
     /* Someone else has changed the block, perhaps right in a bank. */
     if (!b || !patch->whole)
         patch->stale[0] = patch->stale[1] = UINT64_MAX;
@@ -163,7 +164,7 @@ static const char *published_chunk(const struct draft *d, const struct component
                                    uint32_t block)
 {
     const struct block *b = world_block(d->world, component, block);
-    return b ? d->world->arena.base + b->chunk : NULL;
+    return b ? block_chunk(d->world, b) : NULL;
 }
 
 const void *draft_read(const struct draft *d, entity_t e, const struct component *component,

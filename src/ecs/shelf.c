@@ -1,68 +1,77 @@
 #include "ecs/shelf.h"
 
-#include <unistd.h>
-
-/* Below this, the daemon's copy costs less than changing protection twice. */
+/* Below this, the daemon's copy costs less than changing the worker's mappings. */
 #define SHELF_FROM (768 * KIB)
 
 /* How long a shelf may go mostly unused, and how long to wait after failing to make one. */
 enum { IDLE_TURNS_MAX = 256, REST_TURNS = 4096 };
 
-static struct bank *bank_of(struct world *w, uint32_t number)
+static void release_if_unused(struct world *w, struct shelf_state *state)
 {
-    return &w->banks[number - 1];
-}
-
-static void release_if_unused(struct world *w, struct bank *bank)
-{
-    if (bank->owned || bank->chunks)
+    if (state->owned || state->chunks)
         return;
-    memory_release(w->shelves_fd, bank->offset - w->arena.limit, bank->size);
-    w->shelved -= bank->size;
-    bank->size = 0;
+    memory_release(w->shelves_fd, state->start - w->arena.limit, 2 * state->size);
+    w->shelved -= 2 * state->size;
+    *state = (struct shelf_state){ 0 };
 }
 
 void block_drop_chunk(struct world *w, const struct component *component, struct block *b)
 {
-    if (b->bank) {
-        bank_of(w, b->bank)->chunks--;
-        release_if_unused(w, bank_of(w, b->bank));
+    if (b->shelf) {
+        struct shelf_state *state = &w->index->shelves[b->shelf];
+        b->stamp = block_stamp(w, b);
+        b->values_stamp = block_values_stamp(w, b);
+        state->chunks--;
+        state->checked_chunks -= component->checked_fields != 0;
+        release_if_unused(w, state);
     } else if (b->chunk) {
         arena_free(&w->arena, b->chunk, component_chunk_size(component),
                    component_sparse(component));
     }
-    b->chunk = b->bank = 0;
+    b->chunk = b->shelf = 0;
 }
 
-void block_shelve(struct world *w, const struct component *component, struct block *b,
-                  uint64_t chunk)
+void block_shelve(struct world *w, const struct component *component, struct block *b, uint32_t id,
+                  uint64_t place)
 {
-    if (b->bank && bank_of(w, b->bank)->owned)
-        bank_of(w, b->bank)->chunks--;
-    else
-        block_drop_chunk(w, component, b);
-    struct bank *bank = w->banks;
-    while (chunk - bank->offset >= bank->size)
-        bank++;
-    bank->chunks++;
-    b->bank = (uint32_t)(bank - w->banks) + 1;
-    b->chunk = chunk;
+    struct shelf_state *state = &w->index->shelves[id];
+    block_drop_chunk(w, component, b);
+    component_set_add(&state->components, component->id);
+    state->chunks++;
+    state->checked_chunks += component->checked_fields != 0;
+    b->shelf = id;
+    b->chunk = place;
 }
 
-/* Moves what is still published from a bank into the arena. Returns false if memory is short. */
-static bool evacuate(struct world *w, uint32_t number)
+static uint64_t open_bank(const struct shelf_state *state)
 {
-    EACH (component, bank_of(w, number)->chunks ? w->schema->components : NULL) {
-        struct table *table = &w->index->tables[(*component)->id];
+    return state->base == state->start ? state->start + state->size : state->start;
+}
+
+void shelf_flip(struct world *w, uint32_t id, uint64_t stamp)
+{
+    struct shelf_state *state = &w->index->shelves[id];
+    state->base = open_bank(state);
+    w->index->stamp = state->stamp = stamp;
+    EACH_BIT (component, state->components.bits, (uint32_t)arrlen(w->schema->components))
+        w->index->tables[component].stamp = stamp;
+}
+
+bool shelf_evacuate(struct world *w, uint32_t id, shelf_filter *stays, const void *context)
+{
+    const struct shelf_state *state = &w->index->shelves[id];
+    EACH_BIT (number, state->components.bits, (uint32_t)arrlen(w->schema->components)) {
+        const struct component *component = w->schema->components[number];
+        struct table *table = &w->index->tables[number];
         EACH_BIT (block, table->used.words, w->index->block_end) {
             struct block *b = &table->blocks[block];
-            if (b->bank != number)
+            if (b->shelf != id || (stays && stays(context, number, block)))
                 continue;
-            uint64_t home = arena_alloc(&w->arena, (*component)->chunk_size, false);
+            uint64_t home = arena_alloc(&w->arena, component->chunk_size, false);
             if (!home)
                 return false;
-            memcpy(w->arena.base + home, w->arena.base + b->chunk, (*component)->chunk_size);
-            block_drop_chunk(w, *component, b);
+            memcpy(w->arena.base + home, block_chunk(w, b), component->chunk_size);
+            block_drop_chunk(w, component, b);
             b->chunk = home;
         }
     }
@@ -71,73 +80,62 @@ static bool evacuate(struct world *w, uint32_t number)
 
 static uint64_t find_room(const struct world *w, uint64_t size)
 {
-    uint64_t offset = w->arena.limit;
-    for (bool moved = true; moved;) {
-        moved = false;
-        EACH (bank, w->banks) {
-            if (bank->size && bank->offset < offset + size && offset < bank->offset + bank->size) {
-                offset = bank->offset + bank->size;
-                moved = true;
-            }
+    uint64_t start = w->arena.limit;
+    for (uint32_t id = 1; id < SHELVES_MAX; id++) {
+        const struct shelf_state *other = &w->index->shelves[id];
+        if (other->size && other->start < start + size && start < other->start + 2 * other->size) {
+            start = other->start + 2 * other->size;
+            id = 0;
         }
     }
-    return offset;
+    return start;
 }
 
-static uint32_t bank_new(struct world *w, uint64_t size)
+static uint32_t shelf_new(struct world *w, uint64_t size)
 {
-    uint64_t offset = find_room(w, size), in_file = offset - w->arena.limit;
-    if (offset + size > w->arena.mapped)
+    uint64_t start = find_room(w, 2 * size);
+    uint32_t id = 1;
+    while (id < SHELVES_MAX && w->index->shelves[id].size)
+        id++;
+    /* It is a luxury, so it leaves half of the memory limit to the world. */
+    if (id == SHELVES_MAX || start + 2 * size > w->arena.mapped ||
+        w->arena.used + w->shelved + 2 * size > w->arena.limit / 2)
         return 0;
-    ptrdiff_t at = 0;
-    while (at < arrlen(w->banks) && w->banks[at].size)
-        at++;
-    if (at == arrlen(w->banks))
-        arrput(w->banks, (struct bank){ 0 });
-    struct bank *bank = &w->banks[at];
-    *bank = (struct bank){ offset, size, 0, true };
-    w->shelved += size;
-    for (uint64_t done = 0; bank->owned && done < size; done += HUGE_PAGE)
-        bank->owned =
-            memory_make_huge(w->shelves_fd, in_file + done, w->arena.base + offset + done);
-    release_if_unused(w, bank);
-    return bank->owned ? (uint32_t)at + 1 : 0;
+
+    struct shelf_state *state = &w->index->shelves[id];
+    *state = (struct shelf_state){ .base = start, .start = start, .size = size, .owned = true };
+    w->shelved += 2 * size;
+    for (uint64_t at = start; state->owned && at < start + 2 * size; at += HUGE_PAGE)
+        state->owned = memory_make_huge(w->shelves_fd, at - w->arena.limit, w->arena.base + at);
+    release_if_unused(w, state);
+    return state->owned ? id : 0;
 }
 
-/* A bank that cannot be emptied stays until its last chunk goes. */
+/* A shelf that cannot be emptied stays until its last chunk goes. */
 void shelf_close(struct shelf *shelf, struct world *w)
 {
-    for (int side = 0; side < 2; side++) {
-        if (!shelf->banks[side])
-            continue;
-        evacuate(w, shelf->banks[side]);
-        bank_of(w, shelf->banks[side])->owned = false;
-        release_if_unused(w, bank_of(w, shelf->banks[side]));
-        shelf->banks[side] = 0;
-    }
+    if (!shelf->id)
+        return;
+    shelf_evacuate(w, shelf->id, NULL, NULL);
+    w->index->shelves[shelf->id].owned = false;
+    release_if_unused(w, &w->index->shelves[shelf->id]);
+    shelf->id = 0;
 }
 
 static void resize(struct shelf *shelf, struct world *w, uint64_t wanted)
 {
     /* A world that has outgrown one shelf is likely to go on growing. */
-    uint64_t size = round_up(wanted + (shelf->banks[0] ? wanted / 4 : 0), HUGE_PAGE);
+    uint64_t size = round_up(wanted + (shelf->id ? wanted / 4 : 0), HUGE_PAGE);
     shelf_close(shelf, w);
-    shelf->number++;
+    shelf->epoch++;
     shelf->idle_turns = 0;
-    if (wanted < SHELF_FROM)
-        return;
-    /* It is a luxury, so it leaves half of the memory limit to the world. */
-    bool affordable = w->arena.used + w->shelved + 2 * size <= w->arena.limit / 2;
-    if (!affordable || !(shelf->banks[0] = bank_new(w, size)) ||
-        !(shelf->banks[1] = bank_new(w, size))) {
-        shelf_close(shelf, w);
+    if (wanted >= SHELF_FROM && !(shelf->id = shelf_new(w, size)))
         shelf->rest_turns = REST_TURNS;
-    }
 }
 
 struct bank_grant shelf_open(struct shelf *shelf, struct world *w, uint64_t wanted)
 {
-    uint64_t size = shelf->banks[0] ? bank_of(w, shelf->banks[0])->size : 0;
+    uint64_t size = w->index->shelves[shelf->id].size;
     wanted = MIN(wanted, w->arena.used + w->shelved);
     shelf->idle_turns = wanted < size / 4 ? shelf->idle_turns + 1 : 0;
     if (shelf->rest_turns)
@@ -146,10 +144,7 @@ struct bank_grant shelf_open(struct shelf *shelf, struct world *w, uint64_t want
              shelf->idle_turns > IDLE_TURNS_MAX)
         resize(shelf, w, wanted);
 
-    shelf->side = !shelf->side;
-    uint32_t number = shelf->banks[shelf->side];
-    if (!number || !evacuate(w, number))
-        return (struct bank_grant){ .number = shelf->number };
-    return (struct bank_grant){ bank_of(w, number)->offset, bank_of(w, number)->size, shelf->number,
-                                shelf->side };
+    const struct shelf_state *state = &w->index->shelves[shelf->id];
+    return (struct bank_grant){ open_bank(state), state->size, state->base, shelf->id,
+                                shelf->epoch };
 }

@@ -30,9 +30,9 @@ bool draft_unlock_bank(struct draft *d, struct bank_grant bank)
              0) == MAP_FAILED)
         return false;
     d->unlocked = bank;
-    return !bank.size ||
-           mmap(window_of(d), bank.size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE,
-                w->shelves_fd, (off_t)(bank.offset - w->arena.limit)) != MAP_FAILED;
+    return !bank.size || mmap(window_of(d), bank.size, PROT_READ | PROT_WRITE,
+                              MAP_SHARED | MAP_FIXED | MAP_POPULATE, w->shelves_fd,
+                              (off_t)(bank.offset - w->arena.limit)) != MAP_FAILED;
 }
 
 /* A chunk that is mostly constant would take two more copies of itself for little gain. */
@@ -47,6 +47,7 @@ static bool worth_shelving(const struct patch *patch, const struct component *co
 static bool find_place(struct draft *d, struct patch *patch, const struct component *component)
 {
     if (!patch->shelf) {
+        /* Place 0 stands for none, so places start one line in. */
         if (__atomic_load_n(&d->shelf_next, __ATOMIC_RELAXED) + component->chunk_size >
             d->rights.bank.size)
             return false;
@@ -71,7 +72,7 @@ struct shelving draft_shelve(struct draft *d, const struct component *component,
         return (struct shelving){ 0 };
 
     patch->shelved = true;
-    uint64_t fields = (patch->fields | patch->stale[d->rights.bank.side]) & component->all_fields;
+    uint64_t fields = (patch->fields | patch->stale[draft_bank_side(d)]) & component->all_fields;
     const struct field *first = &component->fields[__builtin_ctzll(fields)],
                        *last = &component->fields[63 - __builtin_clzll(fields)];
     return (struct shelving){

@@ -28,6 +28,7 @@ int changes_read(struct changes *changes, const struct arena *source, struct cha
         place.masks > 2 * (uint64_t)place.count)
         return corrupt(err, "out of bounds");
     changes->source = source;
+    changes->flip = MIN(place.flip, FLIP_ALL);
     ARRAY_CLEAR(changes->entries);
     ARRAY_CLEAR(changes->masks);
     if (entries)
@@ -47,6 +48,14 @@ static uint32_t rank(const struct change *change)
 static int compare_ranks(const void *a, const void *b)
 {
     return (rank(a) > rank(b)) - (rank(a) < rank(b));
+}
+
+const struct change *changes_find(const struct changes *changes, unsigned component, uint32_t block)
+{
+    const struct change key = { .component = (uint16_t)component, .block = (uint16_t)block };
+    return changes->entries ? bsearch(&key, changes->entries, arrlenu(changes->entries), sizeof key,
+                                      compare_ranks)
+                            : NULL;
 }
 
 static int check_shape(const struct changes *changes, const struct world *w, struct error *err)
@@ -83,9 +92,7 @@ static struct mask rows_in_reach(const struct changes *changes, const struct wor
 {
     struct mask rows = mask_none;
     EACH_BIT (id, rights->writes.bits, (uint32_t)arrlen(w->schema->components)) {
-        const struct change key = { .component = (uint16_t)id, .block = block };
-        const struct change *change =
-            bsearch(&key, changes->entries, arrlenu(changes->entries), sizeof key, compare_ranks);
+        const struct change *change = changes_find(changes, id, block);
         mask_or(&rows, world_rows(w, w->schema->components[id], block));
         if (change)
             mask_or(&rows, changes_mask(changes, change->present));
@@ -148,8 +155,7 @@ static int check_rows(struct changes *changes, const struct change *change, cons
         (resource && !rights->owner && !mask_equal(present, before)))
         return corrupt(err, "a misplaced resource");
     if (!mask_within(written, present) || (change->fields & ~component->all_fields) ||
-        !inside(change->shelved ? rights->bank.size : changes->source->size,
-                change->chunk - (change->shelved ? rights->bank.offset : 0),
+        !inside(change->shelved ? rights->bank.size : changes->source->size, change->chunk,
                 component_chunk_size(component)))
         return corrupt(err, "values out of bounds");
     if (!mask_within(present, before)) {
@@ -159,9 +165,10 @@ static int check_rows(struct changes *changes, const struct change *change, cons
             return corrupt(err, "a new row with no values");
     }
     if (change->shelved) {
-        if (resource || component_sparse(component) || change->written == MASK_NONE)
+        if (resource || component_sparse(component) || !change->chunk || changes->flip == FLIP_NONE)
             return corrupt(err, "a chunk that cannot be shelved");
-        return check_values(w->arena.base + change->chunk, component, UINT64_MAX, present, err);
+        return check_values(w->arena.base + rights->bank.offset + change->chunk, component,
+                            UINT64_MAX, present, err);
     }
     if (change->written != MASK_NONE) {
         uint32_t rows = mask_count(written);
@@ -172,11 +179,31 @@ static int check_rows(struct changes *changes, const struct change *change, cons
                         err);
 }
 
+/* Chunks whose values need checking must be listed, even in a flip of all. */
+static int check_flip(const struct changes *changes, const struct world *w, struct error *err)
+{
+    uint32_t listed = 0;
+    EACH (change, changes->entries) {
+        if (change->component == CHANGE_SLOTS || !change->shelved)
+            continue;
+        const struct component *component = w->schema->components[change->component];
+        const struct block *b = world_block(w, component, change->block);
+        listed += component->checked_fields && b && b->shelf == changes->shelf;
+    }
+    if (!changes->shelf ||
+        (changes->flip == FLIP_ALL && listed != w->index->shelves[changes->shelf].checked_chunks))
+        return corrupt(err, "a flip of chunks that are not there");
+    return 0;
+}
+
 int changes_validate(struct changes *changes, const struct world *w, const struct rights *rights,
                      struct error *err)
 {
     changes->bytes = 0;
+    changes->shelf = rights->bank.shelf;
     int r = check_shape(changes, w, err);
+    if (r >= 0 && changes->flip != FLIP_NONE)
+        r = check_flip(changes, w, err);
     EACH (change, changes->entries) {
         if (r < 0)
             break;

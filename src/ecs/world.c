@@ -67,7 +67,6 @@ void world_close(struct world *w)
         munmap(w->index, w->index_size);
     fd_cleanup(&w->index_fd);
     fd_cleanup(&w->shelves_fd);
-    arrfree(w->banks);
     arena_close(&w->arena);
     *w = WORLD_CLOSED;
 }

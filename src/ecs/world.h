@@ -31,7 +31,7 @@ struct block {
     uint64_t chunk;
     uint64_t stamp, values_stamp; /* The second ignores rows that were only removed. */
     uint32_t count;
-    uint32_t bank; /* 1 + the index of the bank that holds the chunk, or 0 for the arena. */
+    uint32_t shelf; /* If not 0, `chunk` is a place on this shelf, whose stamp counts too. */
 };
 
 struct table {
@@ -41,12 +41,24 @@ struct table {
     struct mask present[BLOCKS];
 };
 
+/* See shelf.h. Number 0 stands for the arena, and stays zero. */
+enum { SHELVES_MAX = 256 };
+
+struct shelf_state {
+    uint64_t base, stamp; /* The bank that is published, and since when. */
+    uint64_t start, size; /* Of the first bank; the second follows it. */
+    uint32_t chunks, checked_chunks; /* The second counts those with checked fields. */
+    bool owned;
+    struct component_set components;
+};
+
 struct world_index {
     uint64_t stamp, slots_stamp;
     uint64_t entities;
     uint64_t releases; /* Counts freed chunks, so that drafts know when to free theirs. */
     uint32_t block_end; /* No block from here on was ever used. */
     struct block_set occupied, full, known; /* Have live rows; have no free row; ever used. */
+    struct shelf_state shelves[SHELVES_MAX];
     struct slots slots[BLOCKS];
     uint32_t generations[1 << SLOT_BITS];
     struct table tables[];
@@ -61,10 +73,6 @@ struct world {
 
     /* The banks of shelves (shelf.h) are mapped right behind the arena, and share its offsets. */
     int shelves_fd;
-    struct bank {
-        uint64_t offset, size, chunks;
-        bool owned;
-    } * banks;
     uint64_t shelved;
 };
 
@@ -126,6 +134,21 @@ static inline bool world_alive(const struct world *w, entity_t e)
            w->index->generations[entity_slot(e)] == e >> SLOT_BITS;
 }
 
+static inline char *block_chunk(const struct world *w, const struct block *b)
+{
+    return w->arena.base + w->index->shelves[b->shelf].base + b->chunk;
+}
+
+static inline uint64_t block_stamp(const struct world *w, const struct block *b)
+{
+    return MAX(b->stamp, w->index->shelves[b->shelf].stamp);
+}
+
+static inline uint64_t block_values_stamp(const struct world *w, const struct block *b)
+{
+    return MAX(b->values_stamp, w->index->shelves[b->shelf].stamp);
+}
+
 /* NULL if no row of the block has the component. */
 static inline const struct block *world_block(const struct world *w,
                                               const struct component *component, uint32_t block)
@@ -161,8 +184,8 @@ static inline const void *world_read(const struct world *w, entity_t e,
 {
     if (!world_has(w, e, component))
         return NULL;
-    uint64_t chunk = w->index->tables[component->id].blocks[entity_block(e)].chunk;
-    return w->arena.base + chunk + field_offset(f, entity_row(e));
+    return block_chunk(w, &w->index->tables[component->id].blocks[entity_block(e)]) +
+           field_offset(f, entity_row(e));
 }
 
 /* Wide rows get sparse chunks, so that their memory follows the rows in use. */

@@ -170,15 +170,17 @@ static bool module_has_threads(const wd *w)
 /* The bank must be read-only again before the module runs again. Changing that is slow, so unless
  * the module has threads of its own it happens while the daemon commits, and readies the bank that
  * the next turn is likely to get. */
-static void finish(wd *w, const struct turn_result *result, struct bank_grant previous)
+static void finish(wd *w, const struct turn_result *result)
 {
+    struct bank_grant next = w->rights.bank;
+    if (result->changes.flip != FLIP_NONE)
+        next.offset = next.other;
     bool later = w->rights.bank.size && !module_has_threads(w);
     if (!later)
         unlock_bank(w, (struct bank_grant){ 0 });
     control_finish(w->control, w->ring, result);
     if (later)
-        unlock_bank(w,
-                    previous.number == w->rights.bank.number ? previous : (struct bank_grant){ 0 });
+        unlock_bank(w, next);
 }
 
 void turn_run(wd *w)
@@ -189,7 +191,6 @@ void turn_run(wd *w)
     w->progress = w->order.progress;
     w->rights.lease_first = w->order.lease_first;
     w->rights.lease_step = MAX(w->order.lease_step, 1);
-    struct bank_grant previous = w->rights.bank;
     w->rights.bank = w->order.bank;
     unlock_bank(w, w->rights.bank);
     team_set_spin(w->team, w->order.spin_nsec);
@@ -207,5 +208,5 @@ void turn_run(wd *w)
     result.progress = w->progress;
     result.draft_size = w->arena.size;
     result.nsec = clock_nsec() - w->meter.started;
-    finish(w, &result, previous);
+    finish(w, &result);
 }
