@@ -40,7 +40,7 @@ worldd_SOURCES = \
 	src/daemon/methods_status.c src/daemon/methods_units.c src/daemon/methods_world.c \
 	src/daemon/notify.c src/daemon/process.c src/daemon/reload.c src/daemon/request.h \
 	src/daemon/saver.c src/daemon/server.c src/daemon/service.h src/daemon/services.c \
-	src/daemon/stage.c src/daemon/supervise.c src/daemon/tick.c
+	src/daemon/stage.c src/daemon/stream.c src/daemon/supervise.c src/daemon/tick.c
 worldd_LDADD = libserver.a libecs.a libcommon.a $(UV_LIBS) $(SQLITE_LIBS) $(DW_LIBS) $(MSGPACK_LIBS)
 svcctl_SOURCES = \
 	ctl/call.c ctl/complete.c ctl/ctl.h ctl/dependencies.c ctl/edit.c ctl/files.c ctl/init.c \

@@ -46,9 +46,9 @@ int call(struct ctl *c, const char *method, const struct pack *parameters, int u
     int r = rpc_call(&c->client, method, parameters, &c->reply, &err);
     if (r < 0) {
         SCOPED(memory)
-        char *whole =
-            r == -EPIPE ? NULL
-                        : object_text(object_get(object_at(c->reply.frame.root, 2), "message"));
+        char *whole = r == -EPIPE
+                          ? NULL
+                          : object_text(object_get(object_at(c->reply.frame.root, 2), "message"));
         return complain(r == -ENOENT   ? unknown
                         : r == -EINVAL ? EXIT_USAGE
                                        : EXIT_FAILURE,

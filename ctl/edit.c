@@ -66,14 +66,13 @@ static void check_draft(struct session *s, char ***errors)
     xreplace(&s->files[at], s->draft);
 
     bool template = unit_name_is_template(s->name);
-    SCOPED(memory)
-    char *name = template ? xasprintf("%.*s1" UNIT_SUFFIX, (int)strcspn(s->name, "@") + 1, s->name)
-                          : xstrdup(s->name);
-    SCOPED(unit) struct unit *u = unit_load(name, s->files, NULL);
+    SCOPED(unit)
+    struct unit *u =
+        template ? unit_load_template(s->name, s->files) : unit_load(s->name, s->files, NULL);
     if (u->error)
         strings_add(errors, u->error);
     else if (!template)
-        check_folder(s->folder, name, u, errors);
+        check_folder(s->folder, s->name, u, errors);
 }
 
 static int install(const struct session *s, struct error *err)
@@ -118,8 +117,9 @@ int verb_edit(struct ctl *c)
             EXIT_FAILURE,
             "nothing was installed. Your draft is kept in %s; run the same command to go on",
             s.draft);
+    /* The edit has worked, even if the reload refuses some other unit. */
     if (!c->options['u'])
-        return verb_daemon_reload(c);
+        return verb_daemon_reload(c) && object_is_nil(c->reply.result);
     fputs(c->json ? "{}\n" : "", stdout);
     return 0;
 }

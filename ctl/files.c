@@ -146,7 +146,6 @@ static void check_paths(const char *folder, struct unit *u)
     }
 }
 
-/* A template has no meaning until it has an instance, so only its syntax is checked. */
 static void check_templates(const char *folder, char ***errors)
 {
     SCOPED(strings) char **templates = NULL;
@@ -154,11 +153,10 @@ static void check_templates(const char *folder, char ***errors)
     if (folder_list(folder, "@" UNIT_SUFFIX, &templates, &err) < 0)
         return;
     EACH (template, templates) {
-        SCOPED(memory)
-        char *name = xasprintf("%.*s@1" UNIT_SUFFIX, (int)strcspn(*template, "@"), *template);
+
         SCOPED(strings) char **files = NULL;
         unit_find_files(folder, *template, &files);
-        SCOPED(unit) struct unit *u = unit_load(name, files, NULL);
+        SCOPED(unit) struct unit *u = unit_load_template(*template, files);
         if (u->error)
             strings_add(errors, u->error);
     }

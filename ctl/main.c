@@ -52,10 +52,9 @@ static void print_options(const char *letters)
         if (!strchr(letters, option->letter))
             continue;
         SCOPED(memory)
-        char *spelling =
-            xasprintf("%s--%s %s",
-                      option->has_short ? (char[]){ '-', option->letter, ',', ' ', 0 } : "",
-                      option->name, option->value ? option->value : "");
+        char *spelling = xasprintf(
+            "%s--%s %s", option->has_short ? (char[]){ '-', option->letter, ',', ' ', 0 } : "",
+            option->name, option->value ? option->value : "");
         printf("  %-20s %s\n", spelling, option->help);
     }
 }
@@ -136,7 +135,7 @@ static int unknown_verb(const struct ctl *c, const char *name)
 static int run(struct ctl *c, int argc, char **argv)
 {
     if (!read_options(c, argc, argv))
-        return complain_usage(c, "cannot read the options");
+        return complain_usage(c, "put -- before an argument that starts with a dash");
     if (c->options['V'])
         return puts(PACKAGE_STRING) < 0;
     if (optind < argc && same(argv[optind], "help")) {

@@ -1,7 +1,9 @@
 /* The sql verb, and its three forms of output. */
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/json.h"
+#include "base/parse.h"
 #include "ctl.h"
 
 /* A join repeats names, and an object would keep only one of each: the second "x" becomes "x:2". */
@@ -79,6 +81,22 @@ static void print_table(msgpack_object columns, msgpack_object rows)
     table_print(&t, SIZE_MAX);
 }
 
+/* A plain decimal is a number; "007" and "0x10" stay text. */
+static msgpack_object typed_value(const char *text)
+{
+    struct error unused;
+    int64_t integer;
+    double real;
+    SCOPED(memory)
+    char *again = parse_signed(text, &integer, &unused) < 0 ? NULL : xasprintf("%" PRId64, integer);
+    if (again && same(again, text))
+        return object_from_int(integer);
+    bool decimal = strchr(text, '.') && !text[strspn(text, "-0123456789.")];
+    if (decimal && parse_real(text, &real, &unused) >= 0)
+        return object_from_real(real);
+    return object_from_text(text, strlen(text));
+}
+
 int verb_sql(struct ctl *c)
 {
     if (c->json && c->options['C'])
@@ -88,7 +106,7 @@ int verb_sql(struct ctl *c)
     pack_text(&p, "query", c->arguments[0]);
     pack_array(&p, "parameters");
     for (int i = 1; i < c->count; i++)
-        pack_text(&p, NULL, c->arguments[i]);
+        pack_object(&p, NULL, typed_value(c->arguments[i]));
     pack_end(&p);
     pack_end(&p);
     int status = call(c, "sql", &p, EXIT_FAILURE);

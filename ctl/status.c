@@ -103,6 +103,7 @@ static void print_world(msgpack_object world)
     print_heading(colour, object_from_text("worldd", 6), object_get(world, "folder"));
     print_row("State", colour, "%s%s, started %s", paused ? "paused" : "running",
               degraded ? ", degraded" : "", label_ago(number(world, "since")).text);
+    print_value_row("Why", YELLOW, object_get(world, "paused_because"));
     print_row("PID", PLAIN, "%" PRIu64, number(world, "pid"));
     print_row("Tick", PLAIN, "%" PRIu64 " at %g Hz", number(world, "tick"),
               object_real(object_get(world, "tick_rate")));

@@ -71,7 +71,7 @@ const struct verb verbs[] = {
     { "despawn", verb_despawn, "ID...", 1, -1, "", "Destroy entities", NULL },
     { "schema", verb_schema, "", 0, 0, "", "Print the components, resources and prefabs", NULL },
     { "sql", verb_sql, "QUERY [VALUE...]", 1, -1, "sC", "Save, then query the world",
-      "Each component is a table with a column \"entity\". Each VALUE is bound to a ? as text.\n"
+      "Each component is a table with a column \"entity\". Each VALUE is bound to a ?.\n"
       "Example: svcctl sql 'SELECT kind, avg(growth) FROM Crop GROUP BY kind'" },
     { "hash", verb_hash, "", 0, 0, "s", "Save, then print a hash of the world", NULL },
     { "init", verb_init, "DIR", 1, 1, "e", "Make a world from an example", NULL },

@@ -3,6 +3,7 @@
 
 #include "base/parse.h"
 #include "ctl.h"
+#include "schema/schema.h"
 
 int verb_clock(struct ctl *c)
 {
@@ -88,7 +89,8 @@ int verb_spawn(struct ctl *c)
     SCOPED(pack) struct pack p = { 0 };
     struct error err;
     uint64_t count = 1;
-    if (c->options['c'] && parse_unsigned(c->options['c'], 0, UINT64_MAX, &count, &err) < 0)
+    if (c->options['c'] &&
+        parse_unsigned(c->options['c'], 1, (1 << 24) - BLOCK_ROWS, &count, &err) < 0)
         return complain_usage(c, "--count: %s", err.message);
     pack_map(&p, NULL);
     pack_text(&p, "prefab", c->options['p']);

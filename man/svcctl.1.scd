@@ -15,7 +15,8 @@ svcctl - control a world that worldd runs
 	running world.
 
 *--json*
-	Print JSON, with the keys that *worldd-rpc*(7) lists. NaN and the infinities
+	Print JSON, with the keys that *worldd-rpc*(7) lists; *sql* prints an array of
+	row objects, and *logs* one of lines. NaN and the infinities
 	are the strings "nan", "inf" and "-inf". Errors go to standard error as text.
 
 *--help*
@@ -42,7 +43,7 @@ These wait for the result, and work while the world is paused.
 *reload* _unit_...
 	Provision the module again beside the running one, and swap them between two
 	ticks. No turn is missed, and if the new one fails the old one goes on. An
-	*ExecStart=* unit is restarted.
+	*ExecStart=* unit, or one that is waiting to restart, is restarted.
 
 *fail* [*-m* _text_] _unit_...
 	Stop the units and mark them failed. They stay down until they are started.
@@ -74,7 +75,8 @@ These wait for the result, and work while the world is paused.
 	restarts. The shares of fused systems are estimated by sampling. *q* quits.
 
 To debug a service, run *gdb -p* with the PID from *status*. The tick waits while
-gdb holds it, and the watchdog does not count that time.
+gdb holds it, and the watchdog does not count that time. *get* still answers; *sql*
+and commands that change the world wait.
 
 # UNIT FILES
 
@@ -124,8 +126,8 @@ All of these but *daemon-reload* take *--units* _dir_, and then need no daemon.
 	reads a stopped world.
 
 *sql* [*--csv*] [*--state* _dir_] _query_ [_value_...]
-	Save, then run one read-only SQLite statement. Each _value_ is bound to a *?*
-	as text. The services' tables are there, and each component is a table with
+	Save, then run one read-only SQLite statement. Each _value_ is bound to a *?*,
+	as a number if it is a plain decimal. The services' tables are there, and each component is a table with
 	a column _entity_ and one for each field. A resource is a table of one row.
 	Enums read as their names, arrays as JSON text, and a *u64* above 2^63-1 as
 	decimal text. In CSV, text that a spreadsheet would take for a formula gets an

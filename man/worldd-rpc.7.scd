@@ -53,7 +53,7 @@ in _nsec_.
 # THE WORLD
 
 *status*
-	Gives pid, tick, saved_tick, paused, degraded, entities, save_error, saves,
+	Gives pid, tick, saved_tick, paused, paused_because, degraded, entities, save_error, saves,
 	last_save_usec, time (in seconds), tick_rate, tick_nsec, slipped_ticks, memory,
 	threads, seed, since, folder, state_folder, version, problems, units, units_up,
 	and the names of units that are failed, waiting_for and flooding.

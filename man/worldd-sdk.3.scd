@@ -55,12 +55,12 @@ void wd_turn(wd *w)
 }
 ```
 
-Build it, start worldd so that it reads the new schema, and start the service:
+Build it and start worldd, which reads schemas as it starts. Then, in another
+terminal, run *svcctl start rabbits*.
 
 ```
 cc -shared -g $(pkg-config --cflags worldd) rabbits.c -o rabbits.so
-worldd &
-svcctl start rabbits
+worldd
 ```
 
 In a world from *svcctl init*, *make* builds every module. After an edit, build
@@ -127,7 +127,8 @@ these calls. *wd_run* runs one now.
 
 *wd_resume*(w, &pass) runs a pass until *Budget=* is used up, goes on from there in
 the next turn, and returns true when it reaches the end. In a loop of your own,
-*wd_exhausted*(w) counts an iteration and says when to stop.
+*wd_exhausted*(w) counts an iteration and says when to stop. Stepped and batch runs
+ignore time budgets, so the loop must also end when its work does.
 
 # ENTITIES
 
@@ -158,7 +159,8 @@ if (wd_get(w, WD_WORLD, Weather, rain) > 30)
 *wd_get* and *wd_set* are for scalars, and *wd_set_text* for strings. *wd_peek* and
 *wd_edit* return a pointer for reading or writing, and *wd_published* one to the
 value as the turn found it. *wd_enum*(w, "Crop.kind", "wheat") is an enum's number.
-A turn that leaves a bool, enum, entity or string with an impossible value fails.
+A turn that leaves a value that its type cannot hold, such as an enum past its last
+name, fails. An entity field may hold any id, dead or alive.
 
 # TIME AND CHANCE
 
@@ -191,7 +193,8 @@ if (t.rows)
 ```
 
 *wd_migrate* runs its statements as one transaction, once in a world's life. Each
-service numbers its own from 1; the instances of a template share theirs.
+service numbers its own from 1; the instances of a template share theirs. Changing
+one that has run fails the service.
 
 *wd_sql* runs one statement with bound arguments: numbers, strings, NULL and
 *wd_blob*(data, size). *wd_cell* returns one value of the result, with the members

@@ -33,7 +33,8 @@ match in any letter case.
 
 *[Resource* _Name_*]*
 	Fields that the world has once. With *transient* after the name, it exists
-	only while a running service lists it in *Resources=* or *Writes=*.
+	only while a running service lists it in *Resources=* or *Writes=*. It keeps
+	its values through a restart of that service or of worldd.
 
 *[Prefab* _name_*]*
 	Components and values to spawn with. _Comp_*=* alone adds one with its

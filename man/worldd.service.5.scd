@@ -96,11 +96,12 @@ relative to the world's folder, which is also each process's current folder.
 	with _notify_, once it sends READY=1 as in *sd_notify*(3).
 
 *AutoStart=*
-	Start it, unless it has ever been started or stopped by hand. Default: no.
+	Start it, unless it has ever been started or stopped by hand. For such a unit,
+	changing this starts or stops it at *daemon-reload*. Default: no.
 
 *Critical=*
 	If it does not come up at boot, worldd exits. If it or a requirement fails for
-	good later, the world saves and pauses. Default: no.
+	good later, or was failed by hand, the world saves and pauses. Default: no.
 
 *Writes=*
 	The components and resources that it may change. It may read all others.
@@ -148,7 +149,8 @@ relative to the world's folder, which is also each process's current folder.
 
 # [Config]
 
-The service's own settings. A key that a module does not read in its provision
+The service's own settings. Double quotes round a whole value are removed.
+A key that a module does not read in its provision
 draws a warning.
 
 # STAGES

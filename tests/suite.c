@@ -24,6 +24,13 @@ void give_up(const char *format, ...)
     abort();
 }
 
+void assert_contains(const char *text, const char *part, bool expected, int line)
+{
+    ck_assert_msg(text && (strstr(text, part) != NULL) == expected,
+                  "line %d: \"%s\" is %sin: %.1500s", line, part, expected ? "not " : "",
+                  text ? text : "nothing");
+}
+
 void put_unit(const char *name, const char *module, const char *more)
 {
     put(xasprintf("w/%s.service", name), "[Service]\nModule=%s/tests/modules/%s.so\n%s\n",

@@ -9,17 +9,9 @@ void add_tests(TCase *tests);
 
 #define ADD_ROWS(tests, test, rows) tcase_add_loop_test(tests, test, 0, COUNT(rows))
 
-#define ASSERT_HAS(text, part) \
-    do { \
-        const char *text_ = (text), *part_ = (part); \
-        ck_assert_msg(strstr(text_, part_), "\"%s\" is not in: %.1500s", part_, text_); \
-    } while (0)
-
-#define ASSERT_LACKS(text, part) \
-    do { \
-        const char *text_ = (text), *part_ = (part); \
-        ck_assert_msg(!strstr(text_, part_), "\"%s\" is in: %.1500s", part_, text_); \
-    } while (0)
+#define ASSERT_HAS(text, part) assert_contains(text, part, true, __LINE__)
+#define ASSERT_LACKS(text, part) assert_contains(text, part, false, __LINE__)
+void assert_contains(const char *text, const char *part, bool expected, int line);
 
 /* The command exits with `expected`, and says `part` on standard error. */
 #define ASSERT_FAILS(expected, part, ...) \

@@ -25,7 +25,7 @@ static const struct {
     { "svcctl set 1024 Count.value=1 Extra.small=256", 1, "Extra.small: 256 is out of range" },
     { "svcctl set 1024 Tally.turns=1", 1, "is a resource" },
     { "svcctl spawn --prefab conter", 1, "did you mean \"counter\"" },
-    { "svcctl spawn --count 99999999999", 2, "count must be" },
+    { "svcctl spawn --count 99999999999", 2, "out of range" },
     { "svcctl init w", 1, "not empty" },
     { "svcctl init x --example city", 1, "choose from" },
     { "svcctl hash --state nowhere", 1, "world.db" },

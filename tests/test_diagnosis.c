@@ -63,7 +63,7 @@ START_TEST(status_and_logs_answer_and_name_a_service_that_hangs_or_floods)
     int pid = world_start("%s", "");
     put("hung.turn.stuck", "%s", "");
     WAIT_UNTIL(status_names("waiting_for", "hung.service"));
-    ASSERT_HAS(must("svcctl status hung"), "running for");
+    ASSERT_HAS(must("svcctl get world && svcctl status hung"), "running for");
     WAIT_UNTIL(strstr(must("svcctl logs hung"), "holding up the tick"));
     must("touch loud.turn.flood && rm hung.turn.stuck");
 

@@ -376,8 +376,28 @@ START_TEST(a_spent_slot_is_retired)
 }
 END_TEST
 
+START_TEST(freed_memory_serves_places_of_another_size)
+{
+    struct arena arena;
+    OK(arena_create(&arena, memfd_make("arena", 0, &err), 4 * HUGE_PAGE, 0, &err));
+    for (uint64_t size = 10000; size < 15000; size += 1000) {
+        uint64_t *places = NULL;
+        for (uint64_t place; (place = arena_alloc(&arena, size, false));) {
+            memset(arena.base + place, (uint8_t)arrlen(places), size);
+            arrput(places, place);
+        }
+        ck_assert_uint_gt(arrlenu(places) * size, 3 * HUGE_PAGE);
+        EACH (place, places) {
+            HOLDS((uint8_t)arena.base[*place + size - 1] == (uint8_t)(place - places));
+            arena_free(&arena, *place, size, false);
+        }
+    }
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, freed_memory_serves_places_of_another_size);
     tcase_add_loop_test(tests, the_world_follows_its_model, 0, 10);
     tcase_add_loop_test(tests, corrupt_lists_change_nothing_foreign, 0, 2);
     tcase_add_test(tests, a_spent_slot_is_retired);

@@ -14,6 +14,7 @@ static const struct {
     { "overflow", "SIGSEGV" },
     { "run-off", "the end of " },
     { "one-too-far", "past the end of the column Count.value" },
+    { "pass-too-far", "past the end of the column Count.value" },
     { "read-only", "read-only column" },
     { "scribble", "control block" },
     { "scribble-zero", "control block" },
@@ -124,6 +125,7 @@ START_TEST(the_memory_limit_refuses_a_change_whole)
     ASSERT_FAILS(1, "MemoryMax=", "svcctl spawn --count 200000 Count Fixed");
     ck_assert_str_eq(world_hash(), before);
     must("svcctl spawn --count 200000 Fixed");
+
     world_stop(pid);
 }
 END_TEST

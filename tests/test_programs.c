@@ -50,17 +50,22 @@ START_TEST(programs_are_restarted_by_policy)
 }
 END_TEST
 
-START_TEST(stop_ends_a_stubborn_program_and_its_children)
+START_TEST(a_stubborn_programs_children_end_with_it_or_with_the_daemon)
 {
     put("w/p.service", "[Service]\nAutoStart=yes\nTimeoutStopSec=100ms\n"
                        "ExecStart=sh -c 'trap \"\" TERM; sleep 1000 & echo $! >../new; mv ../new "
                        "../child; wait'\n");
     int pid = world_start("--paused");
     WAIT_UNTIL(file_exists("child"));
-    must("svcctl stop p");
-    ASSERT_HAS(unit_error("p"), "TimeoutStopSec");
+    if (_i) {
+        kill(pid, SIGKILL);
+    } else {
+        must("svcctl stop p");
+        ASSERT_HAS(unit_error("p"), "TimeoutStopSec");
+        kill(pid, SIGTERM);
+    }
     WAIT_UNTIL(run("grep -q '^State:.[^Z]' /proc/$(cat child)/status").status != 0);
-    world_stop(pid);
+    ck_assert_int_eq(reap(pid), _i ? 128 + SIGKILL : 0);
 }
 END_TEST
 
@@ -84,6 +89,6 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_program_gets_its_config_and_may_use_the_socket_before_it_is_ready);
     tcase_add_test(tests, programs_are_restarted_by_policy);
-    tcase_add_test(tests, stop_ends_a_stubborn_program_and_its_children);
+    tcase_add_loop_test(tests, a_stubborn_programs_children_end_with_it_or_with_the_daemon, 0, 2);
     tcase_add_test(tests, the_daemon_tells_its_manager);
 }

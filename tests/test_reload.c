@@ -55,6 +55,7 @@ START_TEST(a_crash_restarts_the_module_that_last_worked)
     int pid = world_start("--paused");
     put("w/weather.so", "half copied");
     ASSERT_HAS(must("svcctl status weather"), "weather.so is newer on disk");
+    must("svcctl daemon-reload");
     kill((pid_t)unit_number("weather", "pid"), SIGKILL);
     WAIT_UNTIL(unit_number("weather", "restarts") == 1 && unit_is("weather", "up"));
     world_stop(pid);
@@ -102,8 +103,10 @@ START_TEST(sighup_reloads_and_a_removed_unit_runs_until_it_is_stopped)
     kill(pid, SIGHUP);
     WAIT_UNTIL(strstr(must("svcctl status a"), "its unit file is gone"));
     must("svcctl step && svcctl stop a");
-    ASSERT_FAILS(1, "its unit file is gone", "svcctl start a");
+    ASSERT_FAILS(5, "no unit a.service", "svcctl start a");
     ck_assert_uint_eq(json_array_size(ctl("list")), 0);
+    put_actor("a", "");
+    must("svcctl start a");
     world_stop(pid);
 }
 END_TEST
@@ -126,8 +129,48 @@ START_TEST(edit_installs_only_a_sound_draft_and_keeps_the_other)
 }
 END_TEST
 
+START_TEST(a_new_unit_cannot_take_down_a_running_one)
+{
+    put_actor("a", "AutoStart=yes");
+    int pid = world_start("--paused");
+    put("w/n.service", "[Unit]\nRequires=a\nBefore=a\n");
+    ASSERT_FAILS(3, "", "svcctl is-active n");
+    ASSERT_FAILS(1, "dependency cycle", "svcctl daemon-reload");
+    ASSERT_STATE("a", "up", "");
+    ASSERT_STATE("n", "down", "failed");
+    world_stop(pid);
+}
+END_TEST
+
+START_TEST(a_unit_may_go_while_a_command_names_it)
+{
+    put("w/a.service", "[Service]\nAutoStart=yes\n");
+    put_actor("b", "AutoStart=yes");
+    int pid = world_start("--paused");
+    put("b.deinit.hold", "%s", "");
+    int stop = launch("svcctl stop a b");
+    WAIT_UNTIL(unit_is("a", "down"));
+    must("rm w/a.service && svcctl daemon-reload && rm b.deinit.hold");
+    ck_assert_int_eq(reap(stop), 0);
+    world_stop(pid);
+}
+END_TEST
+
+START_TEST(reloading_a_service_that_waits_to_restart_restarts_it)
+{
+    put_actor("a", "AutoStart=yes\nRestartSec=1h");
+    int pid = world_start("--paused");
+    must("touch a.turn.fail && svcctl step && rm a.turn.fail && svcctl reload a");
+    ASSERT_STATE("a", "up", "");
+    world_stop(pid);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_new_unit_cannot_take_down_a_running_one);
+    tcase_add_test(tests, a_unit_may_go_while_a_command_names_it);
+    tcase_add_test(tests, reloading_a_service_that_waits_to_restart_restarts_it);
     tcase_add_test(tests, a_hundred_reloads_under_load_miss_no_turn);
     tcase_add_test(tests, a_reload_swaps_hooks_and_goes_back_if_up_fails);
     tcase_add_test(tests, a_crash_restarts_the_module_that_last_worked);

@@ -186,8 +186,37 @@ START_TEST(world_time_and_seed_carry_over)
 }
 END_TEST
 
+START_TEST(a_rename_happens_once_even_if_the_old_name_is_used_again)
+{
+    put("w/a.schema", "[Component A]\nhp=i32\nx=u8\ny=u8\n");
+    int pid = world_start("--paused");
+    must("svcctl spawn A.hp=7 A.x=1 A.y=2");
+    world_stop(pid);
+    put("w/a.schema", "[Component B was=A]\nmax=i32 was=hp\nhp=i32 default=3\nx=u8 was=y\ny=u8 "
+                      "was=x\n[Component A]\n");
+    for (int boot = 0; boot < 2; boot++) {
+        pid = world_start("--paused");
+        ck_assert_str_eq(must("svcctl --json get 1024"),
+                         "{\"B\":{\"max\":7,\"hp\":3,\"x\":2,\"y\":1}}\n");
+        world_stop(pid);
+    }
+}
+END_TEST
+
+START_TEST(a_save_that_was_moved_away_acknowledges_nothing)
+{
+    put_test_schema();
+    int pid = world_start("--paused");
+    ASSERT_FAILS(1, "has been deleted or moved", "mv w/state away && svcctl spawn Count");
+    must("mv away w/state && svcctl save");
+    world_stop(pid);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_rename_happens_once_even_if_the_old_name_is_used_again);
+    tcase_add_test(tests, a_save_that_was_moved_away_acknowledges_nothing);
     tcase_add_test(tests, what_was_acknowledged_survives_kill_9);
     tcase_add_test(tests, ticks_are_saved_unasked);
     tcase_add_test(tests, a_second_daemon_is_refused);

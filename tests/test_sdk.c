@@ -48,16 +48,25 @@ static const struct {
     { "void wd_provision(wd *w) { wd_config_number(w, \"Rate\", 0); }",
       "m.service:6: Rate: \"fast\" is not a number" },
     { "void wd_provision(wd *w) { wd_asset(w, \"map\"); }", "add it to Assets=" },
+    { "void wd_provision(wd *w) { wd_table a = wd_sql(w, \"SELECT 1\"); wd_sql(w, \"SELECT 2\"); "
+      "wd_cell(w, a, 0, 0); }",
+      "the result is gone" },
     { "void wd_provison(wd *w) {}", "has no hook" },
     { "void missing(void); void wd_turn(wd *w) { missing(); }", "undefined symbol: missing" },
 };
 
-static void start_compiled(const char *source, const char *says)
+static void compile(const char *source)
 {
     put_test_schema();
     put("w/m.c", "%s\n", source);
-    put("w/m.service", "[Service]\nModule=m.so\nWrites=Count Tally\n\n[Config]\nRate=fast\n");
+    put("w/m.service", "[Service]\nModule=m.so\nWrites=Count Tally Extra "
+                       "Label\nRestart=no\n[Config]\nRate=fast\n");
     must("cd w && cc -shared -fPIC -I\"$SOURCE/src/sdk\" m.c -o m.so");
+}
+
+static void start_compiled(const char *source, const char *says)
+{
+    compile(source);
     int pid = world_start("--paused");
     ASSERT_FAILS(1, says, "svcctl start m");
     ASSERT_STATE("m", "down", "failed");
@@ -161,8 +170,41 @@ START_TEST(a_stage_reads_the_world_as_it_began)
 }
 END_TEST
 
+static int start_source(const char *source)
+{
+    compile(xasprintf("#include <string.h>\n#include <worldd.h>\n%s", source));
+    int pid = world_start("--paused");
+    must("svcctl spawn Extra Label && svcctl start m && svcctl step 3");
+    return pid;
+}
+
+START_TEST(a_field_that_is_only_read_cannot_be_written_beside_one_that_is)
+{
+    int pid = start_source(
+        xasprintf("%s(s, WD_WRITE(double, Extra, wide), WD_READ(uint8_t, Extra, small))\n"
+                  "{ *wide = 1; *(volatile uint8_t *)small = 9; }\n" EACH_RUNS,
+                  _i ? "WD_PASS" : "WD_SYSTEM"));
+    ASSERT_HAS(unit_error("m"), "read-only column");
+    world_stop(pid);
+}
+END_TEST
+
+START_TEST(a_string_keeps_nothing_behind_its_end)
+{
+    int pid = start_source(
+        "WD_FIELDS(WD_WRITE(WD_STRING(8), Label, text));\n"
+        "void wd_turn(wd *w) { char *s = *wd_edit(w, 1024, Label, text);\n"
+        "if (wd_tick(w) < 3) strcpy(s, wd_tick(w) == 1 ? \"hello\" : \"a\"); else s[1] = 'b'; }");
+    ck_assert_str_eq(json_string_value(query("SELECT text FROM Label")), "ab");
+    world_stop(pid);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, a_field_that_is_only_read_cannot_be_written_beside_one_that_is, 0,
+                        2);
+    tcase_add_test(tests, a_string_keeps_nothing_behind_its_end);
     ADD_ROWS(tests, systems_match_a_model_on_any_cpu_and_thread_count, worlds);
     ADD_ROWS(tests, mistakes_fail_provision_and_say_what_to_change, mistakes);
     ADD_ROWS(tests, other_libraries_are_refused, strangers);

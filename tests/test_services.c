@@ -208,7 +208,7 @@ START_TEST(a_critical_unit_stops_the_boot_or_pauses_the_world)
     json_t *status;
     WAIT_UNTIL(json_is_true(json_object_get(status = ctl("status"), "paused")) &&
                number_in(status, "saved_tick") == number_in(status, "tick"));
-    ASSERT_HAS(must("svcctl logs"), "vital.service is Critical=");
+    ASSERT_HAS(must("svcctl status"), "vital.service is Critical=");
     world_stop(pid);
 }
 END_TEST
@@ -280,9 +280,11 @@ END_TEST
 
 START_TEST(instances_start_on_demand_and_are_remembered)
 {
-    put_actor("herd@", "[Config]\nGreeting=herd of the %i");
+    put_actor("herd@", "AutoStart=yes\n[Config]\nGreeting=herd of the %i");
     int pid = world_start("--paused");
     must("svcctl start herd@north herd@south");
+    ASSERT_FAILS(3, "", "svcctl stop herd@typo && svcctl is-active herd@other");
+    ck_assert_uint_eq(json_array_size(ctl("list")), 2);
     ASSERT_FAILS(5, "is a template", "svcctl start herd@");
     world_stop(pid);
     pid = world_start("--paused");
@@ -292,8 +294,47 @@ START_TEST(instances_start_on_demand_and_are_remembered)
 }
 END_TEST
 
+START_TEST(a_failure_for_good_has_the_same_effect_in_every_stepped_run)
+{
+    put_actor("held", "");
+    put_actor("holder", "AutoStart=yes\nRestart=no\n[Unit]\nRequires=held");
+    put("holder.turn.crash", "%s", "");
+    int pid = world_start("--paused");
+    must("svcctl step 2000");
+    ck_assert_int_eq(unit_number("held", "turns"), 1);
+    world_stop(pid);
+    ck_assert_int_eq(run("worldd --units w --ticks 2000 --set holder.Critical=yes").status, 1);
+    ck_assert_int_eq(number_in(ctl("hash --state w/state"), "tick"), 2001);
+}
+END_TEST
+
+START_TEST(a_typo_does_not_hide_that_a_unit_is_critical)
+{
+    put_actor("vital", "Restrat=no\nnonsense\nAutoStart=yes\nCritical=yes");
+    ASSERT_FAILS(1, "not booting", "worldd --units w");
+}
+END_TEST
+
+START_TEST(what_a_partly_failed_command_did_is_saved)
+{
+    put("w/world.conf", "[World]\nSaveIntervalSec=1h\n");
+    put("w/a.service", "[Unit]\n");
+    put("w/b.service", "[Service]\nModule=none.so\n");
+    int pid = world_start("--paused");
+    ASSERT_FAILS(1, "cannot start b.service", "svcctl start a b");
+    kill(pid, SIGKILL);
+    reap(pid);
+    pid = world_start("--paused");
+    ASSERT_STATE("a", "up", "");
+    world_stop(pid);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_failure_for_good_has_the_same_effect_in_every_stepped_run);
+    tcase_add_test(tests, a_typo_does_not_hide_that_a_unit_is_critical);
+    tcase_add_test(tests, what_a_partly_failed_command_did_is_saved);
     tcase_add_test(tests, hooks_run_in_order_and_populate_runs_once);
     tcase_add_test(tests, stop_and_fail_outlast_the_daemon_and_auto_start);
     tcase_add_test(tests, failure_names_its_root_and_dependents_return);

@@ -24,6 +24,12 @@ START_TEST(migrations_run_once_and_parameters_stay_values)
     ASSERT_HAS(log, "cell 4 0 0 3 [a]");
     ck_assert_int_eq(query_number("SELECT count(*) FROM runs"), 1);
     ck_assert_int_eq(query_number("SELECT count(*) FROM t"), 2);
+    ck_assert_str_eq(
+        must("svcctl sql --csv 'SELECT typeof(?) a, typeof(?) b, typeof(?) c' -- -5 2.50 007"),
+        "a,b,c\ninteger,real,text\n");
+    put("w/clerk.service.d/x.conf", "[Config]\nSecond=INSERT INTO runs VALUES (2)\n");
+    ASSERT_FAILS(1, "migration 2: it has changed since it ran",
+                 "svcctl daemon-reload && svcctl restart clerk");
     world_stop(pid);
 }
 END_TEST
@@ -44,6 +50,7 @@ static const struct {
       "INTO t VALUES (1, 2)",
       "FOREIGN KEY" },
     { "First=CREATE TABLE t (a UNIQUE); INSERT OR ROLLBACK INTO t VALUES (1), (1)", "UNIQUE" },
+    { "First=CREATE TABLE t (a REFERENCES worldd_components)", "foreign key may not refer" },
     { "Run=PRAGMA synchronous = OFF", "not allowed" },
     { "Run=ATTACH 'other.db' AS other", "not allowed" },
     { "Run=SELECT ?", "1 parameters, and 0 were given" },

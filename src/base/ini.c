@@ -11,6 +11,7 @@ struct parser {
     char *section;
     ini_handler *handler;
     void *context;
+    bool persistent;
 };
 
 char *ini_strip_comment(char *value)
@@ -96,6 +97,7 @@ static int parse_lines(struct parser *p, const char *s, struct error *err)
 {
     SCOPED(memory) char *joined = xcalloc(strlen(s) + 1, 1);
     size_t length = 0;
+    int status = 0;
     for (unsigned number = 1; *s || length; number++) {
         const char *line = s;
         size_t size = strcspn(s, "\r\n");
@@ -115,15 +117,20 @@ static int parse_lines(struct parser *p, const char *s, struct error *err)
         }
         joined[length] = 0;
         length = 0;
-        int r = parse_line(p, joined, err);
-        if (r < 0)
-            return r;
+        struct error why;
+        int r = parse_line(p, joined, &why);
+        if (r < 0 && status == 0) {
+            *err = why;
+            status = error_wrap(err, r, "%s:%u", p->line.path, p->line.number);
+        }
+        if (r < 0 && !p->persistent)
+            break;
     }
-    return 0;
+    return status;
 }
 
-int ini_parse(const char *path, const char *text, size_t size, ini_handler *handler, void *context,
-              struct error *err)
+static int parse(const char *path, const char *text, size_t size, struct parser p,
+                 struct error *err)
 {
     const char *zero = memchr(text, 0, size);
     unsigned line = 1;
@@ -135,10 +142,16 @@ int ini_parse(const char *path, const char *text, size_t size, ini_handler *hand
                              path, line);
 
     SCOPED(memory) char *copy = xstrndup(text, size);
-    struct parser p = { .line.path = path, .handler = handler, .context = context };
+    p.line.path = path;
     int r = parse_lines(&p, text_after(copy, BOM) ? copy + strlen(BOM) : copy, err);
     free(p.section);
-    return r < 0 ? error_wrap(err, r, "%s:%u", path, p.line.number) : 0;
+    return r;
+}
+
+int ini_parse(const char *path, const char *text, size_t size, ini_handler *handler, void *context,
+              struct error *err)
+{
+    return parse(path, text, size, (struct parser){ .handler = handler, .context = context }, err);
 }
 
 int ini_read(const char *path, ini_handler *handler, void *context, struct error *err)
@@ -146,5 +159,9 @@ int ini_read(const char *path, ini_handler *handler, void *context, struct error
     SCOPED(memory) char *text = NULL;
     size_t size;
     int r = file_read(path, INI_FILE_MAX, &text, &size, err);
-    return r < 0 ? r : ini_parse(path, text, size, handler, context, err);
+    return r < 0 ? r
+                 : parse(path, text, size,
+                         (struct parser){
+                             .handler = handler, .context = context, .persistent = true },
+                         err);
 }

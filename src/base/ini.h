@@ -20,6 +20,7 @@ typedef int ini_handler(void *context, const struct ini_line *line, struct error
  * Sections and keys that start with "X-" are skipped. */
 int ini_parse(const char *path, const char *text, size_t size, ini_handler *handler, void *context,
               struct error *err) MUST_CHECK;
+/* The same for a file, but it reads on after an error, and reports the first. */
 int ini_read(const char *path, ini_handler *handler, void *context, struct error *err) MUST_CHECK;
 
 /* Cuts a trailing " # comment" or " ; comment" that is outside quotes, in place. */

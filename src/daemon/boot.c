@@ -121,20 +121,28 @@ static int add_resources(struct daemon *d, struct error *err)
     return r < 0 ? r : editor_commit(&d->editor, err);
 }
 
+static enum wanted wanted_named(const char *name)
+{
+    enum wanted wanted = WANTED_COUNT - 1;
+    while (wanted != WANTED_DEFAULT && !same(name, wanted_names[wanted]))
+        wanted--;
+    return wanted;
+}
+
 static void recall_services(struct daemon *d, struct catalog *catalog, const struct ledger *ledger)
 {
     EACH (record, ledger->services) {
         struct service *s = service_add(d, record->name);
         s->populated = record->populated;
         memcpy(&s->progress, record->progress, MIN(record->progress_size, sizeof s->progress));
-        catalog_add(catalog, record->name);
+        if (wanted_keeps_instance(wanted_named(record->wanted)))
+            catalog_add(catalog, record->name);
     }
     SCOPED(merge_report) struct merge_report report = { 0 };
     services_merge(d, catalog, true, &report);
     EACH (record, ledger->services)
-        for (enum wanted wanted = 0; wanted < WANTED_COUNT; wanted++)
-            if (same(record->wanted, wanted_names[wanted]))
-                lifecycle_recall(d->lifecycle, service_find(d, record->name)->node, wanted);
+        lifecycle_recall(d->lifecycle, service_find(d, record->name)->node,
+                         wanted_named(record->wanted));
 }
 
 static int load_world(struct daemon *d, struct catalog *catalog, struct error *err)

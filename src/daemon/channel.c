@@ -8,29 +8,6 @@ struct sql_call {
     struct frame request;
 };
 
-struct sending {
-    uv_write_t write;
-    struct pack message;
-};
-
-static void on_sent(uv_write_t *write, int status)
-{
-    struct sending *sending = (struct sending *)write;
-    (void)status;
-    pack_cleanup(&sending->message);
-    free(sending);
-}
-
-/* Takes over the message. If the worker has died, its exit says so. */
-static void send_message(struct process *p, struct pack *message)
-{
-    struct sending *sending = xcalloc(1, sizeof *sending);
-    sending->message.data = TAKE(message->data);
-    uv_buf_t buffer = uv_buf_init(sending->message.data, (unsigned)arrlen(sending->message.data));
-    if (uv_write(&sending->write, (uv_stream_t *)&p->channel, &buffer, 1, on_sent) < 0)
-        on_sent(&sending->write, 0);
-}
-
 static void send_setup(struct process *p)
 {
     const struct daemon *d = p->daemon;
@@ -60,7 +37,7 @@ static void send_setup(struct process *p)
     }
     pack_end(&m);
     pack_end(&m);
-    send_message(p, &m);
+    stream_send(&p->channel, &m, NULL);
 }
 
 static void on_sql_done(struct store_job *job)
@@ -73,7 +50,7 @@ static void on_sql_done(struct store_job *job)
     }
     if (call->process) {
         call->process->sql = NULL;
-        send_message(call->process, &job->result);
+        stream_send(&call->process->channel, &job->result, NULL);
     }
     store_job_cleanup(job);
     frame_cleanup(&call->request);
@@ -212,22 +189,12 @@ static void take_output(struct process *p, const char *data, size_t size)
     }
 }
 
-/* A buffer that is never filled makes libuv go back to the loop after each read, so a flood cannot
- * hold up the tick. A pipe holds 64 KiB. */
-static char read_buffer[65 * KIB];
-
-static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
-{
-    (void)handle, (void)suggested;
-    *buffer = uv_buf_init(read_buffer, sizeof read_buffer);
-}
-
 static void take(struct process *p, const uv_pipe_t *from, ssize_t size)
 {
     if (from == &p->channel)
-        take_channel(p, read_buffer, size);
+        take_channel(p, stream_buffer().base, size);
     else if (size > 0)
-        take_output(p, read_buffer, (size_t)size);
+        take_output(p, stream_buffer().base, (size_t)size);
 }
 
 static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer)
@@ -239,8 +206,8 @@ static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer)
 
 void channel_open(struct process *p)
 {
-    uv_read_start((uv_stream_t *)&p->output, lend_buffer, on_read);
-    uv_read_start((uv_stream_t *)&p->channel, lend_buffer, on_read);
+    stream_read(&p->output, on_read);
+    stream_read(&p->channel, on_read);
     if (p->control)
         send_setup(p);
 }
@@ -251,7 +218,7 @@ void channel_drain(struct process *p)
     for (size_t i = 0; i < COUNT(pipes); i++) {
         int fd = -1;
         uv_fileno((uv_handle_t *)pipes[i], &fd);
-        ssize_t size = read(fd, read_buffer, sizeof read_buffer);
+        ssize_t size = read(fd, stream_buffer().base, stream_buffer().len);
         if (size >= 0)
             take(p, pipes[i], size);
     }

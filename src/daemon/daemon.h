@@ -53,6 +53,7 @@ struct stage {
 struct ticker {
     struct world_clock clock;
     bool paused, flat_out;
+    char *pause_reason;
     bool in_tick, plan_stale;
     struct service **plan; /* By stage, then by name. */
     size_t next_in_plan;
@@ -158,6 +159,12 @@ void daemon_submit(struct daemon *d, struct store_job *job);
 /* inspect.c: answers queries about a stopped world on standard input, a socket. */
 int inspect_serve(const char *folder);
 
+/* stream.c. All reads share one buffer. A send takes over the message; `sent` may be NULL. */
+uv_buf_t stream_buffer(void);
+bool stream_read(uv_pipe_t *pipe, uv_read_cb on_read);
+void stream_send(uv_pipe_t *pipe, struct pack *message,
+                 void (*sent)(uv_stream_t *stream, int status));
+
 /* notify.c */
 void notify_manager(const char *state);
 /* A socket for a program's sd_notify. Returns it, and its address in *address. */
@@ -182,7 +189,8 @@ void journal_cleanup(struct journal *journal);
 void tick_set_rate(struct world_clock *clock, double rate);
 uint64_t tick_time_nsec(const struct world_clock *clock, uint64_t tick);
 struct moment tick_moment(struct daemon *d);
-void tick_pause(struct daemon *d);
+/* `reason` is NULL if it was asked for. */
+void tick_pause(struct daemon *d, const char *reason);
 void tick_resume(struct daemon *d);
 /* Runs `count` more ticks flat out, then answers the request, which may be NULL. */
 void tick_step(struct daemon *d, uint64_t count, struct request *request);

@@ -91,6 +91,8 @@ static void finish_boot(struct daemon *d)
     notify_manager("READY=1");
     if (d->options->batch)
         tick_step(d, d->options->ticks, NULL);
+    EACH (s, d->services)
+        supervise_pause_if_critical(d, *s);
 }
 
 static void finish_batch(struct daemon *d)

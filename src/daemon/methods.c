@@ -20,7 +20,7 @@ static const struct method methods[] = {
     { "resume", method_resume, " ", BETWEEN_TICKS, 0 },
     { "step", method_step, " count ", CHANGES_WORLD, 0 },
     { "spawn", method_spawn, " prefab count components ", CHANGES_WORLD, 0 },
-    { "get", method_get, " entity ", BETWEEN_TICKS, 0 },
+    { "get", method_get, " entity ", READS_WORLD, 0 },
     { "set", method_set, " entity components ", CHANGES_WORLD, 0 },
     { "remove", method_remove, " entity components ", CHANGES_WORLD, 0 },
     { "despawn", method_despawn, " entities ", CHANGES_WORLD, 0 },
@@ -116,6 +116,24 @@ static void reply_if_saved(struct request *request, const struct error *failure)
 void request_reply_when_saved(struct request *request, bool ticks)
 {
     saver_wait(request->daemon, ticks, reply_if_saved, request);
+}
+
+static void fail_anyway(struct request *request, const struct error *failure)
+{
+    (void)failure;
+    SCOPED(memory) char *message = text_join(request->errors, "\n");
+    request_fail(request, RPC_FAILED, "%s", message);
+}
+
+void request_fail_when_saved(struct request *request, bool ticks, const char *format, ...)
+{
+    struct error last;
+    va_list args;
+    va_start(args, format);
+    error_vformat(&last, format, args);
+    va_end(args);
+    arrput(request->errors, xstrdup(last.message));
+    saver_wait(request->daemon, ticks, fail_anyway, request);
 }
 
 static void reply_anyway(struct request *request, const struct error *failure)

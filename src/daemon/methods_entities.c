@@ -43,6 +43,9 @@ static int read_component(const struct schema *schema, const msgpack_object_kv *
         return error_set(err, -EPROTO,
                          "components maps each component's name to a map of its fields");
     int r = assignments_add(assignments, schema, component, NULL, OBJECT_NIL, err);
+    if (r < 0 && schema_prefab(schema, component, NULL))
+        error_format(err, "%s is a prefab, not a component; spawn with --prefab %s", component,
+                     component);
     EACH_PAIR (field, pair->val) {
         SCOPED(memory) char *name = object_text(field->key);
         if (r >= 0 && !object_is_text(field->key))

@@ -80,17 +80,13 @@ static void pack_sources(const struct daemon *d, const struct service *s,
     const struct launch *launch = process && process->ready ? process->launch : NULL;
     SCOPED(strings) char **changed = NULL;
     if (launch && launch->unit != s->unit)
-        unit_compare(launch->unit, s->unit, &changed);
+        unit_compare(launch->unit, s->unit, true, &changed);
     pack_text(p, "folder", d->units_folder);
     pack_strings(p, "files", s->unit->files);
     pack_uint(p, "loaded_at", s->loaded_at);
     pack_strings(p, "held_files", launch ? launch->paths : NULL);
     pack_uint(p, "held_at", launch ? launch->taken_at : 0);
-    pack_array(p, "awaiting_reload");
-    EACH (name, changed)
-        if (unit_directive_binds_process(*name))
-            pack_text(p, NULL, *name);
-    pack_end(p);
+    pack_strings(p, "awaiting_reload", changed);
     pack_array(p, "warnings");
     if (s->gone)
         pack_text(p, NULL, "its unit file is gone");
@@ -145,9 +141,9 @@ static void pack_service_summary(const struct daemon *d, struct pack *p)
     EACH (service, d->services) {
         const struct service *s = *service;
         struct status status = service_status(d, s);
-        units += s->unit != NULL;
+        units += service_listed(s);
         up += status.state == STATE_UP;
-        if (s->unit && status.reason == REASON_FAILED)
+        if (service_listed(s) && status.reason == REASON_FAILED)
             arrput(failed, s->name);
         if (turn_age(d, s->processes[0]) > SLOW_TURN || turn_age(d, s->processes[1]) > SLOW_TURN)
             arrput(slow, s->name);
@@ -169,6 +165,7 @@ static void pack_world(const struct daemon *d, struct pack *p)
     pack_uint(p, "tick", t->clock.tick);
     pack_uint(p, "saved_tick", d->saver.saved_tick);
     pack_bool(p, "paused", t->paused);
+    pack_text(p, "paused_because", t->paused ? t->pause_reason : NULL);
     pack_bool(p, "degraded", d->saver.failing_since);
     pack_uint(p, "entities", d->world.index->entities);
     pack_text(p, "save_error", d->saver.failing_since ? d->saver.failure.message : NULL);
@@ -215,7 +212,7 @@ void method_list(struct request *request)
 {
     struct daemon *d = request->daemon;
     EACH (s, d->services)
-        if ((*s)->unit && ((*s)->held || !(*s)->gone))
+        if (service_listed(*s))
             arrput(request->services, *s);
     if (request->services)
         qsort(request->services, arrlenu(request->services), sizeof(void *), compare_services);

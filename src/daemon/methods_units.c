@@ -30,7 +30,7 @@ static void fail_unknown(struct request *request, const char *name)
     SCOPED(memory) char *typed = unit_name_short(name);
     struct guess guess = { .word = typed };
     EACH (s, request->daemon->services)
-        if ((*s)->unit)
+        if (service_listed(*s))
             guess_offer(&guess, (*s)->short_name);
     request_fail(request, RPC_NO_SUCH_UNIT, "there is no unit %s%s", name, guess.hint);
 }
@@ -55,7 +55,7 @@ static void find_units(struct request *request, bool may_load)
     arrfree(request->services);
     EACH (name, names) {
         struct service *s = service_find(request->daemon, *name);
-        if (s && s->unit) {
+        if (may_load ? !service_unloaded(s) : s && s->unit && (s->held || !s->gone)) {
             arrput(request->services, s);
         } else if (may_load &&
                    arrlen(request->daemon->services) + arrlen(names) <= 2L * UNITS_MAX) {
@@ -90,14 +90,15 @@ void command_job_done(struct request *request, struct service *s, const char *er
 void command_finish(struct request *request)
 {
     if (request->errors) {
-        SCOPED(memory) char *message = text_join(request->errors, "\n");
-        request_fail(request, RPC_FAILED, "%s", message);
+        SCOPED(memory) char *last = arrpop(request->errors);
+        request_fail_when_saved(request, false, "%s", last);
         return;
     }
     pack_map(&request->result, NULL);
     pack_array(&request->result, "units");
     EACH (s, request->services)
-        status_pack_unit(request->daemon, *s, false, &request->result);
+        if ((*s)->unit)
+            status_pack_unit(request->daemon, *s, false, &request->result);
     pack_end(&request->result);
     request_reply_saved_or_not(request, false);
 }
@@ -115,7 +116,7 @@ static void give_command(struct request *request)
     }
     bool all = !request->services;
     EACH (s, d->services)
-        if (all && (*s)->unit)
+        if (all && service_listed(*s))
             arrput(request->services, *s);
 
     request->jobs_left = arrlenu(request->services) + 1;
@@ -123,8 +124,11 @@ static void give_command(struct request *request)
         struct service *s = *service;
         /* Two copies of a program would fight over its ports and files. */
         bool restarts = verb == VERB_RELOAD && s->unit->exec_start && s->held;
-        if (s->gone && (verb == VERB_START || verb == VERB_RESTART || verb == VERB_RELOAD))
+        s->provisional &= verb != VERB_START && verb != VERB_RESTART;
+        if (s->gone && verb_starts(verb))
             command_job_done(request, s, "its unit file is gone");
+        else if (s->provisional && !s->held && verb != VERB_RELOAD && strchr(s->name, '@'))
+            command_job_done(request, s, NULL); /* A mistyped instance must not come to exist. */
         else
             lifecycle_command(supervise_lifecycle(d), s->node, restarts ? VERB_RESTART : verb,
                               given ? message.message : NULL, request);

@@ -121,7 +121,8 @@ void reload_all(struct daemon *d, struct request *request)
 {
     SCOPED(array) char **instances = NULL;
     EACH (s, d->services)
-        if (strchr((*s)->name, '@'))
+        if (strchr((*s)->name, '@') &&
+            ((*s)->held || wanted_keeps_instance(service_status(d, *s).wanted)))
             arrput(instances, (*s)->name);
     reload_named(d, instances, NULL, request);
 }

@@ -13,6 +13,7 @@ struct method {
     enum {
         ANY_TIME,
         BETWEEN_TICKS,
+        READS_WORLD, /* Between ticks, or while a turn is stuck. */
         CHANGES_WORLD, /* Between ticks, and not while saves fail. */
     } when;
     int variant; /* For handlers that serve several methods. */
@@ -49,8 +50,11 @@ void request_reply(struct request *request);
 void request_fail(struct request *request, const char *code, const char *format, ...) PRINTF(3, 4);
 /* Replies once a save holds the changes; see saver_wait. */
 void request_reply_when_saved(struct request *request, bool ticks);
-/* The same for what must work on a failing disk: the reply then gets "unsaved" with the reason.
- * request->result must be an open map. */
+/* Fails once a save holds the part that was done. */
+void request_fail_when_saved(struct request *request, bool ticks, const char *format, ...)
+    PRINTF(3, 4);
+/* As request_reply_when_saved, for what must work on a failing disk: the reply then gets "unsaved"
+ * with the reason. request->result must be an open map. */
 void request_reply_saved_or_not(struct request *request, bool ticks);
 /* Makes the client's later requests wait, until the release or the reply. */
 void request_hold(struct request *request);

@@ -40,7 +40,7 @@ static void note_failure(struct daemon *d)
     if (!d->ticker.paused && clock_usec() - s->failing_since > d->settings.unsaved_max) {
         journal_say(d, NULL, LEVEL_ERROR, "pausing until a save works: UnsavedMaxSec=%s has passed",
                     label_duration(d->settings.unsaved_max).text);
-        tick_pause(d);
+        tick_pause(d, "saves have failed for longer than UnsavedMaxSec=");
         s->paused_world = true;
     }
 }

@@ -22,11 +22,6 @@ struct connection {
     bool reading, drained, ended, ours;
 };
 
-struct sending {
-    uv_write_t write;
-    char *data;
-};
-
 void response_pack(struct pack *p, msgpack_object id, const struct pack *result, const char *code,
                    const char *message)
 {
@@ -147,13 +142,6 @@ static void drop(struct connection *c)
     uv_close((uv_handle_t *)&c->pipe, on_closed);
 }
 
-static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
-{
-    static char space[64 * KIB];
-    (void)handle, (void)suggested;
-    *buffer = uv_buf_init(space, sizeof space);
-}
-
 /* A client that has only finished sending still gets its replies. */
 static bool hung_up(struct connection *c)
 {
@@ -210,7 +198,7 @@ static void on_connection(uv_stream_t *listener, int status)
         return;
     }
     c->ours = d->run_state == RUN_BOOTING && comes_from_unit(c);
-    c->reading = uv_read_start((uv_stream_t *)&c->pipe, lend_buffer, on_read) == 0;
+    c->reading = stream_read(&c->pipe, on_read);
 }
 
 /* Answers a stream that cannot be read further, and ends it. */
@@ -284,6 +272,13 @@ static bool has_room(const struct connection *c)
            unsent(c) < UNSENT_MAX;
 }
 
+static bool must_wait(const struct daemon *d, const struct method *method)
+{
+    bool stuck =
+        stage_running(d) && clock_nsec() - d->stage.started_nsec > SLOW_TURN * NSEC_PER_USEC;
+    return method && method->when != ANY_TIME && !(method->when == READS_WORLD && stuck);
+}
+
 static bool serve(struct connection *c, bool between_ticks)
 {
     struct server *server = &c->daemon->server;
@@ -291,7 +286,7 @@ static bool serve(struct connection *c, bool between_ticks)
     for (; served < BATCH_MAX && has_room(c); served++) {
         if (!c->next && (c->drained || !(c->next = parse_next(c))))
             break;
-        if (!between_ticks && c->next->method && c->next->method->when != ANY_TIME) {
+        if (!between_ticks && must_wait(c->daemon, c->next->method)) {
             server->awaits_gap = true;
             break;
         }
@@ -299,7 +294,7 @@ static bool serve(struct connection *c, bool between_ticks)
     }
     server->stirred |= served == BATCH_MAX;
     if (c->drained && !c->reading && !c->ended)
-        c->reading = uv_read_start((uv_stream_t *)&c->pipe, lend_buffer, on_read) == 0;
+        c->reading = stream_read(&c->pipe, on_read);
     return served;
 }
 
@@ -318,12 +313,9 @@ bool server_serve(struct daemon *d, bool between_ticks)
     return served;
 }
 
-static void on_sent(uv_write_t *write, int status)
+static void on_sent(uv_stream_t *stream, int status)
 {
-    struct sending *sending = (struct sending *)write;
-    struct connection *c = write->handle->data;
-    arrfree(sending->data);
-    free(sending);
+    struct connection *c = stream->data;
     c->daemon->server.stirred = true;
     if (status < 0)
         drop(c);
@@ -332,13 +324,7 @@ static void on_sent(uv_write_t *write, int status)
 static void flush(struct connection *c)
 {
     if (arrlen(c->outbox.data)) {
-        struct sending *sending = xcalloc(1, sizeof *sending);
-        sending->data = TAKE(c->outbox.data);
-        uv_buf_t buffer = uv_buf_init(sending->data, (unsigned)arrlen(sending->data));
-        sending->write.handle = (uv_stream_t *)&c->pipe;
-        int r = uv_write(&sending->write, sending->write.handle, &buffer, 1, on_sent);
-        if (r < 0)
-            on_sent(&sending->write, r);
+        stream_send(&c->pipe, &c->outbox, on_sent);
         return;
     }
     bool all_taken = c->drained && !c->next, all_answered = !arrlen(c->open) && !unsent(c);

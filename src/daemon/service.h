@@ -32,6 +32,8 @@ struct service {
     struct unit *unit; /* NULL if its file is gone. */
     char *refusal; /* Why the files on disk were last refused. */
     bool held, stopping; /* As of the last step. */
+    bool provisional; /* Loaded only because a command named it, and not started since. */
+    bool broken;
     bool gone; /* Its file is gone, though it still runs. */
     usec_t loaded_at, changed_at; /* On the wall clock. */
     struct process *processes[2];
@@ -101,6 +103,17 @@ static inline struct status service_status(const struct daemon *d, const struct 
     return lifecycle_status(d->lifecycle, s->node);
 }
 
+static inline bool service_listed(const struct service *s)
+{
+    return s->unit && (s->held || !(s->gone || s->provisional));
+}
+
+/* Whether a command that names it has to look for its file first. */
+static inline bool service_unloaded(const struct service *s)
+{
+    return !s || !s->unit || ((s->gone || s->provisional) && !s->held);
+}
+
 /* services.c */
 struct service *service_find(const struct daemon *d, const char *name);
 /* Finds or makes the record, which has no unit yet. */
@@ -165,6 +178,7 @@ void supervise_turn_done(struct process *p);
 /* Each returns whether it did something. The second is for between ticks. */
 bool supervise_step(struct daemon *d);
 bool supervise_between_ticks(struct daemon *d);
+void supervise_pause_if_critical(struct daemon *d, const struct service *s);
 /* A critical service that is wanted and not up, or NULL. */
 struct service *supervise_missing_critical(const struct daemon *d);
 

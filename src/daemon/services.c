@@ -53,13 +53,19 @@ static bool is_sound(const struct daemon *d, const struct service *s)
 static bool differs(const struct unit *a, const struct unit *b)
 {
     SCOPED(strings) char **changed = NULL;
-    unit_compare(a, b, &changed);
+    unit_compare(a, b, false, &changed);
     return changed || a->error || b->error;
 }
 
 static void offer(struct merge *m, struct service *s, struct unit *u, usec_t read_at)
 {
+    bool parsed = !u->error;
     unit_check_schema(u, &m->d->schema);
+    if (parsed && u->error && m->d->run_state != RUN_OPENING) {
+        SCOPED(memory)
+        char *hinted = xasprintf("%s (schemas are read when worldd starts)", u->error);
+        xreplace(&u->error, hinted);
+    }
     xreplace(&s->refusal, u->error);
     m->offered[s->node] = true;
     s->gone = false;
@@ -67,6 +73,21 @@ static void offer(struct merge *m, struct service *s, struct unit *u, usec_t rea
         return;
     s->loaded_at = read_at;
     m->units[s->node] = u;
+}
+
+/* A refused unit has no links, so it can close no cycle. */
+static bool refuse_newcomers(struct merge *m, const struct links *links)
+{
+    bool refused = false;
+    EACH (s, m->d->services) {
+        struct unit *u = m->units[(*s)->node];
+        if (links->of[(*s)->node].error && !is_sound(m->d, *s) && !u->error) {
+            u->error = xstrdup(links->of[(*s)->node].error);
+            xreplace(&(*s)->refusal, u->error);
+            refused = true;
+        }
+    }
+    return refused;
 }
 
 /* A sound definition is kept when its successor has a missing requirement or closes a cycle, and so
@@ -88,6 +109,7 @@ static bool keep_sound_links(struct merge *m)
             kept = true;
             continue;
         }
+        kept |= refuse_newcomers(m, &links);
         EACH (other, lifecycle_links(m->d->lifecycle)->of[s->node].requires) {
             kept |= !m->units[*other];
             m->units[*other] = m->units[*other] ? m->units[*other] : m->d->services[*other]->unit;
@@ -104,9 +126,9 @@ static void report_service(struct merge *m, const struct service *s, struct unit
         s->refusal ? s->refusal : lifecycle_links(d->lifecycle)->of[s->node].error;
     SCOPED(strings) char **changed = NULL;
     if (old && s->unit)
-        unit_compare(old, s->unit, &changed);
+        unit_compare(old, s->unit, false, &changed);
     if (!m->offered[s->node]) {
-        if (old)
+        if (old && !s->provisional && !strchr(s->name, '@'))
             arrput(report->removed, xstrdup(s->name));
     } else if (refusal) {
         arrput(report->refused,
@@ -135,9 +157,10 @@ static void install(struct merge *m, bool full, struct merge_report *report)
         struct service *s = *service;
         SCOPED(unit) struct unit *old = s->unit;
         s->unit = m->units[s->node] ? unit_ref(m->units[s->node]) : NULL;
+        lifecycle_hold_back(d->lifecycle, s->node, s->provisional);
         if (full)
             s->gone = !m->offered[s->node] && s->unit;
-        if (full || !old)
+        if (full)
             report_service(m, s, old, report);
     }
     d->ticker.plan_stale = d->holds_stale = true;
@@ -156,8 +179,10 @@ void services_merge(struct daemon *d, struct catalog *catalog, bool full,
     EACH (u, catalog->units) {
         struct service *s = service_find(d, (*u)->name);
         m.units[s->node] = s->unit;
-        if (full || !s->unit)
-            offer(&m, s, *u, catalog->read_at);
+        if (!full && !service_unloaded(s))
+            continue;
+        s->provisional = !full;
+        offer(&m, s, *u, catalog->read_at);
     }
     while (keep_sound_links(&m))
         continue;

@@ -153,6 +153,7 @@ static void watch(struct daemon *d, usec_t now)
     usec_t slice = MIN(now - stage->watched_at, 2 * WATCH_SLICE);
     if (now - stage->watch_at > WATCH_SLICE)
         slice = MIN(slice, (stage->watch_at - stage->watched_at) / 4);
+    d->server.stirred |= d->server.awaits_gap;
     stage->watched_at = now;
     stage->watch_at = now + WATCH_SLICE;
     EACH (turn, stage->turns) {

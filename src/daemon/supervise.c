@@ -68,23 +68,28 @@ static void announce(struct daemon *d, struct service *s)
         journal_say(d, s,
                     status.broken || status.reason == REASON_FAILED ? LEVEL_ERROR : LEVEL_INFO,
                     "down: %s", why);
+}
 
-    if (status.state == STATE_DOWN && status.broken && s->unit->critical &&
-        d->run_state == RUN_SERVING) {
-        journal_say(d, NULL, LEVEL_ERROR,
-                    "saving and pausing, as %s is Critical= and is down; mend and start it, "
-                    "then svcctl resume",
-                    s->name);
-        tick_pause(d);
-        d->saver.owed = true;
-        d->saver.due_at = 0;
-    }
+void supervise_pause_if_critical(struct daemon *d, const struct service *s)
+{
+    if (!s->broken || !s->unit || !s->unit->critical || d->run_state != RUN_SERVING)
+        return;
+    SCOPED(memory)
+    char *reason =
+        xasprintf("%s is Critical= and has failed; mend and start it, then svcctl resume", s->name);
+    journal_say(d, NULL, LEVEL_ERROR, "saving and pausing: %s", reason);
+    tick_pause(d, reason);
+    d->saver.owed = true;
+    d->saver.due_at = 0;
 }
 
 /* A restart uses the files that last worked, unless the unit has been changed since. */
 static void provision(struct daemon *d, struct service *s, const struct action *action)
 {
-    bool reuse = action->automatic && s->proven && s->proven->unit == s->unit;
+    SCOPED(strings) char **changed = NULL;
+    if (action->automatic && s->proven)
+        unit_compare(s->proven->unit, s->unit, true, &changed);
+    bool reuse = action->automatic && s->proven && !changed;
     process_start(d, s, action->slot, reuse ? s->proven : NULL);
 }
 
@@ -139,6 +144,10 @@ static void follow_statuses(struct daemon *d)
         s->running = running;
         s->held = status.held;
         s->stopping = status.state == STATE_STOPPING;
+        if (status.broken != s->broken) {
+            s->broken = status.broken;
+            supervise_pause_if_critical(d, s);
+        }
         if (!status.held)
             launch_unref(TAKE(s->proven));
     }
@@ -237,7 +246,8 @@ struct service *supervise_missing_critical(const struct daemon *d)
 {
     EACH (s, d->services) {
         struct status status = service_status(d, *s);
-        if ((*s)->unit && (*s)->unit->critical && (status.broken || status.state == STATE_STARTING))
+        if ((*s)->unit && (*s)->unit->critical &&
+            ((status.broken && !status.by_hand) || status.state == STATE_STARTING))
             return *s;
     }
     return NULL;

@@ -43,10 +43,11 @@ static void anchor(struct ticker *t)
     t->anchor_tick = t->clock.tick;
 }
 
-void tick_pause(struct daemon *d)
+void tick_pause(struct daemon *d, const char *reason)
 {
     d->ticker.paused = true;
-    tick_cancel_steps(d, NULL, "the world was paused");
+    xreplace(&d->ticker.pause_reason, reason);
+    tick_cancel_steps(d, NULL, reason ? reason : "the world was paused");
 }
 
 void tick_resume(struct daemon *d)
@@ -101,8 +102,8 @@ void tick_cancel_steps(struct daemon *d, const struct request *request, const ch
             continue;
         struct stepper stepper = take_stepper(d, i);
         if (stepper.request)
-            request_fail(stepper.request, RPC_FAILED, "stepping ended at tick %" PRIu64 ": %s",
-                         d->ticker.clock.tick, why);
+            request_fail_when_saved(stepper.request, true, "stepping ended at tick %" PRIu64 ": %s",
+                                    d->ticker.clock.tick, why);
         else
             d->exit_status = 1;
     }

@@ -45,13 +45,14 @@ static int reserve(const struct changes *changes, struct world *w, uint64_t stam
     return r;
 }
 
-static inline void tidy_strings(char *chunk, const struct component *component, uint64_t fields,
-                                const struct mask *rows)
+/* The values were checked in the worker's memory, where a stray thread may have changed them since.
+ */
+static inline void mend_values(char *chunk, const struct component *component, uint64_t fields,
+                               const struct mask *rows)
 {
     EACH_FIELD (f, component, fields & component->checked_fields)
-        if (f->type == TYPE_STRING)
-            EACH_RUN (first, end, rows)
-                field_tidy_strings(f, chunk + field_offset(f, first), end - first);
+        EACH_RUN (first, end, rows)
+            field_mend(f, chunk + field_offset(f, first), end - first);
 }
 
 /* The source of the column that is copied after field `f` of `change`. */
@@ -83,7 +84,7 @@ static void copy_change(const struct copy *copy, const struct change *change)
         else
             rows_copy(to + f->column, from + f->column, written, f->size);
     }
-    tidy_strings(to, component, change->fields, written);
+    mend_values(to, component, change->fields, written);
 }
 
 static void copy_changes(void *context, size_t first, size_t end, unsigned member)
@@ -118,7 +119,7 @@ static void set_rows(struct world *w, const struct changes *changes, const struc
     struct mask living;
     if (change->shelved) {
         block_shelve(w, component, b, changes->shelf, change->chunk);
-        tidy_strings(block_chunk(w, b), component, UINT64_MAX, present);
+        mend_values(block_chunk(w, b), component, UINT64_MAX, present);
     }
     /* A full block of this component has no dead rows. */
     if (change->block && b->count < BLOCK_ROWS) {

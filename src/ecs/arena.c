@@ -56,7 +56,7 @@ static int map(struct arena *arena, int fd, uint64_t size, int access, struct er
 
 int arena_create(struct arena *arena, int fd, uint64_t limit, uint64_t spare, struct error *err)
 {
-    *arena = (struct arena){ .fd = fd, .limit = limit, .next = LINE };
+    *arena = (struct arena){ .fd = fd, .limit = limit, .next = LINE, .stop = limit };
     return map(arena, fd, limit + spare, PROT_READ | PROT_WRITE, err);
 }
 
@@ -141,10 +141,32 @@ static void count_use(struct arena *arena, uint64_t offset, uint64_t end, bool t
         stop = MIN(end, round_up(offset + 1, HUGE_PAGE));
         *extent += (uint32_t)(taken ? stop - offset : offset - stop);
         arena->used += taken ? stop - offset : offset - stop;
-        /* The ends of the file are where a small world comes and goes. */
-        if (!*extent && offset >= HUGE_PAGE && round_up(stop, HUGE_PAGE) < arena->next)
+        /* The first and the newest are where a small world comes and goes. */
+        if (!*extent && offset >= HUGE_PAGE && (arena->next - 1) / HUGE_PAGE != offset / HUGE_PAGE)
             memory_release(arena->fd, offset / HUGE_PAGE * HUGE_PAGE, HUGE_PAGE);
     }
+}
+
+/* Goes on from the first run of empty huge pages that is long enough, whatever they held before. */
+static bool recycle(struct arena *arena, uint64_t size)
+{
+    uint64_t start = PAGE, end = 0;
+    for (; end < arena->limit; end += HUGE_PAGE) {
+        if (end / HUGE_PAGE >= arrlenu(arena->extents) || !arena->extents[end / HUGE_PAGE])
+            continue;
+        if (start + size <= end)
+            break;
+        start = end + HUGE_PAGE;
+    }
+    if (start + size > MIN(end, arena->limit))
+        return false;
+    arena->next = start;
+    arena->stop = MIN(end, arena->limit);
+    EACH (list, arena->free_lists)
+        for (ptrdiff_t i = arrlen(list->offsets) - 1; i >= 0; i--)
+            if (list->offsets[i] < end && list->offsets[i] + list->size / LINE * LINE > start)
+                arrdelswap(list->offsets, i);
+    return true;
 }
 
 uint64_t arena_alloc(struct arena *arena, uint64_t size, bool sparse)
@@ -152,9 +174,11 @@ uint64_t arena_alloc(struct arena *arena, uint64_t size, bool sparse)
     size = round_up(size, alignment(sparse));
     struct free_list *list = free_list(arena, size, sparse);
     bool reused = arrlen(list->offsets);
+    if (!reused && round_up(arena->next, alignment(sparse)) + size > arena->stop &&
+        !recycle(arena, size))
+        return 0;
     uint64_t offset = reused ? arrlast(list->offsets) : round_up(arena->next, alignment(sparse));
-    if (offset + size > arena->limit ||
-        !(sparse ? extend(arena, offset + size) : reserve(arena, offset, offset + size)))
+    if (!(sparse ? extend(arena, offset + size) : reserve(arena, offset, offset + size)))
         return 0;
     if (reused)
         (void)arrpop(list->offsets);

@@ -10,7 +10,8 @@ struct arena {
     char *base;
     int fd;
     uint64_t mapped, limit; /* Addresses reserved, and how many of them it may allocate. */
-    uint64_t size, next; /* Of the file, and its first byte that was never allocated. */
+    uint64_t size; /* Of the file. */
+    uint64_t next, stop; /* The stretch that new places are cut from. */
     uint64_t used;
     uint32_t *extents; /* Bytes in use in each huge page. One with none holds no memory. */
     struct free_list {

@@ -180,6 +180,11 @@ static bool settle_patch(struct draft *d, const struct component *component, uin
     bool written = !mask_empty(patch_written(patch));
     if (patch->whole)
         patch->synced = written ? d->stamp : b ? block_values_stamp(d->world, b) : 0;
+    /* As the daemon does, so that the copy stays equal to what is published. */
+    EACH_FIELD (f, component, patch->fields & component->checked_fields)
+        EACH_RUN (first, end, f->type == TYPE_STRING ? patch_written(patch) : &mask_none)
+            field_tidy_strings(f, d->arena->base + patch->chunk + field_offset(f, first),
+                               end - first);
     patch->stale[0] |= patch->fields;
     patch->stale[1] |= patch->fields;
     patch->shelved &= written;

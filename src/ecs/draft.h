@@ -63,7 +63,14 @@ const struct mask *draft_rows(const struct draft *d, const struct component *com
                               uint32_t block, struct mask *spare);
 /* The block's current values, or NULL if it has none. */
 const char *draft_chunk(struct draft *d, const struct component *component, uint32_t block);
-/* The same for writing `fields` of `rows`, which must have the component. */
+/* The published chunk, if it is still right for the fields outside *changed; or NULL. Reading those
+ * there makes a write to them fault. */
+const char *draft_unchanged_chunk(const struct draft *d, const struct component *component,
+                                  uint32_t block, uint64_t *changed);
+/* Whether this transaction has written to the row. */
+bool draft_row_written(const struct draft *d, const struct component *component, uint32_t block,
+                       uint32_t row);
+/* As draft_chunk, for writing `fields` of `rows`, which must have the component. */
 char *draft_edit_chunk(struct draft *d, const struct component *component, uint32_t block,
                        const struct mask *rows, uint64_t fields);
 /* Call this after draft_edit_chunk. Unless `to` is NULL, the caller must copy `size` bytes from

@@ -202,10 +202,10 @@ int image_load_rows(struct world *w, const struct component *component, uint32_t
                     const struct rows_blob *blob, const struct component *saved,
                     const struct field *const *sources, uint64_t stamp, struct error *err)
 {
-    static const struct mask first_row = { { 1 } };
+
     bool resource = component->sort == SORT_RESOURCE;
     if (resource != (block == 0) ||
-        !mask_within(&blob->present, resource ? &first_row : world_alive_rows(w, block)))
+        !mask_within(&blob->present, resource ? &mask_first : world_alive_rows(w, block)))
         return error_set(err, -EBADMSG, "it has rows of entities that do not exist");
     EACH (f, saved->fields)
         if (field_check(f, blob->columns[f - saved->fields], blob->count, err) < 0)

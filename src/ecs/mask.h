@@ -13,7 +13,7 @@ struct block_set {
     uint64_t words[BLOCKS / 64];
 };
 
-extern const struct mask mask_none, mask_all;
+extern const struct mask mask_none, mask_all, mask_first;
 
 static inline bool bit_get(const uint64_t *words, uint32_t bit)
 {

@@ -245,6 +245,21 @@ const char *draft_chunk(struct draft *d, const struct component *component, uint
     return published_chunk(d, component, block);
 }
 
+const char *draft_unchanged_chunk(const struct draft *d, const struct component *component,
+                                  uint32_t block, uint64_t *changed)
+{
+    const struct patch *patch = draft_patch(d, component, block);
+    *changed = patch && patch->open ? patch->fields : 0;
+    return published_chunk(d, component, block);
+}
+
+bool draft_row_written(const struct draft *d, const struct component *component, uint32_t block,
+                       uint32_t row)
+{
+    const struct patch *patch = draft_patch(d, component, block);
+    return patch && patch->open && row_written(patch, row);
+}
+
 char *draft_edit_chunk(struct draft *d, const struct component *component, uint32_t block,
                        const struct mask *rows, uint64_t fields)
 {

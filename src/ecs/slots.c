@@ -64,11 +64,8 @@ static bool next_block(struct draft *d, struct spawn_cursor *cursor)
     uint32_t block = find_holes(d->world->index, cursor);
     if (!block && !(block = take_leased(d)))
         return false;
-    const struct slots *slots = &d->world->index->slots[block];
     cursor->block = block;
-    cursor->vacant = mask_all;
-    mask_remove(&cursor->vacant, &slots->alive);
-    mask_remove(&cursor->vacant, &slots->spent);
+    cursor->vacant = world_vacant_rows(d->world, block);
     cursor->row = bit_find(cursor->vacant.words, 0, BLOCK_ROWS, true);
     open_slots(d, block)->kind = cursor->kind;
     return true;

@@ -108,9 +108,7 @@ static int check_slots(const struct changes *changes, const struct change *chang
     if (change->block == 0)
         return corrupt(err, "an entity in the world's own block");
     if (change->spawned != MASK_NONE) {
-        struct mask vacant = mask_all;
-        mask_remove(&vacant, &slots->alive);
-        mask_remove(&vacant, &slots->spent);
+        struct mask vacant = world_vacant_rows(w, change->block);
         bool allowed = slots->kind ? slots->kind == change->kind : leased(w, rights, change->block);
         if (!allowed || !change->kind || !mask_within(spawned, &vacant))
             return corrupt(err, "a spawn outside its lease");
@@ -142,7 +140,7 @@ static int check_values(const char *chunk, const struct component *component, ui
 static int check_rows(struct changes *changes, const struct change *change, const struct world *w,
                       const struct rights *rights, struct error *err)
 {
-    static const struct mask first_row = { { 1 } };
+
     const struct component *component = w->schema->components[change->component];
     const struct mask *present = changes_mask(changes, change->present);
     const struct mask *written = changes_mask(changes, change->written);
@@ -151,7 +149,7 @@ static int check_rows(struct changes *changes, const struct change *change, cons
 
     if (!component_set_has(&rights->writes, component->id))
         return corrupt(err, "a write outside its Writes=");
-    if (resource != (change->block == 0) || (resource && !mask_within(present, &first_row)) ||
+    if (resource != (change->block == 0) || (resource && !mask_within(present, &mask_first)) ||
         (resource && !rights->owner && !mask_equal(present, before)))
         return corrupt(err, "a misplaced resource");
     if (!mask_within(written, present) || (change->fields & ~component->all_fields) ||

@@ -1,6 +1,7 @@
 #include "ecs/world.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -47,6 +48,8 @@ int world_create(struct world *w, const struct schema *schema, uint64_t memory_m
     if ((r = arena_create(&w->arena, r, memory_max, memory_max, err)) < 0 ||
         (r = w->shelves_fd = memfd_make("worldd-shelves", 0, err)) < 0)
         return r;
+    /* Workers keep this descriptor, so a stray write() to it must land past every bank. */
+    lseek(w->shelves_fd, (off_t)memory_max, SEEK_SET);
     return map_shelves(w, w->shelves_fd, PROT_READ | PROT_WRITE, err);
 }
 

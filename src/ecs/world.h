@@ -128,6 +128,14 @@ static inline const struct mask *world_alive_rows(const struct world *w, uint32_
     return bit_get(w->index->occupied.words, block) ? &w->index->slots[block].alive : &mask_none;
 }
 
+static inline struct mask world_vacant_rows(const struct world *w, uint32_t block)
+{
+    struct mask vacant = mask_all;
+    mask_remove(&vacant, &w->index->slots[block].alive);
+    mask_remove(&vacant, &w->index->slots[block].spent);
+    return vacant;
+}
+
 static inline bool world_alive(const struct world *w, entity_t e)
 {
     return bit_get(world_alive_rows(w, entity_block(e))->words, entity_row(e)) &&

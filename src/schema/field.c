@@ -303,9 +303,21 @@ void field_tidy_strings(const struct field *f, void *values, size_t count)
 {
     char *text = values;
     for (count *= field_elements(f); count; count--, text += f->element_size) {
-        size_t size = strnlen(text, f->element_size - 1);
+        size_t size = strnlen(text, f->element_size);
         memset(text + size, 0, f->element_size - size);
     }
+}
+
+void field_mend(const struct field *f, void *values, size_t count)
+{
+    struct error unused;
+    if (f->type == TYPE_STRING)
+        field_tidy_strings(f, values, count);
+    if (field_check(f, values, count, &unused) == 0)
+        return;
+    for (char *value = values; count; count--, value += f->size)
+        if (field_check(f, value, 1, &unused) < 0)
+            memcpy(value, f->initial, f->size);
 }
 
 bool field_widens(const struct field *from, const struct field *to)

@@ -82,6 +82,8 @@ int field_check(const struct field *f, const void *values, size_t count, struct 
     MUST_CHECK;
 /* Zeroes what follows each terminator in `count` strings, so that equal text has equal bytes. */
 void field_tidy_strings(const struct field *f, void *values, size_t count);
+/* Does that too, and resets any value that fails field_check. */
+void field_mend(const struct field *f, void *values, size_t count);
 
 /* Whether every value of `from` is also a value of `to`. */
 bool field_widens(const struct field *from, const struct field *to);

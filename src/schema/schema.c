@@ -142,12 +142,15 @@ static bool all_zero(const char *bytes, size_t size)
 static void print_component(const struct component *component, FILE *out)
 {
     static const char *const visibilities[] = { "", " visible=owner", " visible=all" };
-    fprintf(out, "[%s %s%s%s%s]\n", sort_names[component->sort], component->name,
+    fprintf(out, "[%s %s%s%s%s%s%s]\n", sort_names[component->sort], component->name,
+            component->was ? " was=" : "", component->was ? component->was : "",
             component->transient ? " transient" : "", component->client ? " client" : "",
             visibilities[component->visible]);
     EACH (f, component->fields) {
         SCOPED(memory) char *type = field_type_text(f);
         fprintf(out, "%s=%s%s", f->name, type, f->index ? " index" : "");
+        if (f->was)
+            fprintf(out, " was=%s", f->was);
         if (!all_zero(f->initial, f->size)) {
             fputs(" default=", out);
             field_print(f, f->initial, out);

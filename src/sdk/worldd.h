@@ -98,10 +98,12 @@ WD_API void wd_each(wd *w, wd_system *system);
 WD_API void wd_run(wd *w, wd_system *system);
 /* Runs a WD_PASS from where it last stopped until Budget= is used up; each row is an iteration,
  * and each call visits at least one. Returns true if it reached the last row, and then starts over
- * next time. The position is saved and rolled back. Turns only; at most 16 passes a service. */
+ * next time. It may visit entities that came to match meanwhile. The position is saved and rolled
+ * back. Turns only; at most 16 passes a service. */
 WD_API bool wd_resume(wd *w, wd_system *pass);
 /* Counts one iteration, and returns true if the turn has used up its Budget=. Cheap enough for a
- * hot loop: `while (!wd_exhausted(w))` runs 500 times under Budget=500 iterations. */
+ * hot loop: `while (!wd_exhausted(w))` runs 500 times under Budget=500 iterations. Stepped and
+ * batch runs ignore a Budget= that is a time, so the loop must also end when its work does. */
 WD_API bool wd_exhausted(wd *w);
 
 /* ---- Entities ----
@@ -234,10 +236,12 @@ typedef struct wd_value {
 typedef struct wd_table {
     size_t rows, columns;
     const wd_value *cells;
+    uint64_t serial;
 } wd_table;
 
 /* Runs `statements` as one transaction, unless this world has already had the service's migration
- * of this number. Number them from 1, call them in order, and never change one that has run. */
+ * of this number. Number them from 1, call them in order, and never change one that has run: that
+ * fails the service. */
 WD_API void wd_migrate(wd *w, int number, const char *statements);
 /* Runs one statement with up to 23 arguments bound to its ? marks: integers, floating point,
  * strings, NULL and wd_blob. Reads see the last save, and a write is durable when it returns. */

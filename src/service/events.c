@@ -56,6 +56,11 @@ const struct links *lifecycle_links(const struct lifecycle *l)
     return &l->links;
 }
 
+void lifecycle_hold_back(struct lifecycle *l, int node, bool held_back)
+{
+    l->nodes[node].held_back = held_back;
+}
+
 void lifecycle_recall(struct lifecycle *l, int node, enum wanted wanted)
 {
     struct node *n = &l->nodes[node];
@@ -92,6 +97,7 @@ static void forgive(struct node *n)
 {
     n->failed = n->parked = n->restarting = false;
     n->restart_at = n->window_restarts = n->streak = 0;
+    n->failed_now = 0;
     xreplace(&n->error, NULL);
 }
 
@@ -105,7 +111,7 @@ static void revive(struct lifecycle *l, int node)
         struct node *n = &l->nodes[at];
         if (!reached[at])
             continue;
-        if (n->failed || n->parked || n->restart_at) {
+        if (n->failed || n->parked || n->restart_at || (at == node && n->restarting)) {
             forgive(n);
             n->batch = l->batch;
         }
@@ -178,7 +184,10 @@ void lifecycle_command(struct lifecycle *l, int node, enum verb verb, const char
                        void *owner)
 {
     struct job job = { .owner = owner, .node = node, .verb = verb, .batch = l->batch };
-    bool starts = verb == VERB_START || verb == VERB_RESTART || verb == VERB_RELOAD;
+    bool starts = verb_starts(verb);
+    /* There is nothing to swap with, and restarts by itself would never read the new files. */
+    if (verb == VERB_RELOAD && l->nodes[node].restarting)
+        job.verb = VERB_RESTART;
     const char *refusal = l->shutting_down ? "the world is shutting down"
                           : starts         ? node_refusal(l, node)
                                            : NULL;

@@ -31,6 +31,17 @@ enum wanted {
 extern const char *const verb_names[VERB_COUNT],
     *const state_names[4], *const reason_names[5], *const wanted_names[WANTED_COUNT];
 
+/* Whether an instance of a template exists for this alone. */
+static inline bool wanted_keeps_instance(enum wanted wanted)
+{
+    return wanted == WANTED_STARTED || wanted == WANTED_FAILED;
+}
+
+static inline bool verb_starts(enum verb verb)
+{
+    return verb == VERB_START || verb == VERB_RESTART || verb == VERB_RELOAD;
+}
+
 enum cause {
     CAUSE_SUCCESS, /* A program exited with 0. */
     CAUSE_ERROR,
@@ -86,6 +97,7 @@ struct status {
                       only once it is done. */
     bool held; /* It has a worker or is about to. */
     bool broken; /* It is down because it, or something that it requires, failed for good. */
+    bool by_hand; /* That failure was a command. */
     bool reloading;
     uint64_t restarts;
     usec_t restart_in; /* USEC_INFINITY if no restart is pending. */
@@ -100,6 +112,8 @@ void lifecycle_free(struct lifecycle *l);
  * service that is down may become NULL. It keeps references to the units. */
 void lifecycle_define(struct lifecycle *l, struct unit *const *units);
 const struct links *lifecycle_links(const struct lifecycle *l);
+/* Makes AutoStart= not count, for a unit that was loaded only to be looked at. */
+void lifecycle_hold_back(struct lifecycle *l, int node, bool held_back);
 /* Restores what was saved. */
 void lifecycle_recall(struct lifecycle *l, int node, enum wanted wanted);
 
@@ -125,5 +139,6 @@ struct status lifecycle_status(const struct lifecycle *l, int node);
 /* Why it is down, to the root cause, or else its last failure. NULL if none; the caller frees it.
  */
 char *lifecycle_explain(const struct lifecycle *l, int node);
-/* Whether any service is on its way up or down; with `automatic`, because of a failure. */
+/* Whether any service is on its way up or down; with `automatic`, only a module that is stopping
+ * or that restarts after a failure. */
 bool lifecycle_busy(const struct lifecycle *l, bool automatic);

@@ -32,7 +32,7 @@ struct node {
     bool parked; /* Down until it is started, though that is not remembered. */
     bool must_stop; /* Its workers have to go, even if it is wanted again by then. */
     bool reload_wanted, reloading;
-    bool ever_started;
+    bool ever_started, held_back;
     char *error;
 
     bool restarting; /* From a failure until it is up again. */

@@ -11,7 +11,7 @@ const char *node_refusal(const struct lifecycle *l, int node)
 static bool asked_for(const struct node *n)
 {
     return n->wanted == WANTED_STARTED ||
-           (n->wanted == WANTED_DEFAULT && n->unit && n->unit->auto_start);
+           (n->wanted == WANTED_DEFAULT && n->unit && n->unit->auto_start && !n->held_back);
 }
 
 static void find_viable(struct lifecycle *l)

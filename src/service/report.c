@@ -79,7 +79,8 @@ struct status lifecycle_status(const struct lifecycle *l, int node)
         .slot = n->current,
         .runnable = n->runnable,
         .held = n->desired || has_workers(n),
-        .broken = n->sought && !n->desired && reason_of(l, root) == REASON_FAILED,
+        .broken = (n->sought || n->failed) && !n->desired && reason_of(l, root) == REASON_FAILED,
+        .by_hand = l->nodes[root].wanted == WANTED_FAILED,
         .reloading = n->reloading,
         .restarts = n->restarts,
         .restart_in =
@@ -91,7 +92,8 @@ bool lifecycle_busy(const struct lifecycle *l, bool automatic)
 {
     EACH (n, l->nodes) {
         bool due = n->restart_at && n->restart_at <= l->now.paced && has_workers(n);
-        if (automatic ? n->restarting && n->unit->module && (n->busy || due) : n->busy)
+        if (automatic ? (leaving(n) || (n->restarting && (n->busy || due))) && n->unit->module
+                      : n->busy)
             return true;
     }
     return false;
@@ -116,9 +118,10 @@ static void judge(struct lifecycle *l, struct job *job)
 {
     const struct node *n = &l->nodes[job->node];
     if (job->verb == VERB_RELOAD) {
-        job->done = !n->desired;
+        job->done = !n->desired || (n->failed_now == job->node + 1 && !n->reloading);
         if (job->done)
-            job->error = xstrdup("it is not running; start it instead");
+            job->error = n->desired ? start_failure(l, job->node)
+                                    : xstrdup("it is not running; start it instead");
     } else if (job->verb == VERB_START || job->verb == VERB_RESTART) {
         job->done = n->steady || !n->desired || n->failed_now;
         if (job->done && !n->steady)

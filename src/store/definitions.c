@@ -37,23 +37,50 @@ int saved_schema_read(struct db *db, struct saved_schema *saved, struct error *e
     return r;
 }
 
-/* A `was=` that has done its work may stay in the schema: the present name comes first. */
+/* A `was=` may stay in the schema after its work: it is saved with the definition, to show that. */
+static bool rename_due(const char *was, const char *saved_was)
+{
+    return was && !(saved_was && same_nocase(was, saved_was));
+}
+
+static const struct component *renamed_from(const struct store *s,
+                                            const struct component *component)
+{
+    const struct component *namesake = schema_component(&s->saved.schema, component->name, NULL);
+    return rename_due(component->was, namesake ? namesake->was : NULL)
+               ? schema_component(&s->saved.schema, component->was, NULL)
+               : NULL;
+}
+
+/* One whose name another has taken with `was=` is new. */
 static const struct component *find_saved(const struct store *s, const struct schema *schema,
                                           const struct component *component)
 {
-    const struct component *saved = schema_component(&s->saved.schema, component->name, NULL);
-    if (saved || !component->was || schema_component(schema, component->was, NULL))
-        return saved;
-    return schema_component(&s->saved.schema, component->was, NULL);
+    const struct component *renamed = renamed_from(s, component),
+                           *namesake = schema_component(&s->saved.schema, component->name, NULL);
+    EACH (other, renamed || !namesake ? NULL : schema->components)
+        if (renamed_from(s, *other) == namesake)
+            return NULL;
+    return renamed ? renamed : namesake;
+}
+
+static const struct field *field_renamed_from(const struct component *saved, const struct field *f)
+{
+    const struct field *namesake = component_field(saved, f->name, NULL);
+    return rename_due(f->was, namesake ? namesake->was : NULL)
+               ? component_field(saved, f->was, NULL)
+               : NULL;
 }
 
 static const struct field *find_source(const struct component *saved,
                                        const struct component *component, const struct field *f)
 {
-    const struct field *source = component_field(saved, f->name, NULL);
-    return source || !f->was || component_field(component, f->was, NULL)
-               ? source
-               : component_field(saved, f->was, NULL);
+    const struct field *renamed = field_renamed_from(saved, f),
+                       *namesake = component_field(saved, f->name, NULL);
+    EACH (other, renamed || !namesake ? NULL : component->fields)
+        if (field_renamed_from(saved, other) == namesake)
+            return NULL;
+    return renamed ? renamed : namesake;
 }
 
 static int map_fields(struct placement *placement, const struct component *component,
@@ -159,6 +186,11 @@ static int keep_orphans(struct store *s, struct schema *schema, char ***notes, s
         if (component_set_has(&claimed, (*saved)->id))
             continue;
         int r = count_blocks(s, s->saved.numbers[(*saved)->id], &blocks, err);
+        const struct component *taker = schema_component(schema, (*saved)->name, NULL);
+        if (r >= 0 && blocks && taker)
+            return error_invalid(err,
+                                 "%s: the saved %s would be lost to was=%s; choose another name",
+                                 taker->origin, (*saved)->name, taker->was);
         s->schema_unsaved |= !blocks;
         SCOPED(memory) char *text = component_text(*saved);
         if (r < 0 ||

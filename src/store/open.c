@@ -39,7 +39,8 @@ static const char create_sql[] =
                                             "WITHOUT ROWID;"
                                             "CREATE TABLE worldd_migrations (service TEXT NOT "
                                             "NULL, number INTEGER NOT NULL,"
-                                            "  PRIMARY KEY (service, number)) WITHOUT ROWID;"
+                                            "  checksum INTEGER NOT NULL, PRIMARY KEY (service, "
+                                            "number)) WITHOUT ROWID;"
                                             "COMMIT;";
 
 /* Only FULL is durable in WAL mode. */

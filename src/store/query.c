@@ -131,15 +131,21 @@ static int run_statement(struct db *db, struct store_job *job, bool writer, stru
     return r < 0 ? r : pack_rows(db, statement, limit, &job->result, err);
 }
 
-/* ALTER TABLE does not show the authorizer the new name. */
+/* What the authorizer is not shown: a foreign key's parent, and the new name in ALTER TABLE. */
 static int check_table_names(struct db *db, struct error *err)
 {
     static const char sql[] = "SELECT count(*) FROM sqlite_schema WHERE type IN ('table', 'view') "
                               "AND name COLLATE NOCASE IN "
                               "(SELECT name FROM worldd_components)";
+    static const char references[] =
+        "SELECT count(*) FROM sqlite_schema s, pragma_foreign_key_list(s.name) k "
+        "WHERE s.type = 'table' AND k.\"table\" LIKE 'worldd!_%' ESCAPE '!'";
     int64_t clashes;
     db->author = AUTHOR_WORLDD;
-    int r = db_integer(db, sql, &clashes, err);
+    int r = db_integer(db, references, &clashes, err);
+    if (r < 0 || clashes)
+        return r < 0 ? r : error_invalid(err, "a foreign key may not refer to worldd's own tables");
+    r = db_integer(db, sql, &clashes, err);
     return r >= 0 && clashes
                ? error_invalid(err, "a component has that table's name, and names ignore case")
                : r;
@@ -167,16 +173,38 @@ int sql_run(struct db *db, struct store_job *job, struct error *err)
     return writer ? finish_write(db, r, err) : db_finish(db, r, err);
 }
 
-static int last_migration(struct db *db, const char *service, int64_t *last, struct error *err)
+/* White space does not count, so that the source may be reformatted. */
+static int64_t fingerprint(const char *sql)
+{
+    SCOPED(memory) char *dense = xstrdup(sql);
+    size_t size = 0;
+    for (; *sql; sql++)
+        if (!strchr(WHITESPACE, *sql))
+            dense[size++] = *sql;
+    return (int64_t)block_checksum(0, dense, size);
+}
+
+/* Finds the last that has run, and fails if the job's has run with other statements. */
+static int last_migration(struct db *db, const struct store_job *job, int64_t *last,
+                          struct error *err)
 {
     SCOPED(statement) sqlite3_stmt *row = NULL;
-    int r =
-        db_prepare(db, "SELECT max(number) FROM worldd_migrations WHERE service = ?", &row, err);
+    int r = db_prepare(db,
+                       "SELECT max(number), sum(number = ? AND checksum != ?) FROM "
+                       "worldd_migrations WHERE service = ?",
+                       &row, err);
     if (r < 0)
         return r;
-    sqlite3_bind_text(row, 1, service, -1, SQLITE_STATIC);
+    sqlite3_bind_int64(row, 1, (int64_t)job->migration);
+    sqlite3_bind_int64(row, 2, fingerprint(job->sql));
+    sqlite3_bind_text(row, 3, job->service, -1, SQLITE_STATIC);
     r = db_step(db, row, err);
     *last = r > 0 ? sqlite3_column_int64(row, 0) : 0;
+    if (r > 0 && sqlite3_column_int(row, 1))
+        return error_invalid(
+            err,
+            "it has changed since it ran; put it back, and make the change in migration %" PRId64,
+            *last + 1);
     return MIN(r, 0);
 }
 
@@ -185,10 +213,11 @@ static int migrate(struct db *db, const struct store_job *job, struct error *err
     SCOPED(statement) sqlite3_stmt *note = NULL;
     int r = tables_refresh(db, err);
     if (r < 0 ||
-        (r = db_prepare(db, "INSERT INTO worldd_migrations VALUES (?, ?)", &note, err)) < 0)
+        (r = db_prepare(db, "INSERT INTO worldd_migrations VALUES (?, ?, ?)", &note, err)) < 0)
         return r;
     sqlite3_bind_text(note, 1, job->service, -1, SQLITE_STATIC);
     sqlite3_bind_int64(note, 2, (int64_t)job->migration);
+    sqlite3_bind_int64(note, 3, fingerprint(job->sql));
     if ((r = db_run(db, note, err)) < 0)
         return r;
     lend(db, job, WRITE_TIME_MAX);
@@ -200,7 +229,7 @@ static int migrate(struct db *db, const struct store_job *job, struct error *err
 int migration_run(struct db *db, const struct store_job *job, struct error *err)
 {
     int64_t last;
-    int r = last_migration(db, job->service, &last, err);
+    int r = last_migration(db, job, &last, err);
     if (r < 0 || job->migration <= (uint64_t)last)
         return r;
     if (job->migration != (uint64_t)last + 1)

@@ -104,6 +104,10 @@ int save_run(struct store *s, const struct store_job *job, struct error *err)
         r = save_services(db, job->ledger, err);
     if (r >= 0)
         r = save_header(db, job->ledger, job->image->total, err);
+    int moved = 0;
+    sqlite3_file_control(db->handle, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    if (r >= 0 && moved)
+        r = error_set(err, -ENOENT, "%s has been deleted or moved; put it back", s->path);
     r = db_finish(db, r, err);
     if (r >= 0)
         s->schema_unsaved = false;

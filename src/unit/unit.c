@@ -162,7 +162,7 @@ static void set_config(struct unit *u, const char *key, const char *value, const
             arrdel(u->config, i);
         }
     }
-    if (*value)
+    if (value)
         arrput(u->config, ((struct setting){ xstrdup(key), xstrdup(value), xstrdup(origin) }));
 }
 
@@ -173,7 +173,10 @@ static int assign(struct unit *u, const struct directive *d, const char *key, ch
     if (arrlen(u->lines) + arrlen(u->config) >= LINES_MAX)
         return error_set(err, -E2BIG, "a unit has at most %d assignments", LINES_MAX);
     if (!d) {
-        set_config(u, key, value, origin);
+        size_t size = strlen(value);
+        bool quoted = size > 1 && *value == '"' && strchr(value + 1, '"') == value + size - 1;
+        SCOPED(memory) char *bare = xstrndup(value + quoted, size - (quoted ? 2 : 0));
+        set_config(u, key, *value ? bare : NULL, origin);
         return 0;
     }
     arrput(u->lines, ((struct setting){ xstrdup(d->name), xstrdup(value), xstrdup(origin) }));
@@ -274,13 +277,14 @@ struct unit *unit_load(const char *name, char *const *files, char *const *overri
     int r = 0;
     EACH (file, files) {
         arrput(u->files, xstrdup(*file));
-        if (r >= 0)
-            r = ini_read(*file, on_line, u, &err);
+        struct error why;
+        if (ini_read(*file, on_line, u, &why) < 0 && !u->error)
+            u->error = xstrdup(why.message);
     }
     EACH (override, overrides)
         if (r >= 0)
             r = apply_override(u, *override, &err);
-    if (r < 0)
+    if (r < 0 && !u->error)
         u->error = xstrdup(err.message);
     check_combinations(u);
     return u;
@@ -322,7 +326,13 @@ void unit_pack_dependencies(const struct unit *u, struct pack *p)
     pack_strings(p, "before", u->before);
 }
 
-bool unit_directive_binds_process(const char *name)
+struct unit *unit_load_template(const char *name, char *const *files)
+{
+    SCOPED(memory) char *instance = xasprintf("%.*s@1" UNIT_SUFFIX, (int)strcspn(name, "@"), name);
+    return unit_load(instance, files, NULL);
+}
+
+static bool binds_process(const char *name)
 {
     static const char *const names[] = { "Module", "ExecStart", "Type",  "Writes",
                                          "Assets", "MemoryMax", "Config" };
@@ -339,13 +349,14 @@ static struct frame unit_frame(const struct unit *u)
     return frame_from_pack(&p);
 }
 
-void unit_compare(const struct unit *a, const struct unit *b, char ***changed)
+void unit_compare(const struct unit *a, const struct unit *b, bool process_only, char ***changed)
 {
     SCOPED(frame) struct frame first = unit_frame(a);
     SCOPED(frame) struct frame second = unit_frame(b);
     EACH_PAIR (pair, first.root) {
         SCOPED(memory) char *key = object_text(pair->key);
-        if (!same(key, "Files") && !msgpack_object_equal(pair->val, object_get(second.root, key)))
+        if (!same(key, "Files") && (!process_only || binds_process(key)) &&
+            !msgpack_object_equal(pair->val, object_get(second.root, key)))
             strings_add(changed, key);
     }
 }

@@ -27,7 +27,7 @@ struct unit {
     unsigned references;
     char *name;
     char **files; /* The unit file, then its drop-ins in the order read. */
-    char *error; /* Why it is refused. A refused unit has only defaults, and AutoStart= if read. */
+    char *error; /* Why it is refused. Its other lines still count, for AutoStart= and Critical=. */
     struct setting *lines; /* Each directive as it was assigned. */
     struct setting *config;
 
@@ -64,6 +64,8 @@ void unit_find_files(const char *folder, const char *name, char ***files);
 /* Reads `files` in order, then applies those of `overrides` ("UNIT.Key=VALUE") that name this unit.
  * A unit that is wrong comes back with `error` set. */
 struct unit *unit_load(const char *name, char *const *files, char *const *overrides);
+/* A template has no meaning until it has an instance, so this loads one, to check it. */
+struct unit *unit_load_template(const char *name, char *const *files);
 /* The unit that an override names, or an error. */
 int unit_override_target(const char *override, char **name, struct error *err) MUST_CHECK;
 
@@ -77,7 +79,6 @@ const char *unit_origin(const struct unit *u, const char *directive, const char 
 void unit_pack(const struct unit *u, struct pack *p, const char *key);
 /* Adds "requires", "wants", "after" and "before" to the open map. */
 void unit_pack_dependencies(const struct unit *u, struct pack *p);
-/* Whether a running process keeps the value that it started with. */
-bool unit_directive_binds_process(const char *name);
-/* Appends the names of the directives that differ. */
-void unit_compare(const struct unit *a, const struct unit *b, char ***changed);
+/* Appends the names of the directives that differ; with `process_only`, of those whose value a
+ * running process keeps. */
+void unit_compare(const struct unit *a, const struct unit *b, bool process_only, char ***changed);

@@ -25,6 +25,7 @@ struct group {
         const struct field *field;
         char *start;
         uint64_t hidden; /* What a canary covers for now. */
+        uint64_t bit;
         uint32_t offset, size;
         uint16_t use;
         bool written;
@@ -40,9 +41,10 @@ struct group {
     } * calls;
     /* The stretches of each chunk that it reads. */
     struct stretch {
+        uint64_t bit; /* Of its first field. */
         uint32_t offset, size;
         uint16_t use;
-        bool written;
+        bool written, left_to_shelving;
     } * stretches;
     size_t bytes; /* Their total size. */
 };
@@ -62,6 +64,8 @@ struct lane {
     size_t scratch_size;
     struct chunk_plan {
         char *chunk;
+        char *published; /* For the fields that are not in `changed`. */
+        uint64_t changed;
         struct shelving shelving;
     } * plans; /* For each block of a sweep and the one after, one for each use. */
 };

@@ -28,6 +28,7 @@ static int column_of(struct group *g, const wd_term *term)
     g->has_ids |= !f;
     if (f) {
         uint64_t bit = component_field_bit(term_component(term), f);
+        column->bit = bit;
         column->written |= term->access == WD_ACCESS_WRITE;
         g->uses[column->use].fields |= bit;
         g->uses[column->use].written |= column->written ? bit : 0;
@@ -48,7 +49,9 @@ static void plan_stretches(struct group *g)
                 last->offset + last->size == f->column)
                 last->size += size;
             else
-                arrput(g->stretches, ((struct stretch){ f->column, size, index, written }));
+                arrput(g->stretches,
+                       ((struct stretch){ component_field_bit(use->component, f), f->column, size,
+                                          index, written, written }));
         }
     }
 }
@@ -99,6 +102,12 @@ static struct group plan_group(wd *w, const struct step *steps)
         arrput(g.calls, ((struct call){ step->system->body, (void *const *)end, step->system }));
     }
     plan_stretches(&g);
+    /* The last third would come too late that way, and memory would idle while the systems run. */
+    size_t before = 0;
+    EACH (stretch, g.stretches) {
+        before += stretch->size;
+        stretch->left_to_shelving &= before * 3 <= g.bytes * 2;
+    }
     point_at_resources(w, &g);
     return g;
 }

@@ -3,9 +3,11 @@
  *   worldd-worker NAME                          runs a module; see turn/protocol.h
  *   worldd-worker --exec MEMORY PROGRAM ARG...  becomes an ExecStart= program */
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/hash.h"
@@ -41,8 +43,27 @@ static void limit_memory(uint64_t bytes)
     }
 }
 
+/* The daemon's death reaches only its own child, so a watcher ends the rest of the process group.
+ * It notices when nothing reads the output any more, and is nobody's child. */
+static void watch_over_group(void)
+{
+    pid_t middle = fork();
+    if (middle != 0) {
+        waitpid(middle, NULL, 0);
+        return;
+    }
+    if (fork() != 0)
+        _exit(0);
+    signal(SIGTERM, SIG_IGN);
+    close_range(FD_CHANNEL, ~0U, 0);
+    while (poll(&(struct pollfd){ .fd = STDOUT_FILENO }, 1, -1) < 0)
+        continue;
+    kill(0, SIGKILL);
+}
+
 static int become_program(char **arguments)
 {
+    watch_over_group();
     limit_memory(strtoull(arguments[0], NULL, 10));
     execvp(arguments[1], arguments + 1);
     dprintf(FD_CHANNEL, "cannot run %s: %s", arguments[1], strerror(errno));

@@ -73,6 +73,8 @@ static int bind_term(wd *w, wd_term *term, struct error *err)
     }
     if (term->access == WD_ACCESS_WRITE && !component_set_has(&w->rights.writes, component->id))
         return error_invalid(err, "%s", writes_advice(w, component));
+    if (term->access == WD_ACCESS_WRITE)
+        w->written_fields[component->id] |= component_field_bit(component, f);
     return 0;
 }
 

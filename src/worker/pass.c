@@ -6,6 +6,7 @@ struct visit {
     wd *w;
     const struct system *system;
     bool metered, progressed;
+    bool nested; /* Inside another pass, whose writes the draft has yet to hear of. */
     uint32_t block;
     struct mask rows; /* Still to visit, as of `reshapes`. */
     struct mask edges; /* Rows at which an optional component comes or goes. */
@@ -25,9 +26,10 @@ static char *column_of(wd *w, const wd_term *term, uint32_t block)
     struct mask spare;
     if (draft_rows(w->draft, component, block, &spare) == &mask_none)
         return NULL;
-    char *chunk = component_set_has(&w->rights.writes, component->id)
-                      ? draft_edit_chunk(w->draft, component, block, &mask_none, 0)
-                      : (char *)draft_chunk(w->draft, component, block);
+    uint64_t changed, bit = component_field_bit(component, term_field(term));
+    char *chunk = (char *)draft_unchanged_chunk(w->draft, component, block, &changed);
+    if ((changed | w->written_fields[component->id]) & bit)
+        chunk = draft_edit_chunk(w->draft, component, block, &mask_none, 0);
     check_memory(w);
     return chunk + term_field(term)->column;
 }
@@ -74,25 +76,55 @@ static void *array_of(struct visit *v, const wd_term *term, uint32_t first, uint
     return column + (size_t)first * term_field(term)->size;
 }
 
-/* Only at the end of a block: elsewhere the body may have reached the next row through `w`. */
-static void check_canaries(const struct visit *v)
+/* The start of the value that follows a run, or the gap behind the column. */
+static uint64_t value_after(const struct visit *v, const wd_term *term, uint32_t end)
 {
-    EACH_TERM (term, v->system) {
-        ptrdiff_t i = term - v->system->declared->terms;
-        if (term->access == WD_ACCESS_WRITE && draft_guards(term_component(term)) &&
-            !canary_lives(v->columns[i] + (size_t)term_field(term)->size * BLOCK_ROWS))
-            fail_overrun(v->w, term_component(term), term_field(term));
-    }
+    size_t size = term_field(term)->size;
+    const char *at = v->columns[term - v->system->declared->terms] + size * end;
+    uint64_t value = 0;
+    if (size >= sizeof value)
+        memcpy(&value, at, sizeof value);
+    else if (size >= 4)
+        memcpy(&value, at, 4);
+    else
+        value = (uint8_t)*at;
+    return value;
+}
+
+/* The body may have changed the next row through `w`, and then the draft knows of it. */
+static void check_overrun(const struct visit *v, const wd_term *term, uint32_t end, uint64_t before)
+{
+    const struct component *component = term_component(term);
+    const struct draft *draft = v->w->draft;
+    if (value_after(v, term, end) == before)
+        return;
+    bool excused = end < BLOCK_ROWS &&
+                   (v->nested || draft_row_written(draft, component, v->block, end) ||
+                    (v->reshapes != v->w->reshapes &&
+                     !draft_has(draft, world_entity_at(&v->w->world, v->block, end), component)));
+    if (!excused)
+        fail_overrun(v->w, component, term_field(term));
+}
+
+static bool writes_rows(const wd_term *term)
+{
+    return term->access == WD_ACCESS_WRITE && term_on_rows(term);
 }
 
 static void call_body(struct visit *v, uint32_t first, uint32_t end)
 {
-    void *arrays[TERMS_MAX], **next = arrays;
-    EACH_TERM (term, v->system)
-        *next++ = array_of(v, term, first, end);
-    v->system->body(v->w, (wd_rows){ (int)(end - first), v->w->order.dt }, next);
-    if (end == BLOCK_ROWS)
-        check_canaries(v);
+    void *arrays[TERMS_MAX];
+    uint64_t after[TERMS_MAX];
+    const wd_term *terms = v->system->declared->terms;
+    int count = v->system->declared->term_count;
+    for (int i = 0; i < count; i++) {
+        arrays[i] = array_of(v, &terms[i], first, end);
+        after[i] = writes_rows(&terms[i]) ? value_after(v, &terms[i], end) : 0;
+    }
+    v->system->body(v->w, (wd_rows){ (int)(end - first), v->w->order.dt }, arrays + count);
+    for (int i = 0; i < count; i++)
+        if (writes_rows(&terms[i]))
+            check_overrun(v, &terms[i], end, after[i]);
     v->progressed = true;
 }
 
@@ -178,6 +210,7 @@ uint32_t pass_run(wd *w, const struct system *system, uint32_t slot, bool metere
     v.system = running_system = system;
     v.metered = metered;
     v.progressed = false;
+    v.nested = outer;
 
     uint32_t stop = 0, block_end = draft_block_end(w->draft);
     for (uint32_t ahead = metered ? 4 : BLOCKS; !stop && slot / BLOCK_ROWS < block_end;

@@ -7,6 +7,7 @@
 
 void sql_release(wd *w)
 {
+    w->sql_serial++;
     frame_cleanup(&w->sql_reply);
     arrfree(w->sql_cells);
     arrfree(w->sql_text);
@@ -114,7 +115,7 @@ static wd_table read_table(wd *w)
         EACH_ITEM (cell, *row)
             arrput(w->sql_cells, to_value(*cell, &text));
     return (wd_table){ object_count(rows), object_count(object_get(w->sql_reply.root, "columns")),
-                       w->sql_cells };
+                       w->sql_cells, w->sql_serial };
 }
 
 wd_table wd_sql_values(wd *w, size_t count, const wd_value *values)
@@ -136,7 +137,7 @@ wd_table wd_sql_values(wd *w, size_t count, const wd_value *values)
 
 wd_value wd_cell(wd *w, wd_table table, size_t row, size_t column)
 {
-    if (table.cells != w->sql_cells)
+    if (table.serial != w->sql_serial)
         worker_fail(w, OUTCOME_FAILED,
                     "wd_cell: the result is gone; copy what you need before the next wd_sql");
     if (row >= table.rows || column >= table.columns)

@@ -15,6 +15,11 @@ struct trip {
     const struct chunk_plan *plans, *next;
 };
 
+static inline char *chunk_with(const struct chunk_plan *plan, uint64_t field_bit)
+{
+    return plan->changed & field_bit ? plan->chunk : plan->published;
+}
+
 struct prefetcher {
     const struct stretch *stretch, *last;
     const char *at, *end;
@@ -24,7 +29,8 @@ struct prefetcher {
 /* Shelving prefetches the columns that it copies, which leaves the rest for the strips. */
 static inline bool left_to_prefetch(const struct trip *t, const struct stretch *stretch)
 {
-    return t->next[stretch->use].chunk && !(stretch->written && t->plans[stretch->use].shelving.to);
+    return chunk_with(&t->next[stretch->use], stretch->bit) &&
+           !(stretch->left_to_shelving && t->plans[stretch->use].shelving.to);
 }
 
 static struct prefetcher aim_prefetcher(const struct trip *t)
@@ -46,7 +52,7 @@ static inline void prefetch_some(const struct trip *t, struct prefetcher *p)
             if (p->stretch == p->last)
                 return;
             if (left_to_prefetch(t, p->stretch)) {
-                p->at = t->next[p->stretch->use].chunk + p->stretch->offset;
+                p->at = chunk_with(&t->next[p->stretch->use], p->stretch->bit) + p->stretch->offset;
                 p->end = p->at + p->stretch->size;
             }
         }
@@ -118,7 +124,8 @@ static void fill_scratch(const struct trip *t, uint32_t block)
         column->start = scratch;
         scratch += scratch_size(t, column);
         if (column->field) {
-            rows_pack(column->start, t->plans[column->use].chunk + column->offset, t->rows,
+            rows_pack(column->start,
+                      chunk_with(&t->plans[column->use], column->bit) + column->offset, t->rows,
                       column->size);
             continue;
         }
@@ -138,8 +145,8 @@ static void open_columns(const struct trip *t, uint32_t block)
 {
     EACH (column, t->group->columns)
         if (column->field)
-            column->start =
-                t->plans[column->use].chunk + column->offset + (size_t)column->size * t->first;
+            column->start = chunk_with(&t->plans[column->use], column->bit) + column->offset +
+                            (size_t)column->size * t->first;
     if (t->packed || t->group->has_ids)
         fill_scratch(t, block);
     /* Where there is no canary, one stands in for the word after the rows. */
@@ -156,7 +163,7 @@ static void close_columns(const struct trip *t)
     EACH (column, t->group->columns) {
         if (!column->written)
             continue;
-        if (!canary_lives(end_of(t, column)))
+        if (memcmp(end_of(t, column), &(uint64_t){ CANARY }, sizeof column->hidden) != 0)
             fail_overrun(t->w, t->group->uses[column->use].component, column->field);
         if (!t->guarded)
             memcpy(end_of(t, column), &column->hidden, sizeof column->hidden);
@@ -194,13 +201,18 @@ static void plan_chunks(const struct trip *t, const struct sweep *sweep)
                                        : (char *)draft_chunk(draft, use->component, *block);
             if (!plan->chunk)
                 check_memory(t->w);
+            plan->published =
+                (char *)draft_unchanged_chunk(draft, use->component, *block, &plan->changed);
             bool dense = use->written && t->count > BLOCK_ROWS / 2;
             plan->shelving =
                 dense ? draft_shelve(draft, use->component, *block) : (struct shelving){ 0 };
         }
-        plan->chunk =
-            sweep->next ? (char *)draft_chunk_hint(draft, use->component, sweep->next, use->written)
-                        : NULL;
+        *plan = (struct chunk_plan){ .changed = use->written };
+        if (sweep->next) {
+            plan->chunk =
+                (char *)draft_chunk_hint(draft, use->component, sweep->next, use->written);
+            plan->published = (char *)draft_chunk_hint(draft, use->component, sweep->next, false);
+        }
     }
 }
 

@@ -64,6 +64,7 @@ struct wd {
     void (*hooks[HOOK_COUNT])(wd *w);
     struct system **systems;
     struct activity *activities;
+    uint64_t written_fields[COMPONENTS_MAX]; /* Those that any of its terms writes. */
     struct bundle_entry {
         char *key;
         struct bundle *value;
@@ -88,6 +89,7 @@ struct wd {
     } meter;
 
     struct frame sql_reply;
+    uint64_t sql_serial;
     wd_value *sql_cells;
     char *sql_text;
 };
@@ -128,11 +130,6 @@ static inline void need_turn(wd *w, const char *function)
 void module_load(wd *w);
 /* The advice for a write outside Writes=. */
 const char *writes_advice(wd *w, const struct component *component);
-
-static inline bool canary_lives(const char *end)
-{
-    return memcmp(end, &(uint64_t){ CANARY }, sizeof(uint64_t)) == 0;
-}
 
 __attribute__((noreturn)) void fail_overrun(wd *w, const struct component *component,
                                             const struct field *f);

@@ -84,6 +84,12 @@ WD_PASS(find_first, WD_ID(id), WD_WITH(Count))
     first = first && rows.count ? first : id[0];
 }
 
+WD_PASS(overreach, WD_WRITE(int32_t, Count, value))
+{
+    if (rows.count < 1000)
+        ((volatile int32_t *)value)[rows.count] += 5;
+}
+
 static void *sleep_forever(void *unused)
 {
     while (forever)
@@ -109,6 +115,8 @@ void wd_up(wd *w)
 
 static void misuse_sdk(wd *w)
 {
+    if (is("pass-too-far"))
+        wd_run(w, &overreach);
     if (is("fail"))
         wd_fail(w, "gave up at %d", (int)wd_tick(w));
     if (is("critical"))
