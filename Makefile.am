@@ -14,17 +14,19 @@ libcommon_a_SOURCES = \
 	src/base/json.h src/base/log.c src/base/log.h src/base/pack.c src/base/pack.h \
 	src/base/parse.c src/base/parse.h src/base/team.c src/base/team.h src/base/text.c \
 	src/base/text.h src/base/util.c src/base/util.h src/rpc/client.c src/rpc/rpc.h \
-	src/rpc/socket.c src/schema/field.c src/schema/field.h src/schema/parser.c \
-	src/schema/schema.c src/schema/schema.h src/unit/catalog.c src/unit/catalog.h \
-	src/unit/directive.c src/unit/directive.h src/unit/links.c src/unit/links.h \
-	src/unit/name.c src/unit/name.h src/unit/settings.c src/unit/settings.h src/unit/unit.c \
-	src/unit/unit.h
+	src/rpc/socket.c src/schema/builtin.c src/schema/builtin.h src/schema/field.c \
+	src/schema/field.h src/schema/parser.c src/schema/schema.c src/schema/schema.h \
+	src/unit/catalog.c src/unit/catalog.h src/unit/directive.c src/unit/directive.h \
+	src/unit/links.c src/unit/links.h src/unit/name.c src/unit/name.h src/unit/settings.c \
+	src/unit/settings.h src/unit/unit.c src/unit/unit.h
 libecs_a_SOURCES = \
 	src/ecs/apply.c src/ecs/arena.c src/ecs/arena.h src/ecs/changes.h src/ecs/draft.c \
 	src/ecs/draft.h src/ecs/draft_private.h src/ecs/editor.c src/ecs/editor.h src/ecs/image.c \
-	src/ecs/image.h src/ecs/mask.c src/ecs/mask.h src/ecs/patch.c src/ecs/rows.c \
-	src/ecs/rows.h src/ecs/shelf.c src/ecs/shelf.h src/ecs/shelve.c src/ecs/slots.c \
-	src/ecs/validate.c src/ecs/world.c src/ecs/world.h src/turn/protocol.c src/turn/protocol.h
+	src/ecs/image.h src/ecs/lookup.c src/ecs/lookup.h src/ecs/mask.c src/ecs/mask.h \
+	src/ecs/patch.c src/ecs/queue.c src/ecs/queue.h src/ecs/rows.c src/ecs/rows.h \
+	src/ecs/shelf.c src/ecs/shelf.h src/ecs/shelve.c src/ecs/slots.c src/ecs/validate.c \
+	src/ecs/watch.c src/ecs/watch.h src/ecs/world.c src/ecs/world.h src/turn/protocol.c \
+	src/turn/protocol.h
 libserver_a_SOURCES = \
 	src/service/events.c src/service/lifecycle.h src/service/machine.h src/service/reconcile.c \
 	src/service/report.c src/service/stages.c src/service/stages.h src/store/blocks.c \
@@ -34,27 +36,31 @@ libserver_a_SOURCES = \
 
 bin_PROGRAMS = worldd svcctl
 worldd_SOURCES = \
-	src/daemon/backtrace.c src/daemon/boot.c src/daemon/channel.c src/daemon/daemon.h \
-	src/daemon/death.c src/daemon/inspect.c src/daemon/journal.c src/daemon/launch.c \
-	src/daemon/loop.c src/daemon/main.c src/daemon/methods.c src/daemon/methods_entities.c \
+	src/daemon/backtrace.c src/daemon/boot.c src/daemon/calls.c src/daemon/channel.c \
+	src/daemon/commit.c src/daemon/daemon.h src/daemon/death.c src/daemon/inspect.c \
+	src/daemon/journal.c src/daemon/launch.c src/daemon/loop.c src/daemon/main.c \
+	src/daemon/methods.c src/daemon/methods_entities.c src/daemon/methods_events.c \
 	src/daemon/methods_status.c src/daemon/methods_units.c src/daemon/methods_world.c \
-	src/daemon/notify.c src/daemon/process.c src/daemon/reload.c src/daemon/request.h \
-	src/daemon/saver.c src/daemon/server.c src/daemon/service.h src/daemon/services.c \
-	src/daemon/stage.c src/daemon/stream.c src/daemon/supervise.c src/daemon/tick.c
+	src/daemon/notify.c src/daemon/post.c src/daemon/post.h src/daemon/process.c \
+	src/daemon/reload.c src/daemon/request.h src/daemon/saver.c src/daemon/server.c \
+	src/daemon/service.h src/daemon/services.c src/daemon/stage.c src/daemon/stream.c \
+	src/daemon/supervise.c src/daemon/tick.c
 worldd_LDADD = libserver.a libecs.a libcommon.a $(UV_LIBS) $(SQLITE_LIBS) $(DW_LIBS) $(MSGPACK_LIBS)
 svcctl_SOURCES = \
-	ctl/call.c ctl/complete.c ctl/ctl.h ctl/dependencies.c ctl/edit.c ctl/files.c ctl/init.c \
-	ctl/main.c ctl/output.c ctl/sql.c ctl/status.c ctl/top.c ctl/units.c ctl/verbs.c \
-	ctl/world.c
+	ctl/call.c ctl/complete.c ctl/ctl.h ctl/dependencies.c ctl/edit.c ctl/events.c ctl/files.c \
+	ctl/init.c ctl/main.c ctl/output.c ctl/sql.c ctl/status.c ctl/top.c ctl/units.c \
+	ctl/verbs.c ctl/world.c
 svcctl_LDADD = libcommon.a $(MSGPACK_LIBS)
 
 # Modules link against nothing: they find the SDK's functions in the worker.
 pkglibexec_PROGRAMS = worldd-worker
 worldd_worker_SOURCES = \
-	src/worker/config.c src/worker/entities.c src/worker/fail.c src/worker/fused.c \
-	src/worker/fused.h src/worker/groups.c src/worker/main.c src/worker/match.c \
-	src/worker/module.c src/worker/pass.c src/worker/sql.c src/worker/strips.c \
-	src/worker/turn.c src/worker/worker.h
+	src/worker/agenda.c src/worker/config.c src/worker/entities.c src/worker/events.h \
+	src/worker/fail.c src/worker/find.c src/worker/fused.c src/worker/fused.h \
+	src/worker/groups.c src/worker/inbox.c src/worker/main.c src/worker/match.c \
+	src/worker/module.c src/worker/outbox.c src/worker/pass.c src/worker/private.c \
+	src/worker/space.c src/worker/sql.c src/worker/strips.c src/worker/tasks.c \
+	src/worker/turn.c src/worker/waits.c src/worker/watch.c src/worker/worker.h
 # It keeps libm loaded, for modules that forget to ask for it.
 worldd_worker_LDFLAGS = -rdynamic -Wl,--no-as-needed
 worldd_worker_LDADD = libecs.a libcommon.a $(MSGPACK_LIBS) -lm

@@ -117,6 +117,9 @@ static void print_world(msgpack_object world)
               label_size(number(world, "memory")).text);
     print_row("Units", PLAIN, "%" PRIu64 " of %" PRIu64 " up", number(world, "units_up"),
               number(world, "units"));
+    if (number(world, "dead_letters"))
+        print_row("Dead", RED, "%" PRIu64 " letters; see svcctl dead-letters",
+                  number(world, "dead_letters"));
     print_rows("Failed", RED, object_get(world, "failed"));
     print_rows("Waits for", YELLOW, object_get(world, "waiting_for"));
     print_rows("Flooding", YELLOW, object_get(world, "flooding"));
@@ -194,6 +197,9 @@ static void print_work(msgpack_object unit)
                   label_duration(number(unit, "in_turn_usec")).text);
     if (number(unit, "restarts"))
         print_row("Restarts", PLAIN, "%" PRIu64, number(unit, "restarts"));
+    if (number(unit, "lost_events"))
+        print_row("Inbox", RED, "%" PRIu64 " events lost while it was full",
+                  number(unit, "lost_events"));
     if (number(unit, "dropped_lines"))
         print_row("Log", YELLOW, "%" PRIu64 " lines dropped", number(unit, "dropped_lines"));
 }

@@ -144,12 +144,12 @@ int verb_remove(struct ctl *c)
     return finish_call(c, &p, pack_entity(c, c->arguments[0], false, &p, "entity"));
 }
 
-int verb_despawn(struct ctl *c)
+int verb_with_ids(struct ctl *c)
 {
     SCOPED(pack) struct pack p = { 0 };
     int status = 0;
     pack_map(&p, NULL);
-    pack_array(&p, "entities");
+    pack_array(&p, same(c->verb->name, "despawn") ? "entities" : "letters");
     for (int i = 0; !status && i < c->count; i++)
         status = pack_entity(c, c->arguments[i], false, &p, NULL);
     pack_end(&p);

@@ -160,6 +160,27 @@ Each command takes effect whole or not at all. Values are written as in
 *despawn* _id_...
 	Destroy entities.
 
+# EVENTS
+
+*emit* _event_ [_field_=_value_...] [*--to* _id_] [*--name* _name_]
+	Send an event, to all or aimed at an entity, or a named signal on an entity.
+	Once this returns, each service that handles it will do so exactly once.
+
+*call* _event_ [_field_=_value_...] [*--to* _id_] [*--name* _name_]
+	The same, then wait for the handler and print its reply. It works while the
+	world is paused.
+
+*events* [*-f*]
+	List the events that are waiting, and for whom. *-f* prints them as they are
+	sent.
+
+*dead-letters*
+	List the events that failed their handler twice, and the tasks that failed.
+
+*retry* _id_..., *discard* _id_...
+	Send dead letters again to the service that failed, or drop them. A task
+	cannot be retried.
+
 # EXIT STATUS
 
 |[ 0

@@ -32,7 +32,7 @@ in _nsec_.
 	An array with, for each unit: name, state, reason, error, pid, restarts, turns,
 	description, wanted, since, restart_in_usec, waiting, reloading, requires,
 	wants, after, before, turn_nsec, longest_turn_nsec, in_turn_usec, budget,
-	overruns, memory, dropped_lines, systems, warnings, awaiting_reload, and the
+	overruns, memory, dropped_lines, lost_events, systems, warnings, awaiting_reload, and the
 	folder, files, loaded_at, held_files and held_at from which svcctl works out
 	newer_on_disk.
 
@@ -53,7 +53,7 @@ in _nsec_.
 # THE WORLD
 
 *status*
-	Gives pid, tick, saved_tick, paused, paused_because, degraded, entities, save_error, saves,
+	Gives pid, tick, saved_tick, paused, paused_because, degraded, entities, tasks_and_timers, dead_letters, save_error, saves,
 	last_save_usec, time (in seconds), tick_rate, tick_nsec, slipped_ticks, memory,
 	threads, seed, since, folder, state_folder, version, problems, units, units_up,
 	and the names of units that are failed, waiting_for and flooding.
@@ -86,6 +86,21 @@ field's type, or is text as in *worldd.schema*(5). _entity_ is an id, or "world"
 
 *set* {entity, components}, *remove* {entity, components}, *despawn* {entities}
 	For *remove*, _components_ is an array of names.
+
+*emit*, *call* {event, fields, target, name}
+	*emit* gives _queued_, which is false if no service handles the event. *call*
+	gives the handler's _reply_, or nil.
+
+*events* {follow, after}
+	Gives _events_, each with event, target, name, fields and for, and a count of
+	those _missed_. With _follow_ it waits for events to be sent and gives each
+	one's tick; pass its _cursor_ as _after_ in the next request.
+
+*dead-letters*
+	Gives an array of id, service, error and tick, with the event if it has one.
+
+*retry*, *discard* {letters}
+	Take an array of dead letters' ids.
 
 # SEE ALSO
 

@@ -78,6 +78,8 @@ A module defines those that it needs.
 :  Each time that it comes up
 |  *wd_turn*
 :  Every tick, before its systems
+|  *wd_gap*
+:  Before its handlers, if events for it were dropped
 |  *wd_down*
 :  On stop or reload, if its requirements are up
 |  *wd_deinit*
@@ -106,6 +108,8 @@ argument: WD_READ(float, Velocity, x, speed). *worldd.schema*(5) gives the C typ
 :  NULL in calls whose rows lack Comp
 |  *WD_WITH*(Comp), *WD_WITHOUT*(Comp)
 :  Only filter
+|  *WD_ADDED*(Comp), *WD_CHANGED*(Comp)
+:  Only rows that are so since the last turn
 |  *WD_ID*(name)
 :  The entities' ids
 
@@ -161,6 +165,51 @@ if (wd_get(w, WD_WORLD, Weather, rain) > 30)
 value as the turn found it. *wd_enum*(w, "Crop.kind", "wheat") is an enum's number.
 A turn that leaves a value that its type cannot hold, such as an enum past its last
 name, fails. An entity field may hold any id, dead or alive.
+
+# EVENTS, TIMERS AND TASKS
+
+_events.md_, in worldd's documentation folder, has an example of each. A turn runs
+its handlers, then the timers and tasks that are due, then *wd_turn* and the
+systems. Each handler, timer and step is an iteration of *Budget=*.
+
+|[ *wd_on*(w, type, handler)
+:[ In provision: handles an event or signal
+|  *wd_emit*(w, type, target)
+:  Sends an event; set its fields on the id
+|  *wd_signal*(w, type, e, name)
+:  The same for a signal
+|  *wd_reply*, *wd_refuse*(w, event, ...)
+:  Answer *svcctl call*
+|  *wd_request*(w, action, unit)
+:  Asks to start, stop, restart or reload a unit
+|  *wd_timer*(w, type, target, after, every)
+:  Sets a timer, in seconds of world time
+|  *wd_step*(w, "Task.step", function)
+:  In provision: names a step
+|  *wd_start*(w, "Task.step", owner)
+:  Starts a task
+|  *wd_ensure*(w, "Task.step", owner)
+:  The same, unless the owner has one
+|  *wd_cancel*(w, id)
+:  Ends a timer or task
+
+A step waits with *wd_sleep*, *wd_timeout*, *wd_await_event*, *wd_await_signal* and
+*wd_await_task*. It returns *wd_first*("step") or *wd_all*("step") to go on when the
+first or all of its waits are over, or ends with *wd_done*() or *wd_error*(w, ...).
+In the next step, *wd_awaited* gives what ended a wait.
+
+# LOOKUPS
+
+These fill an array of ids, and see the turn's own changes.
+
+|[ *wd_find*(w, Comp, field, value, ...)
+:[ By a field that has *index*
+|  *wd_removed*(w, comp, ...)
+:  Those that lost it; needs *wd_watch*
+|  *wd_space_new*(w, x, y, cell, with)
+:  In provision: a grid over two fields
+|  *wd_in_radius*, *wd_in_box*, *wd_on_segment*, *wd_nearest*
+:  Search a grid
 
 # TIME AND CHANCE
 

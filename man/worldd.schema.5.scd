@@ -40,13 +40,29 @@ match in any letter case.
 	Components and values to spawn with. _Comp_*=* alone adds one with its
 	defaults.
 
-*[Event* _Name_*]* sections, the options *client* and *visible=*, and a field's
-*index* are checked and have no effect yet.
+*[Event* _Name_*]*, *[Signal* _Name_*]*
+	The fields of a message, or of a named value on an entity.
+
+*[Task* _Name_*]*
+	The locals of a task.
+
+The options *client* and *visible=* are checked and have no effect yet.
+
+Every world has these events:
+
+|[ ServiceChanged
+:[ unit=string(208), state=enum(down, starting, up, stopping),
+   reason=enum(none, never-started, stopped, failed, dependency)
+|  ServiceRequest
+:  unit=string(208), action=enum(start, stop, restart, reload)
+|  TaskEnded
+:  outcome=enum(done, failed, cancelled, gone); its target is the task
 
 # FIELDS
 
 A field is _name_=_type_, then optionally *default=*_value_. Otherwise it starts as
-zero, false, empty, or an enum's first name.
+zero, false, empty, or an enum's first name. With *index*, *wd_find* looks entities
+up by it.
 
 |[ *Type*
 :[ *Holds*

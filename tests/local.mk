@@ -2,8 +2,8 @@ test_programs = \
 	tests/test_frames tests/test_schema tests/test_syntax tests/test_ecs tests/test_lifecycle \
 	tests/test_isolation tests/test_sdk tests/test_services tests/test_reload tests/test_programs \
 	tests/test_diagnosis tests/test_saves tests/test_sql tests/test_rpc tests/test_ctl \
-	tests/test_examples tests/test_project
-test_module_names = actor checker clerk counter thrifty witness
+	tests/test_events tests/test_tasks tests/test_lookups tests/test_examples tests/test_project
+test_module_names = actor agent checker clerk counter finder thrifty witness
 test_modules = $(test_module_names:%=tests/modules/%.so)
 bench_programs = tests/bench/swarm tests/bench/control
 
@@ -14,7 +14,7 @@ check_DATA = $(test_modules) tests/bench/swarm-baseline
 
 AM_CPPFLAGS += -DBUILD_DIR='"$(abs_builddir)"' -DSOURCE_DIR='"$(abs_srcdir)"'
 tests_libharness_a_SOURCES = tests/harness.c tests/harness.h
-tests_libsuite_a_SOURCES = tests/suite.c tests/suite.h
+tests_libsuite_a_SOURCES = tests/suite.c tests/suite.h tests/agent.h
 tests_libbench_a_SOURCES = tests/bench/bench.c tests/bench/bench.h
 
 # For every program that names no libraries of its own: the tests.
@@ -39,4 +39,5 @@ bench: all $(bench_programs) $(check_DATA)
 .PHONY: bench
 CLEANFILES += $(check_DATA)
 EXTRA_DIST += $(test_module_names:%=tests/modules/%.c) tests/modules/test.schema \
+	tests/modules/events.schema \
 	tests/unit-syntax.json tests/bench/swarm-baseline.c tests/check-includes tests/check-install

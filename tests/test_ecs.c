@@ -366,7 +366,8 @@ START_TEST(a_spent_slot_is_retired)
     OK(editor_begin(&editor, ++stamp, &err));
     ck_assert(draft_despawn(editor.draft, last) &&
               draft_despawn(editor.draft, world_entity_at(&world, 1, 1)));
-    OK(editor_commit(&editor, &err));
+    OK(editor_seal(&editor, &err));
+    OK(changes_apply(&editor.changes, &world, stamp, NULL, &err));
     editor_close(&editor);
     save();
     reopen();

@@ -171,7 +171,8 @@ static void break_worker(int node, int slot, enum cause cause, usec_t cost)
     bool alive = worker->doing == PROVISIONING && cause == CAUSE_ERROR;
     worker->doing = alive ? IDLE : DYING;
     worker->spent = true;
-    lifecycle_failed(machine, node, slot, &(struct failure){ cause, "it broke", cost, alive });
+    lifecycle_failed(machine, node, slot,
+                     &(struct failure){ cause, "it broke", cost, false, alive });
 }
 
 static void command(int node, enum verb verb)

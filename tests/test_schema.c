@@ -36,8 +36,8 @@ static const char *const spellings[] = {
     "[ COMPONENT Crop  Visible = Owner ]\r\n\tkind = ENUM ( wheat barley, )  DEFAULT = Barley\r\n"
     "name=String(12) default='a \"b\" # \xc3\xa9' Index # note\r\nat=F32 [3] default=[1, 0.1, "
     "\\\r\n -3]\r\n"
-    "[event Plant CLIENT]\rwhere=Entity\r[component Ripe]\n[resource Cache Transient]\n"
-    "names=string(3)[2] default=\"a b\", c",
+    "[component Ripe]\r[resource Cache Transient]\r"
+    "names=string(3)[2] default=\"a b\", c\n[event Plant CLIENT]\nwhere=Entity",
 };
 
 START_TEST(spellings_read_the_same)
@@ -45,7 +45,7 @@ START_TEST(spellings_read_the_same)
     struct schema schema = { 0 };
     struct error err;
     ASSERT_OK(parse(&schema, spellings[_i], &err), err);
-    ck_assert_str_eq(schema_text(&schema), canonical);
+    ck_assert_str_eq(schema_text(&schema, false), canonical);
 }
 END_TEST
 

@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "daemon/service.h"
+#include "daemon/post.h"
 
 /* Address space is reserved for the limit, so it cannot stay infinite. */
 static uint64_t memory_limit(uint64_t wanted)
@@ -101,14 +101,14 @@ static int load_schema(struct daemon *d, struct catalog *catalog, struct error *
 {
     SCOPED(strings) char **notes = NULL;
     catalog_load_types(catalog, &d->schema);
-    d->declared_schema = schema_text(&d->schema);
+    d->declared_schema = schema_text(&d->schema, true);
     int r = store_match_schema(d->store, &d->schema, &notes, err);
     if (r < 0)
         return r;
     EACH (note, notes)
         journal_say(d, NULL, LEVEL_WARNING, "%s", *note);
     catalog_load_prefabs(catalog, &d->schema);
-    d->schema_text = schema_text(&d->schema);
+    d->schema_text = schema_text(&d->schema, true);
     return 0;
 }
 
@@ -118,7 +118,7 @@ static int add_resources(struct daemon *d, struct error *err)
     EACH (component, d->schema.components)
         if (r >= 0 && (*component)->sort == SORT_RESOURCE && !(*component)->transient)
             draft_add(d->editor.draft, ENTITY_WORLD, *component);
-    return r < 0 ? r : editor_commit(&d->editor, err);
+    return r < 0 ? r : commit_edit(d, NULL, err);
 }
 
 static enum wanted wanted_named(const char *name)
@@ -129,10 +129,25 @@ static enum wanted wanted_named(const char *name)
     return wanted;
 }
 
+/* A type may have been renamed since. */
+static void add_subscriptions(struct component_set *set, char *const *names,
+                              const struct schema *schema)
+{
+    EACH (component, schema->components)
+        EACH (name, is_queue(*component) || (*component)->sort == SORT_COMPONENT ? names : NULL)
+            if (same_nocase(*name, (*component)->name) ||
+                ((*component)->was && same_nocase(*name, (*component)->was)))
+                component_set_add(set, (*component)->id);
+}
+
 static void recall_services(struct daemon *d, struct catalog *catalog, const struct ledger *ledger)
 {
     EACH (record, ledger->services) {
         struct service *s = service_add(d, record->name);
+        SCOPED(strings) char **names = NULL;
+        struct error unused;
+        if (text_split(record->subscriptions, " ", &names, &unused) >= 0)
+            add_subscriptions(&s->subscriptions, names, &d->schema);
         s->populated = record->populated;
         memcpy(&s->progress, record->progress, MIN(record->progress_size, sizeof s->progress));
         if (wanted_keeps_instance(wanted_named(record->wanted)))
@@ -159,7 +174,12 @@ static int load_world(struct daemon *d, struct catalog *catalog, struct error *e
     d->seed = d->settings.seed_given ? d->settings.seed : ledger.seed;
     d->ticker.clock = ledger.clock;
     tick_set_rate(&d->ticker.clock, d->settings.tick_rate);
+    d->post.sequence = ledger.sequence;
+    EACH (component, d->schema.components)
+        if (is_queue(*component))
+            component_set_add(&d->post.pending, (*component)->id);
     recall_services(d, catalog, &ledger);
+    post_count_listeners(d);
     return add_resources(d, err);
 }
 

@@ -58,6 +58,7 @@ struct ticker {
     struct service **plan; /* By stage, then by name. */
     size_t next_in_plan;
     struct process **due;
+    uint32_t leases; /* How many services the present stage has, due or not. */
     uint64_t anchor_nsec, anchor_tick; /* Deadlines count from here. */
     uint64_t started_nsec;
     struct stepper {
@@ -84,6 +85,32 @@ struct saver {
         save_callback *callback;
         struct request *request;
     } * waiting, *covered; /* For the next save, and for the one that is running. */
+};
+
+/* See post.h. */
+struct post {
+    uint64_t sequence; /* Of the newest event. */
+    struct service **subscribers;
+    struct component_set listened, pending,
+        reserved; /* Types with subscribers, rows and reservations. */
+    uint32_t counts[COMPONENTS_MAX];
+    char *own; /* The daemon's records, to send once no turn runs. */
+    entity_t *maybe_dead; /* Those whose tasks and timers may have to go. */
+    struct lookup *by_owner[COMPONENTS_MAX];
+
+    struct call {
+        uint64_t sequence;
+        unsigned type;
+        struct request *request;
+    } * calls;
+
+    struct follower {
+        struct request *request;
+        uint64_t after;
+    } * followers;
+    usec_t followed_until;
+    struct pack *shown;
+    uint64_t shown_first, shown_missed;
 };
 
 struct server {
@@ -140,6 +167,8 @@ struct daemon {
     struct ticker ticker;
     struct saver saver;
     struct server server;
+    struct post post;
+    size_t internal_requests; /* Unit commands that services have given, and that are not over. */
     struct journal journal;
     uint64_t journal_sequence, journal_announced;
     usec_t journal_due; /* When dropped lines are next to be reported, or 0. */

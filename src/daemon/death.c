@@ -48,12 +48,30 @@ void process_note_failure(struct process *p, const char *message)
                     in_hook ? death.hook : "", message);
 }
 
+/* What fails a turn twice is condemned, and the next worker makes a dead letter of it. Returns
+ * whether the failure came from handling something. */
+static bool blame_subject(struct process *p, const char *message)
+{
+    struct service *s = p->service;
+    uint64_t subject = p->in_turn && !p->failed ? p->control->subject : 0;
+    if (!subject || subject == s->condemned)
+        return false;
+    if (subject == s->suspect) {
+        SCOPED(memory) char *verdict = xasprintf("it failed %s twice: %s", s->name, message);
+        s->condemned = subject;
+        xreplace(&s->verdict, verdict);
+    }
+    s->suspect = subject;
+    return true;
+}
+
 void process_fail(struct process *p, const struct failure *failure)
 {
     struct error message;
     struct failure clean = *failure;
     error_format(&message, "%s", failure->message);
     clean.message = message.message;
+    clean.blamed = blame_subject(p, clean.message);
     if (failure->cause != CAUSE_SUCCESS)
         process_note_failure(p, clean.message);
     lifecycle_failed(supervise_lifecycle(p->daemon), p->service->node, p->slot, &clean);
@@ -109,7 +127,9 @@ void process_fail_as_told(struct process *p, enum outcome outcome)
         error_format(&why, "it overwrote its control block; look for a wild pointer");
     /* By the time that turns run, a restart may well get past whatever was refused. */
     enum cause cause =
-        outcome == OUTCOME_REFUSED && p->hook == HOOK_TURN ? CAUSE_ERROR : outcome_cause(outcome);
+        outcome == OUTCOME_REFUSED && (p->hook == HOOK_TURN || p->hook == HOOK_EVENTS)
+            ? CAUSE_ERROR
+            : outcome_cause(outcome);
     process_fail(p, &(struct failure){ .cause = cause, .message = why.message });
 }
 

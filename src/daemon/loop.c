@@ -4,7 +4,7 @@
 #include <sys/timerfd.h>
 
 #include "base/text.h"
-#include "daemon/request.h"
+#include "daemon/post.h"
 
 /* The longest that the pump runs before it looks for input. */
 #define PUMP_NSEC (500 * NSEC_PER_USEC)
@@ -175,6 +175,8 @@ static bool advance(struct daemon *d)
     moved = server_serve(d, true);
     if (d->lifecycle_stale && d->run_state != RUN_OPENING)
         return true;
+    if (moved && d->ticker.paused && arrlen(d->post.calls))
+        return true;
     saver_poll(d);
     return advance_run_state(d) || (d->run_state == RUN_SERVING && tick_begin(d)) || moved;
 }
@@ -221,6 +223,7 @@ static void pump(uv_prepare_t *handle)
     if (!more)
         arm_timer(d, next_deadline(d));
     logs_wake_readers(d);
+    followers_wake(d);
     server_flush(d);
     if (more)
         uv_idle_start(&d->hurry, do_nothing);

@@ -24,6 +24,12 @@ static const struct method methods[] = {
     { "set", method_set, " entity components ", CHANGES_WORLD, 0 },
     { "remove", method_remove, " entity components ", CHANGES_WORLD, 0 },
     { "despawn", method_despawn, " entities ", CHANGES_WORLD, 0 },
+    { "emit", method_emit, " event target name fields ", CHANGES_WORLD, false },
+    { "call", method_emit, " event target name fields ", CHANGES_WORLD, true },
+    { "events", method_events, " follow after ", READS_WORLD, 0 },
+    { "dead-letters", method_dead_letters, " ", READS_WORLD, 0 },
+    { "retry", method_take_letters, " letters ", CHANGES_WORLD, true },
+    { "discard", method_take_letters, " letters ", CHANGES_WORLD, false },
     { "schema", method_schema, " ", ANY_TIME, 0 },
     { "sql", method_read_save, " query parameters ", ANY_TIME, JOB_QUERY },
     { "hash", method_read_save, " ", ANY_TIME, JOB_HASH },
@@ -101,6 +107,22 @@ int parameters_to_job(const struct method *method, msgpack_object parameters, st
         return error_invalid(err, "parameters must be an array");
     job->sql = object_text(query);
     return 0;
+}
+
+void request_internally(struct daemon *d, msgpack_object method, const char *unit)
+{
+    SCOPED(pack) struct pack p = { 0 };
+    pack_map(&p, NULL);
+    pack_array(&p, "units");
+    pack_text(&p, NULL, unit);
+    pack_end(&p);
+    pack_end(&p);
+    struct request *request = xcalloc(1, sizeof *request);
+    *request = (struct request){ .daemon = d, .frame = frame_from_pack(&p), .internal = true };
+    request->method = method_find(method, &request->job.err);
+    request->parameters = request->frame.root;
+    d->internal_requests++;
+    method_command(request);
 }
 
 static void reply_if_saved(struct request *request, const struct error *failure)

@@ -1,7 +1,7 @@
 /* RPC methods that read and change entities. Each is one transaction. */
 #include <inttypes.h>
 
-#include "daemon/request.h"
+#include "daemon/post.h"
 
 typedef int edit(struct request *request, struct draft *draft, struct error *err);
 
@@ -13,7 +13,7 @@ static void run_edit(struct request *request, edit *change)
     if (r >= 0)
         r = change(request, d->editor.draft, &err);
     if (r >= 0)
-        r = editor_commit(&d->editor, &err);
+        r = commit_edit(d, NULL, &err);
     if (r < 0) {
         request_fail(request, r == -EPROTO ? RPC_BAD_REQUEST : RPC_FAILED, "%s", err.message);
         return;
@@ -121,6 +121,9 @@ static int set(struct request *request, struct draft *draft, struct error *err)
     SCOPED(assignments) struct assignment *assignments = NULL;
     entity_t e;
     int r = read_entity(&request->daemon->world, request_get(request, "entity"), true, &e, err);
+    if (r >= 0 && draft_realm(draft, e))
+        return error_invalid(
+            err, "%" PRIu64 " is a service's task or timer, which can only be despawned", e);
     if (r >= 0 && (r = read_assignments(request, e == ENTITY_WORLD, &assignments, err)) >= 0)
         draft_assign(draft, e, assignments);
     return r;
@@ -141,7 +144,7 @@ static int remove_components(struct request *request, struct draft *draft, struc
         const struct component *component = schema_component(&d->schema, name ? name : "", err);
         if (!component)
             return -ENOENT;
-        if (!world_has(&d->world, e, component))
+        if (is_private(component) || !world_has(&d->world, e, component))
             return error_set(err, -ENOENT, "entity %" PRIu64 " has no %s", e, component->name);
         draft_remove(draft, e, component);
     }
@@ -202,7 +205,8 @@ void method_get(struct request *request)
             continue;
         pack_map(p, (*component)->name);
         EACH (f, (*component)->fields)
-            field_pack(f, world_read(w, e, *component, f), p, f->name);
+            if (!field_hidden(f))
+                field_pack(f, world_read(w, e, *component, f), p, f->name);
         pack_end(p);
     }
     pack_end(p);
@@ -211,8 +215,9 @@ void method_get(struct request *request)
 
 void method_schema(struct request *request)
 {
+    SCOPED(memory) char *text = schema_text(&request->daemon->schema, false);
     pack_map(&request->result, NULL);
-    pack_text(&request->result, "text", request->daemon->schema_text);
+    pack_text(&request->result, "text", text);
     pack_end(&request->result);
     request_reply(request);
 }

@@ -2,7 +2,7 @@
  */
 #include "base/file.h"
 #include "base/text.h"
-#include "daemon/request.h"
+#include "daemon/post.h"
 
 static void pack_optional(struct pack *p, const char *key, bool present, uint64_t value)
 {
@@ -61,6 +61,7 @@ static void pack_work(const struct daemon *d, const struct service *s,
     pack_uint(p, "overruns", s->overruns);
     pack_optional(p, "memory", process && process->pid,
                   process && process->pid ? private_memory(process->pid) : 0);
+    pack_uint(p, "lost_events", s->lost_events);
     pack_uint(p, "dropped_lines", s->journal.dropped);
     pack_array(p, "systems");
     for (ptrdiff_t i = 0; process && i < arrlen(process->systems); i++) {
@@ -168,6 +169,9 @@ static void pack_world(const struct daemon *d, struct pack *p)
     pack_text(p, "paused_because", t->paused ? t->pause_reason : NULL);
     pack_bool(p, "degraded", d->saver.failing_since);
     pack_uint(p, "entities", d->world.index->entities);
+    pack_uint(p, "dead_letters", d->world.index->tables[BUILTIN_LETTER].rows);
+    pack_uint(p, "tasks_and_timers",
+              d->world.index->private_entities - d->world.index->tables[BUILTIN_LETTER].rows);
     pack_text(p, "save_error", d->saver.failing_since ? d->saver.failure.message : NULL);
     pack_uint(p, "saves", d->saver.count);
     pack_uint(p, "last_save_usec", d->saver.took);

@@ -89,6 +89,14 @@ void command_job_done(struct request *request, struct service *s, const char *er
 
 void command_finish(struct request *request)
 {
+    /* Nobody waits for the answer, and stepping waits for the request. */
+    if (request->internal) {
+        if (request->errors)
+            request_fail(request, RPC_FAILED, "%s", request->errors[0]);
+        else
+            request_reply(request);
+        return;
+    }
     if (request->errors) {
         SCOPED(memory) char *last = arrpop(request->errors);
         request_fail_when_saved(request, false, "%s", last);

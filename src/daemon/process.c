@@ -14,6 +14,7 @@ void process_unref(struct process *p)
     control_unmap(p->control);
     arena_close(&p->draft);
     changes_cleanup(&p->changes);
+    arrfree(p->records);
     inbox_cleanup(&p->inbox);
     strings_free(p->systems);
     strings_free(p->warnings);
@@ -116,6 +117,7 @@ static int plan_module(struct process *p, struct plan *plan, struct error *err)
     if (draft < 0)
         return draft;
     p->draft.fd = draft;
+    p->rights.realm = realm_of(p->service->name);
     component_set_add_named(&p->rights.writes, process_unit(p)->writes, &d->schema);
 
     const int fds[] = { control,           d->doorbell,         d->world.index_fd,

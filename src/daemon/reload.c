@@ -24,7 +24,7 @@ static void check_fixed_files(struct reading *reading)
     struct error err;
     size_t problems = arrlenu(reading->catalog.problems);
     catalog_load_types(&reading->catalog, &schema);
-    SCOPED(memory) char *text = schema_text(&schema);
+    SCOPED(memory) char *text = schema_text(&schema, true);
     if (arrlenu(reading->catalog.problems) == problems && !same(text, d->declared_schema))
         strings_add(&reading->notes,
                     "the schema has changed; that takes effect when worldd restarts");

@@ -25,7 +25,7 @@ struct request {
     const struct method *method;
     struct frame frame;
     msgpack_object id, parameters;
-    bool notification;
+    bool notification, internal;
     size_t place; /* Among its connection's open requests. */
     struct pack result;
 
@@ -60,6 +60,9 @@ void request_reply_saved_or_not(struct request *request, bool ticks);
 void request_hold(struct request *request);
 void request_release(struct request *request);
 
+/* Gives a unit command on a service's behalf. A failure goes to the log. */
+void request_internally(struct daemon *d, msgpack_object method, const char *unit);
+
 /* Appends a response. Give `result`, or else `code` and `message`. */
 void response_pack(struct pack *p, msgpack_object id, const struct pack *result, const char *code,
                    const char *message);
@@ -75,6 +78,12 @@ int parameter_count(msgpack_object parameters, const char *name, uint64_t least,
 /* Fills a job from the parameters of `sql` or `hash`. */
 int parameters_to_job(const struct method *method, msgpack_object parameters, struct store_job *job,
                       struct error *err) MUST_CHECK;
+
+/* calls.c, methods_events.c */
+void method_emit(struct request *request);
+void method_events(struct request *request);
+void method_dead_letters(struct request *request);
+void method_take_letters(struct request *request);
 
 /* methods_units.c */
 void method_command(struct request *request);

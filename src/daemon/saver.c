@@ -82,19 +82,30 @@ static void on_saved(struct store_job *job)
         waiter->callback(waiter->request, failed ? &s->failure : NULL);
 }
 
+static char *subscription_names(const struct daemon *d, const struct service *s)
+{
+    SCOPED(array) char **names = NULL;
+    EACH_BIT (id, s->subscriptions.bits, (uint32_t)arrlen(d->schema.components))
+        arrput(names, d->schema.components[id]->name);
+    return text_join(names, " ");
+}
+
 static void fill_ledger(struct daemon *d)
 {
     struct ledger *ledger = &d->saver.ledger;
     ledger_cleanup(ledger);
     ledger->clock = d->ticker.clock;
     ledger->seed = d->seed;
+    ledger->sequence = d->post.sequence;
     EACH (service, d->services) {
         struct service *s = *service;
         if (!s->record_stale)
             continue;
         struct service_record record = { xstrdup(s->name),
                                          xstrdup(wanted_names[service_status(d, s).wanted]),
-                                         s->populated, xmemdup(&s->progress, sizeof s->progress),
+                                         subscription_names(d, s),
+                                         s->populated,
+                                         xmemdup(&s->progress, sizeof s->progress),
                                          sizeof s->progress };
         arrput(ledger->services, record);
         s->record_stale = false;

@@ -78,6 +78,10 @@ static void request_end(struct request *request, const char *code, const char *m
 {
     struct connection *c = request->connection;
     request_release(request);
+    request->daemon->internal_requests -= request->internal;
+    if (request->internal && code)
+        journal_say(request->daemon, NULL, LEVEL_WARNING, "a service's request failed: %s",
+                    message);
     if (c) {
         if (!request->notification)
             response_pack(&c->outbox, request->id, &request->result, code, message);

@@ -42,8 +42,13 @@ struct service {
 
     bool populated, record_stale, record_saving;
     struct progress progress;
+    struct component_set subscriptions;
+    uint64_t wake_nsec, lost_events;
+    uint64_t suspect, condemned; /* Subjects that have failed a turn once, and twice. */
+    char *verdict;
 
     int stage;
+    uint32_t lease; /* Its place among those of its stage. */
     uint64_t turns, overruns, failures, turn_nsec, longest_nsec;
     usec_t quiet_until; /* No warning of a slow turn before this. */
     struct death *deaths;
@@ -82,10 +87,11 @@ struct process {
 
     bool in_turn, turn_done;
     uint32_t ring;
-    uint64_t stamp;
+    uint64_t stamp, lost_before;
     usec_t watched; /* How long this turn has counted against the watchdog. */
     struct turn_result result;
     struct changes changes;
+    char *records;
 };
 
 static inline const struct unit *process_unit(const struct process *p)
@@ -173,7 +179,8 @@ struct lifecycle *supervise_lifecycle(struct daemon *d);
 void supervise_hook_done(struct process *p);
 /* The slot is free again. */
 void supervise_release(struct process *p);
-/* An up, down or populate turn has been committed. */
+void supervise_queue_hook(struct daemon *d, struct process *p, enum hook hook, bool first);
+/* A turn outside a tick has been committed. */
 void supervise_turn_done(struct process *p);
 /* Each returns whether it did something. The second is for between ticks. */
 bool supervise_step(struct daemon *d);

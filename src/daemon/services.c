@@ -32,6 +32,7 @@ void service_free(struct service *s)
     launch_unref(s->proven);
     unit_unref(s->unit);
     free(s->refusal);
+    free(s->verdict);
     free(s->short_name);
     free(s->name);
     free(s);

@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "daemon/service.h"
+#include "daemon/post.h"
 
 /* Waking a sleeper costs more than a short turn, so both sides poll first: the daemon briefly for
  * turns that were short last time, and both for longer while ticks follow without a pause. */
@@ -16,11 +16,6 @@
 static bool flat_out(const struct daemon *d)
 {
     return d->ticker.flat_out || arrlen(d->ticker.steppers);
-}
-
-static bool writes_anything(const struct process *p)
-{
-    return process_unit(p)->writes;
 }
 
 static usec_t turn_limit(const struct daemon *d, const struct process *p)
@@ -48,7 +43,12 @@ static void order_turn(struct daemon *d, struct process *p, struct turn_order *o
     order->budget_time = arrlen(d->ticker.steppers) ? USEC_INFINITY : u->budget.time;
     order->budget_iterations = u->budget.iterations;
     order->bank = p->rights.bank;
+    post_pending(d, p->service);
     order->progress = p->service->progress;
+    p->lost_before = order->progress.lost;
+    order->condemned = p->service->condemned;
+    if (order->condemned)
+        snprintf(p->control->verdict, sizeof p->control->verdict, "%s", p->service->verdict);
     control_order(p->control, ++p->ring, order);
     arrput(d->stage.turns, p);
     d->stage.watch_at =
@@ -65,10 +65,11 @@ void stage_begin(struct daemon *d, struct process *const *processes, size_t coun
     for (size_t i = 0; i < count; i++) {
         struct process *p = processes[i];
         longest = MAX(longest, p->result.nsec);
-        order.lease_step += writes_anything(p);
+
         p->rights.bank = shelf_open(&p->shelf, &d->world, p->result.changes.shelf_wanted);
     }
-    order.lease_step = MAX(order.lease_step, 1);
+    order.lease_step = hook == HOOK_TURN ? d->ticker.leases : 1;
+    order.sequence = d->post.sequence;
 
     d->stage.started_nsec = clock_nsec();
     d->stage.watched_at = d->stage.started_nsec / NSEC_PER_USEC;
@@ -78,8 +79,8 @@ void stage_begin(struct daemon *d, struct process *const *processes, size_t coun
     uint64_t spin = spare_core ? LONG_SPIN_NSEC : SHORT_SPIN_NSEC;
     d->stage.spin_nsec = longest < spin ? spin : 0;
     for (size_t i = 0; i < count; i++) {
+        order.lease_first = hook == HOOK_TURN ? processes[i]->service->lease : 0;
         order_turn(d, processes[i], &order);
-        order.lease_first += writes_anything(processes[i]);
     }
 }
 
@@ -88,6 +89,18 @@ static void fail_turn(struct process *p, const char *message)
     process_fail(p, &(struct failure){ .cause = CAUSE_ERROR, .message = message });
     p->turn_done = false;
     process_kill(p, SIGKILL);
+}
+
+static int read_records(struct process *p, struct error *err)
+{
+    uint64_t place = p->result.outbox, size = p->result.outbox_size;
+    ARRAY_CLEAR(p->records);
+    if (size > OUTBOX_MAX || place > p->draft.size || size > p->draft.size - place ||
+        p->result.progress.cursor > p->daemon->post.sequence)
+        return error_set(err, -EPROTO, "it overwrote its control block; look for a wild pointer");
+    if (size)
+        memcpy(arraddnptr(p->records, size), p->draft.base + place, size);
+    return records_check(p->records, size, &p->daemon->schema, err);
 }
 
 static void take_result(struct process *p)
@@ -102,7 +115,8 @@ static void take_result(struct process *p)
     p->turn_done = true;
     if ((p->result.draft_size > p->draft.size && arena_follow(&p->draft, &err) < 0) ||
         changes_read(&p->changes, &p->draft, p->result.changes, &err) < 0 ||
-        changes_validate(&p->changes, &p->daemon->world, &p->rights, &err) < 0)
+        changes_validate(&p->changes, &p->daemon->world, &p->rights, &err) < 0 ||
+        read_records(p, &err) < 0)
         fail_turn(p, err.message);
 }
 
@@ -189,17 +203,29 @@ static void commit(struct daemon *d, struct process *p)
 {
     struct service *s = p->service;
     struct error err;
-    if (changes_apply(&p->changes, &d->world, p->stamp, d->team, &err) < 0) {
+    struct component_set subscriptions = s->subscriptions;
+    struct progress before = s->progress;
+    /* Its own events are for it too, and those that it has handled no longer fill its inbox. A gap
+     * that an earlier commit of this stage made is still news to it. */
+    s->progress = p->result.progress;
+    s->progress.lost += before.lost - p->lost_before;
+    if (process_has_hook(p, HOOK_EVENTS) && p->hook != HOOK_DOWN)
+        post_subscribe(d, s, &p->result.subscriptions);
+    if (commit_changes(d, &p->changes, p->records, p->stamp, &err) < 0) {
+        s->progress = before;
+        post_subscribe(d, s, &subscriptions);
         fail_turn(p, err.message);
         return;
     }
-    bool progressed = memcmp(&s->progress, &p->result.progress, sizeof s->progress) != 0;
-    s->progress = p->result.progress;
+    bool progressed = memcmp(&s->progress, &before, sizeof s->progress) != 0;
+    s->wake_nsec = p->result.wake_nsec;
+    if (p->hook == HOOK_TURN || p->hook == HOOK_EVENTS)
+        s->suspect = s->condemned = 0;
     s->record_stale |= progressed;
     if (p->hook == HOOK_TURN) {
         count_turn(s, p->result.nsec);
     } else {
-        d->saver.owed |= progressed || !changes_empty(&p->changes);
+        d->saver.owed |= progressed || !changes_empty(&p->changes) || arrlen(p->records);
         supervise_turn_done(p);
     }
 }
@@ -224,5 +250,8 @@ bool stage_finish(struct daemon *d)
         process_unref(*turn);
     }
     ARRAY_CLEAR(stage->turns);
+    commit_cascade(d);
+    if (!d->ticker.in_tick)
+        post_trim(d);
     return true;
 }

@@ -1,6 +1,6 @@
 /* Performs what the lifecycle machine decides. */
 #include "base/text.h"
-#include "daemon/request.h"
+#include "daemon/post.h"
 
 struct lifecycle *supervise_lifecycle(struct daemon *d)
 {
@@ -26,7 +26,7 @@ void supervise_release(struct process *p)
     process_unref(p);
 }
 
-static void queue_hook(struct daemon *d, struct process *p, enum hook hook, bool first)
+void supervise_queue_hook(struct daemon *d, struct process *p, enum hook hook, bool first)
 {
     p->references++;
     p->next_hook = hook;
@@ -39,9 +39,13 @@ static void queue_hook(struct daemon *d, struct process *p, enum hook hook, bool
 void supervise_turn_done(struct process *p)
 {
     struct service *s = p->service;
+    if (p->hook == HOOK_EVENTS)
+        return;
+    if (p->hook == HOOK_UP && !process_has_hook(p, HOOK_EVENTS))
+        post_subscribe(p->daemon, s, &(struct component_set){ 0 });
     if (p->hook == HOOK_POPULATE) {
         s->populated = s->record_stale = p->daemon->saver.owed = true;
-        queue_hook(p->daemon, p, HOOK_UP, true);
+        supervise_queue_hook(p->daemon, p, HOOK_UP, true);
         return;
     }
     if (p->hook == HOOK_UP && s->proven != p->launch) {
@@ -57,6 +61,7 @@ static void announce(struct daemon *d, struct service *s)
     struct status status = service_status(d, s);
     SCOPED(memory) char *why = lifecycle_explain(d->lifecycle, s->node);
     s->changed_at = clock_wall_usec();
+    post_announce(d, s);
     if (status.state == STATE_UP)
         journal_say(d, s, LEVEL_INFO, "up");
     else if (status.restart_in != USEC_INFINITY)
@@ -102,12 +107,12 @@ static void perform(struct daemon *d, const struct action *action)
         provision(d, s, action);
         break;
     case ACTION_UP:
-        queue_hook(d, p,
-                   !s->populated && process_has_hook(p, HOOK_POPULATE) ? HOOK_POPULATE : HOOK_UP,
-                   false);
+        supervise_queue_hook(
+            d, p, !s->populated && process_has_hook(p, HOOK_POPULATE) ? HOOK_POPULATE : HOOK_UP,
+            false);
         break;
     case ACTION_DOWN:
-        queue_hook(d, p, HOOK_DOWN, false);
+        supervise_queue_hook(d, p, HOOK_DOWN, false);
         break;
     case ACTION_CANCEL:
         process_cancel(p);
@@ -204,7 +209,7 @@ static int settle_transients(struct daemon *d, struct error *err)
             d->saver.owed |=
                 (wanted ? draft_add : draft_remove)(d->editor.draft, ENTITY_WORLD, *resource);
     }
-    return r < 0 ? r : editor_commit(&d->editor, err);
+    return r < 0 ? r : commit_edit(d, NULL, err);
 }
 
 static void run_hook(struct daemon *d, struct process *p)
@@ -227,13 +232,17 @@ bool supervise_between_ticks(struct daemon *d)
         return false;
     if (d->holds_stale && settle_transients(d, &err) < 0)
         journal_say(d, NULL, LEVEL_ERROR, "cannot create a transient resource: %s", err.message);
+    if (d->holds_stale)
+        post_count_listeners(d);
     d->holds_stale = false;
+    post_flush(d);
     while (arrlen(d->old_shelves))
         shelf_close((struct shelf[]){ arrpop(d->old_shelves) }, &d->world);
 
     SCOPED(array) struct request **settled = TAKE(d->settled);
     EACH (request, settled)
         command_finish(*request);
+    calls_settle(d);
     if (!arrlen(d->hooks))
         return false;
     struct process *p = d->hooks[0];

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "daemon/request.h"
+#include "daemon/post.h"
 #include "service/stages.h"
 
 /* After a stall, this much time is made up by ticking flat out. The rest is lost, and counted. */
@@ -139,7 +139,9 @@ static void note_slip(struct daemon *d, uint64_t excess_nsec)
 static struct process *turn_taker(const struct service *s)
 {
     struct process *p = s->running;
-    return p && !p->failed && process_has_hook(p, HOOK_TURN) ? p : NULL;
+    return p && !p->failed && (process_has_hook(p, HOOK_TURN) || process_has_hook(p, HOOK_EVENTS))
+               ? p
+               : NULL;
 }
 
 static int compare_plan(const void *a, const void *b)
@@ -176,7 +178,7 @@ bool tick_begin(struct daemon *d)
     struct ticker *t = &d->ticker;
     uint64_t now = clock_nsec(), deadline = tick_deadline(d);
     /* Stepping waits for restarts, so that the outcome does not depend on how long they take. */
-    if (arrlen(t->steppers) ? d->restarts_pending : now < deadline)
+    if (arrlen(t->steppers) ? d->restarts_pending || d->internal_requests : now < deadline)
         return false;
     if (!arrlen(t->steppers) && !t->flat_out && now - deadline > CATCH_UP_NSEC)
         note_slip(d, now - deadline - CATCH_UP_NSEC);
@@ -195,11 +197,19 @@ static bool is_due(const struct world_clock *clock, usec_t interval)
                             tick_time_nsec(clock, clock->tick + 1) / NSEC_PER_USEC / interval;
 }
 
+static bool has_work(struct daemon *d, const struct process *p)
+{
+    const struct world_clock *clock = &d->ticker.clock;
+    return process_has_hook(p, HOOK_TURN) || post_pending(d, p->service) ||
+           p->service->wake_nsec <= tick_time_nsec(clock, clock->tick + 1) + NSEC_PER_USEC;
+}
+
 static void end_tick(struct daemon *d)
 {
     struct ticker *t = &d->ticker;
     t->in_tick = false;
     t->clock.tick++;
+    post_trim(d);
     t->busy_nsec += clock_nsec() - t->started_nsec;
     if (!arrlen(t->steppers))
         return;
@@ -213,12 +223,17 @@ bool tick_continue(struct daemon *d)
 {
     struct ticker *t = &d->ticker;
     ARRAY_CLEAR(t->due);
+    post_flush(d);
     for (; t->next_in_plan < arrlenu(t->plan); t->next_in_plan++) {
         struct service *s = t->plan[t->next_in_plan];
         if (arrlen(t->due) && s->stage != t->due[0]->service->stage)
             break;
+        /* Leases do not depend on who is woken, which differs after a restart. */
+        bool opens_stage = !t->next_in_plan || t->plan[t->next_in_plan - 1]->stage != s->stage;
+        s->lease = opens_stage ? 0 : t->leases;
+        t->leases = s->lease + 1;
         struct process *p = turn_taker(s);
-        if (p && is_due(&t->clock, s->unit->interval))
+        if (p && is_due(&t->clock, s->unit->interval) && has_work(d, p))
             arrput(t->due, p);
     }
     if (arrlen(t->due))

@@ -139,7 +139,7 @@ static void despawn(struct world *w, uint32_t block, const struct mask *rows, ui
     mask_and(&dying, &slots->alive);
     EACH (component, w->schema->components) {
         const struct mask *present = world_rows(w, *component, block);
-        if (present == &mask_none)
+        if (present == &mask_none || is_queue(*component))
             continue;
         struct mask left = *present;
         mask_remove(&left, &dying);

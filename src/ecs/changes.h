@@ -50,6 +50,7 @@ struct changes {
     const struct arena *source;
     enum flip flip;
     uint32_t shelf;
+    uint64_t bank;
     uint64_t bytes; /* Roughly what applying it copies. */
 };
 
@@ -59,6 +60,7 @@ struct rights {
     struct component_set writes;
     bool owner; /* May despawn anything, and add and remove resources. */
     uint32_t lease_first, lease_step;
+    uint64_t realm; /* It may also change the private rows in blocks of this realm. */
     struct bank_grant bank;
 };
 

@@ -24,6 +24,7 @@ void draft_free(struct draft *d)
     }
     arrfree(d->writable);
     arrfree(d->changed);
+    arrfree(d->journal);
     arrfree(d->slot_blocks);
     arrfree(d->cursors);
     arrfree(d->entries);
@@ -101,19 +102,53 @@ static void release_patches(struct draft *d)
     d->releases = d->world->index->releases;
 }
 
+void draft_add_table(struct draft *d, unsigned id)
+{
+    if (d->tables[id])
+        return;
+    d->tables[id] = xcalloc(1, sizeof(struct patch_table));
+    d->tables[id]->patches = xcalloc(d->capacity, sizeof(struct patch));
+    ARRAY_CLEAR(d->writable);
+    for (uint16_t each = 0; each < COMPONENTS_MAX; each++)
+        if (d->tables[each])
+            arrput(d->writable, each);
+}
+
+uint64_t draft_stamp(const struct draft *d)
+{
+    return d->stamp;
+}
+
+void draft_keep_journal(struct draft *d, const struct component *component)
+{
+    /* Whatever was touched before now went unnoted. */
+    bool late = !component_set_has(&d->journaled, component->id);
+    component_set_add(&d->journaled, component->id);
+    d->journaling = true;
+    for (uint32_t block = 0; late && block < d->block_end; block++)
+        if (d->touched[block] || d->slots[block])
+            draft_note(d, component, block * BLOCK_ROWS, BLOCK_ROWS);
+}
+
+const struct note *draft_journal(const struct draft *d)
+{
+    return d->journal;
+}
+
+void draft_note(struct draft *d, const struct component *component, uint32_t slot, uint32_t count)
+{
+    if (d->journaling && (!component || component_set_has(&d->journaled, component->id)))
+        arrput(d->journal, ((struct note){ slot, component ? (uint16_t)component->id : NOTE_ANY,
+                                           (uint16_t)count }));
+}
+
 void draft_begin(struct draft *d, const struct rights *rights, uint64_t stamp)
 {
     close_patches(d);
-    if (memcmp(&d->rights.writes, &rights->writes, sizeof rights->writes) != 0) {
-        ARRAY_CLEAR(d->writable);
-        EACH_BIT (id, rights->writes.bits, COMPONENTS_MAX) {
-            arrput(d->writable, (uint16_t)id);
-            if (d->tables[id])
-                continue;
-            d->tables[id] = xcalloc(1, sizeof(struct patch_table));
-            d->tables[id]->patches = xcalloc(d->capacity, sizeof(struct patch));
-        }
-    }
+    ARRAY_CLEAR(d->journal);
+    if (memcmp(&d->rights.writes, &rights->writes, sizeof rights->writes) != 0)
+        EACH_BIT (id, rights->writes.bits, COMPONENTS_MAX)
+            draft_add_table(d, id);
     bool released = d->releases != d->world->index->releases;
     /* Freed patches leave gaps on the shelf, which matter once it is full. */
     d->shelf_gaps |= released;

@@ -23,6 +23,24 @@ int draft_seal(struct draft *d, struct change_place *place, struct error *err) M
 /* Whether an operation has failed for lack of memory. */
 bool draft_starved(const struct draft *d);
 
+uint64_t draft_stamp(const struct draft *d);
+
+/* The journal says which rows of chosen components this transaction has touched, for lookups. */
+enum { NOTE_ANY = UINT16_MAX };
+
+struct note {
+    uint32_t slot;
+    uint16_t component, count;
+};
+
+void draft_keep_journal(struct draft *d, const struct component *component);
+/* A growable array. */
+const struct note *draft_journal(const struct draft *d);
+/* For rows that were written through draft_edit_chunk. */
+void draft_note(struct draft *d, const struct component *component, uint32_t slot, uint32_t count);
+
+/* The realm of a private entity, or 0. */
+uint64_t draft_realm(const struct draft *d, entity_t e);
 /* What decides the blocks that an entity with these components goes into. */
 uint64_t draft_kind(const struct assignment *assignments);
 /* Returns a new entity with no components, or 0 if the lease has no slot left. */

@@ -61,7 +61,7 @@ struct draft {
     uint32_t block_end, capacity;
     bool touched[BLOCKS]; /* Blocks with an open patch. */
 
-    uint16_t *writable, *changed; /* The ids in rights.writes, and those with open patches. */
+    uint16_t *writable, *changed; /* The ids that have a table, and those with open patches. */
     struct patch_table *tables[COMPONENTS_MAX];
 
     uint32_t *slot_blocks; /* Those with a slot patch. */
@@ -73,12 +73,17 @@ struct draft {
     bool shelf_gaps;
     uint64_t shelf_next, shelf_wanted, shelf_filled;
 
+    struct component_set journaled;
+    bool journaling;
+    struct note *journal;
+
     uint64_t list, list_size;
     struct change *entries;
     struct mask *masks;
 };
 
 void draft_reset_slots(struct draft *d);
+void draft_add_table(struct draft *d, unsigned id);
 /* With `afresh`, patches lose their places on the shelf. */
 void draft_begin_shelving(struct draft *d, bool afresh);
 /* Makes room for the blocks before `block_end`. Patches may move. */

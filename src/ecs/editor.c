@@ -27,14 +27,15 @@ int editor_begin(struct editor *editor, uint64_t stamp, struct error *err)
         editor->draft = draft_new(editor->world, &editor->arena);
         editor->rights = (struct rights){ .owner = true, .lease_step = 1 };
         EACH (component, editor->world->schema->components)
-            component_set_add(&editor->rights.writes, (*component)->id);
+            if ((*component)->sort <= SORT_RESOURCE)
+                component_set_add(&editor->rights.writes, (*component)->id);
     }
     editor->stamp = stamp;
     draft_begin(editor->draft, &editor->rights, stamp);
     return 0;
 }
 
-int editor_commit(struct editor *editor, struct error *err)
+int editor_seal(struct editor *editor, struct error *err)
 {
     struct change_place place;
     int r = draft_seal(editor->draft, &place, err);
@@ -42,9 +43,11 @@ int editor_commit(struct editor *editor, struct error *err)
         r = changes_read(&editor->changes, &editor->arena, place, err);
     if (r >= 0)
         r = changes_validate(&editor->changes, editor->world, &editor->rights, err);
-    if (r >= 0)
-        r = changes_apply(&editor->changes, editor->world, editor->stamp, NULL, err);
-    if (r < 0 || editor->arena.size > KEEP_MAX)
-        editor_close(editor);
     return r;
+}
+
+void editor_end(struct editor *editor, bool applied)
+{
+    if (!applied || editor->arena.size > KEEP_MAX)
+        editor_close(editor);
 }

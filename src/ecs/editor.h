@@ -17,6 +17,8 @@ struct editor {
 
 void editor_close(struct editor *editor);
 
-/* Starts a transaction on editor->draft. To abandon it, do not commit. */
+/* Starts a transaction on editor->draft. To abandon it, do not seal it. */
 int editor_begin(struct editor *editor, uint64_t stamp, struct error *err) MUST_CHECK;
-int editor_commit(struct editor *editor, struct error *err) MUST_CHECK;
+/* Leaves a validated list in editor->changes. Apply it with editor->stamp, then call editor_end. */
+int editor_seal(struct editor *editor, struct error *err) MUST_CHECK;
+void editor_end(struct editor *editor, bool applied);

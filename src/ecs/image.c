@@ -54,8 +54,9 @@ static void plan(struct image *image, const struct world *w, uint64_t since)
 
     EACH (component, w->schema->components) {
         const struct table *table = &index->tables[(*component)->id];
-        image->total += count_blocks(&table->used, index->block_end);
-        EACH_BIT (block, table->known.words, table->stamp > since ? index->block_end : 0) {
+        uint32_t end = is_queue(*component) ? table->block_end : index->block_end;
+        image->total += count_blocks(&table->used, end);
+        EACH_BIT (block, table->known.words, table->stamp > since ? end : 0) {
             const struct block *b = &table->blocks[block];
             size_t size = sizeof(struct mask) + (size_t)b->count * (*component)->row_size;
             if (block_stamp(w, b) > since)
@@ -204,8 +205,9 @@ int image_load_rows(struct world *w, const struct component *component, uint32_t
 {
 
     bool resource = component->sort == SORT_RESOURCE;
-    if (resource != (block == 0) ||
-        !mask_within(&blob->present, resource ? &mask_first : world_alive_rows(w, block)))
+    if (!is_queue(component) &&
+        (resource != (block == 0) ||
+         !mask_within(&blob->present, resource ? &mask_first : world_alive_rows(w, block))))
         return error_set(err, -EBADMSG, "it has rows of entities that do not exist");
     EACH (f, saved->fields)
         if (field_check(f, blob->columns[f - saved->fields], blob->count, err) < 0)

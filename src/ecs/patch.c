@@ -21,7 +21,10 @@ static uint64_t new_chunk(struct draft *d, const struct component *component)
 
 static struct patch *first_touch(struct draft *d, const struct component *component, uint32_t block)
 {
-    assert(component_set_has(&d->rights.writes, component->id) && block < d->capacity);
+    assert((is_private(component) || component_set_has(&d->rights.writes, component->id)) &&
+           block < d->capacity);
+    if (is_private(component))
+        draft_add_table(d, component->id);
     struct patch_table *table = d->tables[component->id];
     struct patch *patch = &table->patches[block];
     /* Another thread may be reading it for draft_chunk_hint. */
@@ -64,6 +67,12 @@ static inline void count_edit(struct patch *patch, uint64_t fields, bool sweep)
     patch->shelvable = patch->shelved = false;
 }
 
+static inline void note_row(struct draft *d, const struct component *component, entity_t e)
+{
+    if (d->journaling)
+        draft_note(d, component, entity_slot(e), 1);
+}
+
 static struct patch_rows *rows_of(struct patch *patch)
 {
     if (!patch->rows)
@@ -92,16 +101,6 @@ static inline struct mask *edit_present(struct draft *d, struct patch *patch,
     return &patch->rows->present;
 }
 
-static inline void copy_value(void *to, const void *from, size_t size)
-{
-    if (size == 4)
-        memcpy(to, from, 4);
-    else if (size == 8)
-        memcpy(to, from, 8);
-    else
-        memcpy(to, from, size);
-}
-
 bool draft_has(const struct draft *d, entity_t e, const struct component *component)
 {
     uint32_t block = entity_block(e), row = entity_row(e);
@@ -122,8 +121,9 @@ static char *add_row(struct draft *d, entity_t e, const struct component *compon
     bit_put(edit_present(d, patch, component, block)->words, row, true);
     bit_put(edit_written(patch)->words, row, true);
     count_edit(patch, component->all_fields, false);
+    note_row(d, component, e);
     EACH (f, component->fields)
-        copy_value(chunk + field_offset(f, row), f->initial, f->size);
+        value_copy(chunk + field_offset(f, row), f->initial, f->size);
     return chunk;
 }
 
@@ -142,6 +142,7 @@ bool draft_remove(struct draft *d, entity_t e, const struct component *component
         return false;
     bit_put(edit_present(d, patch, component, entity_block(e))->words, entity_row(e), false);
     bit_put(edit_written(patch)->words, entity_row(e), false);
+    note_row(d, component, e);
     return true;
 }
 
@@ -155,7 +156,7 @@ bool draft_assign(struct draft *d, entity_t e, const struct assignment *assignme
         void *value = draft_write(d, e, item->component, item->field);
         if (!value)
             return false;
-        copy_value(value, item->value, item->field->size);
+        value_copy(value, item->value, item->field->size);
     }
     return true;
 }
@@ -190,11 +191,14 @@ void *draft_write(struct draft *d, entity_t e, const struct component *component
     if (!patch->whole && !row_written(patch, row)) {
         const char *published = published_chunk(d, component, block);
         EACH (each, component->fields)
-            copy_value(chunk + field_offset(each, row), published + field_offset(each, row),
+            value_copy(chunk + field_offset(each, row), published + field_offset(each, row),
                        each->size);
     }
     bit_put(edit_written(patch)->words, row, true);
     count_edit(patch, component_field_bit(component, f), false);
+    /* What private rows are found by is set as they are made. */
+    if (!is_private(component))
+        note_row(d, component, e);
     return chunk + field_offset(f, row);
 }
 

@@ -65,6 +65,7 @@ struct shelving draft_shelve(struct draft *d, const struct component *component,
     struct patch *patch = draft_patch(d, component, block);
     /* The last turn's count of edits says whether this one is the last. */
     if (patch->edits != patch->last_edits || patch->edits == EDITS_UNKNOWN ||
+        component_set_has(&d->world->index->watched, component->id) ||
         !worth_shelving(patch, component))
         return (struct shelving){ 0 };
     patch->shelvable = true;

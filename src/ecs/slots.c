@@ -102,8 +102,20 @@ bool draft_alive(const struct draft *d, entity_t e)
     return world_alive(d->world, e);
 }
 
+uint64_t draft_realm(const struct draft *d, entity_t e)
+{
+    const struct slot_patch *slots = d->slots[entity_block(e)];
+    if (slots && slots->kind)
+        return kind_realm(slots->kind);
+    return bit_get(d->world->index->occupied.words, entity_block(e))
+               ? kind_realm(d->world->index->slots[entity_block(e)].kind)
+               : 0;
+}
+
 bool draft_may_despawn(const struct draft *d, entity_t e)
 {
+    if (draft_realm(d, e))
+        return d->rights.owner || draft_realm(d, e) == d->rights.realm;
     if (d->rights.owner || !world_alive(d->world, e))
         return true;
     EACH (id, d->writable) {
@@ -119,5 +131,6 @@ bool draft_despawn(struct draft *d, entity_t e)
     if (!draft_alive(d, e))
         return false;
     bit_put(open_slots(d, entity_block(e))->despawned.words, entity_row(e), true);
+    draft_note(d, NULL, entity_slot(e), 1);
     return true;
 }

@@ -110,12 +110,15 @@ static int check_slots(const struct changes *changes, const struct change *chang
     if (change->spawned != MASK_NONE) {
         struct mask vacant = world_vacant_rows(w, change->block);
         bool allowed = slots->kind ? slots->kind == change->kind : leased(w, rights, change->block);
+        allowed &= !kind_realm(change->kind) || kind_realm(change->kind) == rights->realm;
         if (!allowed || !change->kind || !mask_within(spawned, &vacant))
             return corrupt(err, "a spawn outside its lease");
     }
     if (change->despawned != MASK_NONE) {
         struct mask allowed =
-            rights->owner ? mask_all : rows_in_reach(changes, w, rights, change->block);
+            rights->owner || (rights->realm && kind_realm(slots->kind) == rights->realm)
+                ? mask_all
+                : rows_in_reach(changes, w, rights, change->block);
         mask_and(&allowed, &slots->alive);
         mask_or(&allowed, spawned);
         if (!mask_within(changes_mask(changes, change->despawned), &allowed))
@@ -137,6 +140,18 @@ static int check_values(const char *chunk, const struct component *component, ui
     return 0;
 }
 
+static bool may_write(const struct changes *changes, const struct change *change,
+                      const struct world *w, const struct rights *rights)
+{
+    const struct component *component = w->schema->components[change->component];
+    if (!is_private(component))
+        return component_set_has(&rights->writes, component->id);
+    const struct change *slots = changes_find(changes, CHANGE_SLOTS, change->block);
+    uint64_t kind =
+        slots && slots->spawned != MASK_NONE ? slots->kind : w->index->slots[change->block].kind;
+    return rights->realm && kind_realm(kind) == rights->realm;
+}
+
 static int check_rows(struct changes *changes, const struct change *change, const struct world *w,
                       const struct rights *rights, struct error *err)
 {
@@ -147,7 +162,7 @@ static int check_rows(struct changes *changes, const struct change *change, cons
     const struct mask *before = world_rows(w, component, change->block);
     bool resource = component->sort == SORT_RESOURCE;
 
-    if (!component_set_has(&rights->writes, component->id))
+    if (!may_write(changes, change, w, rights))
         return corrupt(err, "a write outside its Writes=");
     if (resource != (change->block == 0) || (resource && !mask_within(present, &mask_first)) ||
         (resource && !rights->owner && !mask_equal(present, before)))
@@ -199,6 +214,7 @@ int changes_validate(struct changes *changes, const struct world *w, const struc
 {
     changes->bytes = 0;
     changes->shelf = rights->bank.shelf;
+    changes->bank = rights->bank.offset;
     int r = check_shape(changes, w, err);
     if (r >= 0 && changes->flip != FLIP_NONE)
         r = check_flip(changes, w, err);

@@ -81,6 +81,7 @@ void world_settle_slots(struct world *w, uint32_t block, int64_t born, uint64_t 
     struct mask taken = slots->alive;
     mask_or(&taken, &slots->spent);
     bool occupied = !mask_empty(&slots->alive);
+    *(kind_realm(slots->kind) ? &index->private_entities : &index->entities) += (uint64_t)born;
     if (!occupied)
         slots->kind = 0;
 
@@ -88,7 +89,7 @@ void world_settle_slots(struct world *w, uint32_t block, int64_t born, uint64_t 
     bit_put(index->full.words, block, mask_full(&taken));
     bit_put(index->known.words, block, true);
     index->block_end = MAX(index->block_end, block + 1);
-    index->entities += (uint64_t)born;
+
     index->stamp = index->slots_stamp = slots->stamp = stamp;
 }
 
@@ -109,7 +110,7 @@ void world_set_rows(struct world *w, const struct component *component, uint32_t
     bit_put(table->known.words, block, true);
     if (!count) {
         block_drop_chunk(w, component, b);
-        w->index->releases++;
+        w->index->releases += !is_queue(component);
     }
 }
 

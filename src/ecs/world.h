@@ -36,6 +36,8 @@ struct block {
 
 struct table {
     uint64_t stamp, rows;
+    uint64_t head, tail, reserved; /* For a queue; see queue.h. */
+    uint32_t block_end; /* For a queue, whose blocks are not those of entities. */
     struct block_set used, known; /* Blocks that have rows, and that ever had. */
     struct block blocks[BLOCKS];
     struct mask present[BLOCKS];
@@ -54,7 +56,8 @@ struct shelf_state {
 
 struct world_index {
     uint64_t stamp, slots_stamp;
-    uint64_t entities;
+    uint64_t entities, private_entities;
+    struct component_set watched; /* Those whose changes become events. */
     uint64_t releases; /* Counts freed chunks, so that drafts know when to free theirs. */
     uint32_t block_end; /* No block from here on was ever used. */
     struct block_set occupied, full, known; /* Have live rows; have no free row; ever used. */
@@ -121,6 +124,24 @@ static inline entity_t world_entity_at(const struct world *w, uint32_t block, ui
     return entity_make(w->index->generations[block * BLOCK_ROWS + row], block, row);
 }
 
+static inline entity_t world_entity_in(const struct world *w, uint32_t slot)
+{
+    return (entity_t)w->index->generations[slot] << SLOT_BITS | slot;
+}
+
+/* A block of private rows has an even kind, whose high bits are the realm of their service. */
+#define REALM_BITS (UINT64_MAX << 16)
+
+static inline uint64_t kind_realm(uint64_t kind)
+{
+    return kind & 1 ? 0 : kind & REALM_BITS;
+}
+
+static inline uint64_t private_kind(uint64_t realm, const struct component *component)
+{
+    return realm | (component->name_hash & ~REALM_BITS & ~(uint64_t)1);
+}
+
 /* Reading an unused part of the index would allocate it, so each lookup tests a block set first. */
 
 static inline const struct mask *world_alive_rows(const struct world *w, uint32_t block)
@@ -177,7 +198,8 @@ static inline const struct mask *world_rows(const struct world *w,
 /* Only ENTITY_WORLD has resources, and it has nothing else. */
 static inline bool world_has(const struct world *w, entity_t e, const struct component *component)
 {
-    return bit_get(world_rows(w, component, entity_block(e))->words, entity_row(e)) &&
+    return !is_queue(component) &&
+           bit_get(world_rows(w, component, entity_block(e))->words, entity_row(e)) &&
            w->index->generations[entity_slot(e)] == e >> SLOT_BITS;
 }
 

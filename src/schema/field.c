@@ -243,6 +243,19 @@ void field_print(const struct field *f, const void *value, FILE *out)
     }
 }
 
+void field_print_definition(const struct field *f, FILE *out)
+{
+    SCOPED(memory) char *type = field_type_text(f);
+    fprintf(out, "%s=%s%s", f->name, type, f->index ? " index" : "");
+    if (f->was)
+        fprintf(out, " was=%s", f->was);
+    if (f->initial[0] || memcmp(f->initial, f->initial + 1, f->size - 1) != 0) {
+        fputs(" default=", out);
+        field_print(f, f->initial, out);
+    }
+    fputc('\n', out);
+}
+
 char *field_type_text(const struct field *f)
 {
     char suffix[16] = "";

@@ -51,6 +51,7 @@ struct field {
     uint32_t length; /* Of an array, or 0 for a scalar. */
     uint32_t size;
     uint32_t column; /* Where its column starts in a chunk. */
+    uint32_t packed; /* Where it is in an event's payload. */
     bool index;
     char *initial; /* `size` bytes. */
 };
@@ -60,6 +61,30 @@ void field_cleanup(struct field *f);
 static inline uint32_t field_elements(const struct field *f)
 {
     return MAX(f->length, 1);
+}
+
+/* Worldd's own, which users neither declare nor see. */
+static inline bool field_hidden(const struct field *f)
+{
+    return f->name[0] == '_';
+}
+
+/* memcpy and memcmp, with the usual sizes inline. */
+static inline void value_copy(void *to, const void *from, size_t size)
+{
+    if (size == 4)
+        memcpy(to, from, 4);
+    else if (size == 8)
+        memcpy(to, from, 8);
+    else if (size == 1)
+        memcpy(to, from, 1);
+    else
+        memcpy(to, from, size);
+}
+
+static inline bool value_equal(const void *a, const void *b, size_t size)
+{
+    return (size == 4 ? memcmp(a, b, 4) : size == 8 ? memcmp(a, b, 8) : memcmp(a, b, size)) == 0;
 }
 
 /* One element of the field at `value`. Strings point into `value` or `f`. */
@@ -72,6 +97,8 @@ int field_parse(const struct field *f, const char *text, void *value, struct err
 void field_pack(const struct field *f, const void *value, struct pack *p, const char *key);
 /* Writes the value as words that text_split and then field_parse read back. */
 void field_print(const struct field *f, const void *value, FILE *out);
+/* Writes its line of a schema. */
+void field_print_definition(const struct field *f, FILE *out);
 /* The type as a schema spells it. The caller frees it. */
 char *field_type_text(const struct field *f);
 

@@ -4,7 +4,7 @@
 #include "base/ini.h"
 #include "base/parse.h"
 #include "base/text.h"
-#include "schema/schema.h"
+#include "schema/builtin.h"
 
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
@@ -13,6 +13,7 @@ struct parser {
     struct schema added; /* What this file declares. Its lists are in the order of the file. */
     struct component *component; /* The open section, in the pass that reads it. */
     struct prefab *prefab;
+    bool stored;
 };
 
 static int check_name(const char *name, const char *also, struct error *err)
@@ -173,20 +174,25 @@ static int parse_field_options(struct field *f, const char *text, struct error *
     return 0;
 }
 
-static int parse_field(struct component *component, const struct ini_line *line, struct error *err)
+static int parse_field(struct component *component, const struct ini_line *line, bool stored,
+                       struct error *err)
 {
-    int r = check_name(line->key, "", err);
+    int r = stored ? 0 : check_name(line->key, "", err);
     if (r < 0)
         return r;
     const struct field *twin = component_field(component, line->key, NULL);
     if (twin)
         return error_invalid(err, "the field %s is already declared at %s", line->key,
                              twin->origin);
-    if (component->sort == SORT_COMPONENT && same_nocase(line->key, "entity"))
+    if ((component->sort == SORT_COMPONENT || component->sort == SORT_TASK) &&
+        same_nocase(line->key, "entity"))
         return error_invalid(err, "\"entity\" is the id's column in SQL; name the field otherwise");
-    if (arrlen(component->fields) == FIELDS_MAX)
-        return error_invalid(err, "%s has more than %d fields; split it", component->name,
-                             FIELDS_MAX);
+    int most = stored || component->sort <= SORT_RESOURCE ? FIELDS_MAX : PAYLOAD_FIELDS_MAX,
+        count = 0;
+    EACH (other, component->fields)
+        count += stored || !field_hidden(other);
+    if (count == most)
+        return error_invalid(err, "%s has more than %d fields; split it", component->name, most);
 
     arrput(component->fields,
            ((struct field){ .name = xstrdup(line->key), .origin = origin_of(line) }));
@@ -195,13 +201,15 @@ static int parse_field(struct component *component, const struct ini_line *line,
     if ((r = parse_type(f, &cursor, err)) < 0)
         return error_wrap(err, r, "%s", f->name);
 
-    uint32_t limit = component->sort == SORT_RESOURCE ? RESOURCE_SIZE_MAX : ROW_SIZE_MAX;
+    uint32_t limit = stored || component->sort == SORT_RESOURCE ? RESOURCE_SIZE_MAX : ROW_SIZE_MAX;
     component->row_size += f->size;
     if (component->row_size > limit)
         return error_invalid(err, "%s makes %s larger than the limit of %s; split it", f->name,
                              component->name, label_size(limit).text);
     f->initial = xcalloc(f->size, 1);
     r = parse_field_options(f, cursor, err);
+    if (r >= 0 && f->index && (component->sort != SORT_COMPONENT || f->length))
+        r = error_invalid(err, "index is for a component's fields, and not for arrays");
     return r < 0 ? error_wrap(err, r, "%s", f->name) : 0;
 }
 
@@ -211,13 +219,16 @@ static int parse_section_option(struct component *component, const char *word, s
         [SORT_COMPONENT] = "was=OLDNAME, visible=all and visible=owner",
         [SORT_RESOURCE] = "was=OLDNAME, visible=all and transient",
         [SORT_EVENT] = "was=OLDNAME and client",
+        [SORT_SIGNAL] = "was=OLDNAME",
+        [SORT_TASK] = "was=OLDNAME",
+        [SORT_HELD] = "was=OLDNAME",
     };
     const char *was = text_after(word, "was=");
     if (was) {
         xreplace(&component->was, was);
-        return check_name(was, "", err);
+        return component->sort == SORT_HELD ? 0 : check_name(was, "", err);
     }
-    if (component->sort != SORT_EVENT && same_nocase(word, "visible=all"))
+    if (component->sort <= SORT_RESOURCE && same_nocase(word, "visible=all"))
         component->visible = VISIBLE_ALL;
     else if (component->sort == SORT_COMPONENT && same_nocase(word, "visible=owner"))
         component->visible = VISIBLE_OWNER;
@@ -233,20 +244,29 @@ static int parse_section_option(struct component *component, const char *word, s
 
 static int check_new_type(const struct parser *p, const char *name, struct error *err)
 {
-    if (text_after(name, "worldd_") || text_after(name, "sqlite_"))
-        return error_invalid(err, "names that start with %.7s are reserved; choose another", name);
-    struct component **lists[] = { p->schema->components, p->schema->events, p->added.components };
+    if (!p->stored && (text_after(name, "worldd_") || text_after(name, "sqlite_") ||
+                       text_ends_with(name, HELD_SUFFIX)))
+        return error_invalid(err, "names like worldd_*, sqlite_* and *" HELD_SUFFIX
+                                  " are reserved; choose another");
+    struct component **lists[] = { p->schema->components, p->added.components };
     size_t total = 0;
     for (size_t i = 0; i < COUNT(lists); i++) {
-        total += arrlenu(lists[i]);
-        EACH (twin, lists[i])
+        EACH (twin, lists[i]) {
+            total += 1 + (!p->stored && lists[i] == p->added.components && is_queue(*twin));
             if (same_nocase((*twin)->name, name))
                 return error_invalid(err, "%s is already declared at %s", name, (*twin)->origin);
+        }
     }
-    if (total == COMPONENTS_MAX)
-        return error_invalid(err, "a world has at most %d components, resources and events",
+    if (total + !p->stored >= COMPONENTS_MAX)
+        return error_invalid(err,
+                             "a world has at most %d declarations, and each event counts twice",
                              COMPONENTS_MAX);
-    return check_name(name, "", err);
+    return p->stored ? 0 : check_name(name, "", err);
+}
+
+static int on_hidden_line(void *component, const struct ini_line *line, struct error *err)
+{
+    return line->key ? parse_field(component, line, true, err) : 0;
 }
 
 static int open_type(struct parser *p, const struct ini_line *line, struct error *err)
@@ -256,18 +276,19 @@ static int open_type(struct parser *p, const struct ini_line *line, struct error
     p->component = NULL;
 
     struct guess guess = { .word = keyword };
-    enum sort sort = SORT_COMPONENT;
-    for (; sort <= SORT_EVENT && !same_nocase(keyword, sort_names[sort]); sort++)
+    enum sort sort = SORT_COMPONENT, last = p->stored ? SORT_HELD : SORT_TASK;
+    for (; sort <= last && !same_nocase(keyword, sort_names[sort]); sort++)
         guess_offer(&guess, sort_names[sort]);
     guess_offer(&guess, "Prefab");
-    if (sort > SORT_EVENT && !same_nocase(keyword, "Prefab"))
-        return error_invalid(err,
-                             "a section starts with Component, Resource, Event or Prefab, as in "
-                             "[Component Crop]%s",
-                             guess.hint);
+    if (sort > last && !same_nocase(keyword, "Prefab"))
+        return error_invalid(
+            err,
+            "a section starts with Component, Resource, Event, Signal, Task or Prefab, as in "
+            "[Component Crop]%s",
+            guess.hint);
     if (arrlen(words) < 2)
         return error_invalid(err, "the section needs a name, as in [%s Name]", keyword);
-    if (sort > SORT_EVENT)
+    if (sort > last)
         return 0;
 
     int r = check_new_type(p, words[1], err);
@@ -279,7 +300,9 @@ static int open_type(struct parser *p, const struct ini_line *line, struct error
     arrput(p->added.components, p->component);
     for (ptrdiff_t i = 2; r >= 0 && i < arrlen(words); i++)
         r = parse_section_option(p->component, words[i], err);
-    return r;
+    SCOPED(memory) char *hidden = xasprintf("[x]\n%s", p->stored ? "" : hidden_fields_text(sort));
+    return r < 0 ? r
+                 : ini_parse(line->path, hidden, strlen(hidden), on_hidden_line, p->component, err);
 }
 
 static int on_type_line(void *context, const struct ini_line *line, struct error *err)
@@ -287,21 +310,36 @@ static int on_type_line(void *context, const struct ini_line *line, struct error
     struct parser *p = context;
     if (!line->key)
         return open_type(p, line, err);
-    return p->component ? parse_field(p->component, line, err) : 0;
+    return p->component ? parse_field(p->component, line, p->stored, err) : 0;
+}
+
+static int parse_types(struct schema *schema, const char *path, const char *text, size_t size,
+                       bool stored, struct error *err)
+{
+    struct parser p = { .schema = schema, .stored = stored };
+    int r = ini_parse(path, text, size, on_type_line, &p, err);
+    if (r >= 0) {
+        EACH (component, p.added.components) {
+            schema_adopt(schema, *component);
+            if (!stored && is_queue(*component))
+                schema_add_held(schema, *component);
+        }
+        arrfree(p.added.components);
+    }
+    schema_cleanup(&p.added);
+    return r;
 }
 
 int schema_parse_types(struct schema *schema, const char *path, const char *text, size_t size,
                        struct error *err)
 {
-    struct parser p = { .schema = schema };
-    int r = ini_parse(path, text, size, on_type_line, &p, err);
-    if (r >= 0) {
-        EACH (component, p.added.components)
-            schema_adopt(schema, *component);
-        arrfree(p.added.components);
-    }
-    schema_cleanup(&p.added);
-    return r;
+    return parse_types(schema, path, text, size, false, err);
+}
+
+int schema_parse_stored(struct schema *schema, const char *path, const char *text, size_t size,
+                        struct error *err)
+{
+    return parse_types(schema, path, text, size, true, err);
 }
 
 static int open_prefab(struct parser *p, const struct ini_line *line, struct error *err)

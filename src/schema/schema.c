@@ -4,8 +4,10 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "schema/builtin.h"
 
-const char *const sort_names[3] = { "Component", "Resource", "Event" };
+const char *const sort_names[SORT_HELD + 1] = { "Component", "Resource", "Event",
+                                                "Signal",    "Task",     "Held" };
 
 void component_free(struct component *component)
 {
@@ -16,6 +18,7 @@ void component_free(struct component *component)
     arrfree(component->fields);
     free(component->name);
     free(component->was);
+    free(component->packed_initial);
     free(component->origin);
     free(component);
 }
@@ -29,11 +32,24 @@ void schema_cleanup(struct schema *schema)
     }
     EACH (component, schema->components)
         component_free(*component);
-    EACH (event, schema->events)
-        component_free(*event);
+
     arrfree(schema->prefabs);
     arrfree(schema->components);
-    arrfree(schema->events);
+}
+
+/* As a C struct of the same fields would be. */
+static void pack_payload(struct component *event)
+{
+    char *initial = event->packed_initial =
+        xcalloc(event->row_size + 8 * arrlenu(event->fields), 1);
+    uint32_t size = 0;
+    for (ptrdiff_t i = QUEUED_HEADER; i < arrlen(event->fields); i++) {
+        struct field *f = &event->fields[i];
+        f->packed = (uint32_t)round_up(size, type_infos[f->type].size);
+        memcpy(initial + f->packed, f->initial, f->size);
+        size = f->packed + f->size;
+    }
+    event->packed_size = (uint32_t)round_up(size, 8);
 }
 
 void schema_adopt(struct schema *schema, struct component *component)
@@ -49,10 +65,10 @@ void schema_adopt(struct schema *schema, struct component *component)
     }
     component->name_hash = XXH3_64bits(component->name, strlen(component->name));
 
-    struct component ***list =
-        component->sort == SORT_EVENT ? &schema->events : &schema->components;
-    component->id = (unsigned)arrlen(*list);
-    arrput(*list, component);
+    if (is_queue(component))
+        pack_payload(component);
+    component->id = (unsigned)arrlen(schema->components);
+    arrput(schema->components, component);
 }
 
 struct component *schema_component(const struct schema *schema, const char *name, struct error *err)
@@ -63,9 +79,9 @@ struct component *schema_component(const struct schema *schema, const char *name
     if (err) {
         struct guess guess = { .word = name };
         EACH (component, schema->components)
-            guess_offer(&guess, (*component)->name);
-        error_format(err, "no schema declares a component or resource \"%.80s\"%s", name,
-                     guess.hint);
+            if (!is_internal(*component))
+                guess_offer(&guess, (*component)->name);
+        error_format(err, "no schema declares \"%.80s\"%s", name, guess.hint);
     }
     return NULL;
 }
@@ -88,12 +104,13 @@ const struct field *component_field(const struct component *component, const cha
                                     struct error *err)
 {
     EACH (f, component->fields)
-        if (same_nocase(f->name, name))
+        if (same_nocase(f->name, name) && !(err && field_hidden(f)))
             return f;
     if (err) {
         struct guess guess = { .word = name };
         EACH (f, component->fields)
-            guess_offer(&guess, f->name);
+            if (!field_hidden(f))
+                guess_offer(&guess, f->name);
         error_format(err, "%s has no field \"%.80s\"%s", component->name, name, guess.hint);
     }
     return NULL;
@@ -106,6 +123,9 @@ int assignments_add(struct assignment **assignments, const struct schema *schema
     struct assignment made = { .component = schema_component(schema, component, err) };
     if (!made.component || (field && !(made.field = component_field(made.component, field, err))))
         return -ENOENT;
+    if (made.component->sort != SORT_COMPONENT && made.component->sort != SORT_RESOURCE)
+        return error_invalid(err, "%s is declared as [%s], not as a component",
+                             made.component->name, sort_names[made.component->sort]);
     if (made.field) {
         SCOPED(memory) char *bytes = xcalloc(made.field->size, 1);
         int r = field_store(made.field, value, bytes, err);
@@ -134,29 +154,16 @@ void assignments_cleanup(struct assignment **assignments)
     arrfree(*assignments);
 }
 
-static bool all_zero(const char *bytes, size_t size)
-{
-    return bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0;
-}
-
-static void print_component(const struct component *component, FILE *out)
+static void print_component(const struct component *component, bool stored, FILE *out)
 {
     static const char *const visibilities[] = { "", " visible=owner", " visible=all" };
     fprintf(out, "[%s %s%s%s%s%s%s]\n", sort_names[component->sort], component->name,
             component->was ? " was=" : "", component->was ? component->was : "",
             component->transient ? " transient" : "", component->client ? " client" : "",
             visibilities[component->visible]);
-    EACH (f, component->fields) {
-        SCOPED(memory) char *type = field_type_text(f);
-        fprintf(out, "%s=%s%s", f->name, type, f->index ? " index" : "");
-        if (f->was)
-            fprintf(out, " was=%s", f->was);
-        if (!all_zero(f->initial, f->size)) {
-            fputs(" default=", out);
-            field_print(f, f->initial, out);
-        }
-        fputc('\n', out);
-    }
+    EACH (f, component->fields)
+        if (stored || !field_hidden(f))
+            field_print_definition(f, out);
 }
 
 static void print_prefab(const struct prefab *prefab, FILE *out)
@@ -174,18 +181,17 @@ static void print_prefab(const struct prefab *prefab, FILE *out)
 char *component_text(const struct component *component)
 {
     struct text_buffer buffer;
-    print_component(component, text_open(&buffer));
+    print_component(component, true, text_open(&buffer));
     return text_close(&buffer);
 }
 
-char *schema_text(const struct schema *schema)
+char *schema_text(const struct schema *schema, bool stored)
 {
     struct text_buffer buffer;
     FILE *out = text_open(&buffer);
     EACH (component, schema->components)
-        print_component(*component, out);
-    EACH (event, schema->events)
-        print_component(*event, out);
+        if (stored || !is_internal(*component))
+            print_component(*component, stored, out);
     EACH (prefab, schema->prefabs)
         print_prefab(prefab, out);
     return text_close(&buffer);

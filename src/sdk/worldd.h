@@ -41,6 +41,9 @@ WD_API void wd_populate(wd *w);
 WD_API void wd_up(wd *w);
 /* Every tick, before the systems given to wd_each. */
 WD_API void wd_turn(wd *w);
+/* Before its handlers, if `count` events for the service were dropped because its inbox was full.
+ */
+WD_API void wd_gap(wd *w, uint64_t count);
 /* When the service is stopped or reloaded while all that it requires is up. */
 WD_API void wd_down(wd *w);
 /* Last, unless the process died. It also follows a provision that failed or was cancelled. */
@@ -86,6 +89,11 @@ typedef struct wd_rows {
     WD_TERM_(OPTIONAL, type, component, __VA_ARGS__, __VA_ARGS__, )
 /* An array of the rows' entities. */
 #define WD_ID(name) WD_TERM_(ID, wd_entity, , , name, )
+
+/* The entity has gained the component, or has gained it or had a value of it changed, since the
+ * service's last turn. The service's own changes count, in its next turn. At first all rows do. */
+#define WD_ADDED(component) WD_TERM_(ADDED, char, component, , , )
+#define WD_CHANGED(component) WD_TERM_(CHANGED, char, component, , , )
 
 /* UTF-8 text of at most `bytes` bytes, and its terminator. */
 #define WD_STRING(bytes) char[(bytes) + 1]
@@ -164,6 +172,156 @@ WD_API size_t wd_count(wd *w, const char *what);
 
 /* The number of an enum's value, as in wd_enum(w, "Crop.kind", "wheat"). Any hook. */
 WD_API uint8_t wd_enum(wd *w, const char *field, const char *name);
+
+/* ---- Events, signals and timers ----
+ * A turn first handles the events that have come, in the order in which they were sent, and then
+ * the timers and tasks that are due. Each counts as an iteration of Budget=; what does not fit
+ * waits. Sending and handling are part of the turn, so each event takes effect exactly once.
+ *
+ * Declare an event's fields with WD_FIELDS. Use them on its id as on an entity. */
+
+typedef struct wd_event {
+    wd_entity id; /* For its fields. It lasts until the handler returns. */
+    wd_entity target; /* Or 0 for a broadcast. */
+    const char *type;
+    const char *name; /* A signal's, or "". */
+    uint64_t sequence; /* 0 for a timer's. */
+} wd_event;
+
+typedef void wd_handler(wd *w, const wd_event *event);
+
+/* Handles every event or signal of a type that is sent from when the service first comes up, also
+ * while it is down. One that fails the turn twice becomes a dead letter. Provision only.
+ *
+ * Of the signals to one entity under one name, a turn gets only the last, and none if the entity is
+ * dead. */
+WD_API void wd_on(wd *w, const char *type, wd_handler *handler);
+/* Sends an event with its default values. Later stages get it in this tick, and the rest in the
+ * next. Returns an id on which its fields can be set until the turn ends. Turns only, as all that
+ * follow. */
+WD_API wd_entity wd_emit(wd *w, const char *type, wd_entity target);
+/* The same for a signal on an entity. The name has at most 31 bytes. */
+WD_API wd_entity wd_signal(wd *w, const char *type, wd_entity e, const char *name);
+/* Answers `svcctl call` with a number, string or NULL, or with an error. The first answer counts.
+ */
+#define wd_reply(w, event, value) wd_reply_value(w, event, (wd_value[]){ WD_VALUE_(1, value) }[0])
+WD_API void wd_refuse(wd *w, const wd_event *event, const char *format, ...) WD_PRINTF(3);
+/* Asks for a unit to "start", "stop", "restart" or "reload". The event ServiceChanged tells of it.
+ */
+WD_API void wd_request(wd *w, const char *action, const char *unit);
+
+/* Hands this service's own handler an event `after` seconds of world time from now, and then
+ * `every` so many if that is not 0. Timers do not drift, wait for a service that is down, and when
+ * due together fire in the order in which they were set. Despawning `target` cancels it. Returns
+ * its id, on which the event's fields can be set. */
+WD_API wd_entity wd_timer(wd *w, const char *type, wd_entity target, double after, double every);
+/* Ends one of this service's timers or tasks. Returns false if it had ended already. */
+WD_API bool wd_cancel(wd *w, wd_entity id);
+
+/* ---- Tasks ----
+ * A task is a row of a [Task] type, whose fields are its locals, and the name of its next step. A
+ * step says what to wait for and returns where to go on:
+ *
+ *   static wd_next sow(wd *w, const wd_task *task)
+ *   {
+ *       wd_sleep(w, 3600);
+ *       return wd_first("harvest");
+ *   }
+ *
+ * A task that is waiting costs no time. wd_alive tells whether one is running. */
+
+typedef struct wd_task {
+    wd_entity id; /* For its fields. */
+    wd_entity owner;
+    int fired; /* The first of its waits that is over, or -1. */
+    bool timed_out; /* It had other waits, and its time ran out first. */
+} wd_task;
+
+typedef struct wd_next {
+    const char *step;
+    bool all;
+} wd_next;
+
+typedef wd_next wd_step_function(wd *w, const wd_task *task);
+
+/* Names a step, as in wd_step(w, "Farm.sow", sow). Saved tasks find it by that name. Provision
+ * only. */
+WD_API void wd_step(wd *w, const char *name, wd_step_function *function);
+/* Starts a task at a step, to run as soon as tasks next do. Despawning `owner`, which may be 0, or
+ * the end of a task that is its owner, cancels it. Returns 0 if the owner is dead. */
+WD_API wd_entity wd_start(wd *w, const char *step, wd_entity owner);
+/* The same, unless the owner has such a task of this service already; then it returns that. */
+WD_API wd_entity wd_ensure(wd *w, const char *step, wd_entity owner);
+
+/* These are for steps. Each wd_await returns the number of its wait; a step may have 32. */
+
+/* Waits for world time. Beside other waits under wd_first, it is their timeout. */
+WD_API void wd_sleep(wd *w, double seconds);
+/* Goes on after this time even under wd_all. A step cannot both sleep and time out. */
+WD_API void wd_timeout(wd *w, double seconds);
+/* Waits for the next event of a type that is aimed at `target`, or for a broadcast if that is 0. */
+WD_API int wd_await_event(wd *w, const char *type, wd_entity target);
+/* The first wait makes the task a reader of that signal. It never sees a write from before that,
+ * sees each at most once, and gets the last that came while it was doing something else. */
+WD_API int wd_await_signal(wd *w, const char *type, wd_entity e, const char *name);
+/* Waits for a task to end. That gives the event TaskEnded, with its `outcome`. */
+WD_API int wd_await_task(wd *w, wd_entity task);
+/* What ended a wait of the step before, or NULL if nothing did. */
+WD_API const wd_event *wd_awaited(wd *w, int wait);
+
+/* What a step returns: go on when the first wait is over, or all are; with none, in the next tick.
+ */
+static inline wd_next wd_first(const char *step)
+{
+    return (wd_next){ step, false };
+}
+
+static inline wd_next wd_all(const char *step)
+{
+    return (wd_next){ step, true };
+}
+
+static inline wd_next wd_done(void)
+{
+    return (wd_next){ NULL, false };
+}
+
+/* Ends the task as failed, with a log line and a dead letter. The turn goes on. */
+WD_API wd_next wd_error(wd *w, const char *format, ...) WD_PRINTF(2);
+
+/* ---- Lookups ----
+ * These put up to `most` entities in `found`, and return how many there are in all. They see the
+ * turn's own changes; a write through an array or a pointer counts once the system's call or the
+ * statement has ended. Turns only. */
+
+/* Those whose field, which has `index` in the schema, equals a number or string. In slot order. */
+#define wd_find(w, component, field, value, found, most) \
+    wd_field_find(w, &wd_field_##component##_##field, (wd_value[]){ WD_VALUE_(1, value) }[0], \
+                  found, most)
+
+/* Makes wd_removed work for a component. Provision only. */
+WD_API void wd_watch(wd *w, const char *component);
+/* Those that have lost the component, or were despawned with it, since the service's last turn. */
+WD_API size_t wd_removed(wd *w, const char *component, wd_entity *found, size_t most);
+
+typedef struct wd_space wd_space;
+
+/* A grid over two f32 or f64 fields of one component, as in "Position.x", "Position.y". `cell`
+ * should be near the usual search radius. `with`, unless NULL, names components that those found
+ * must have too. Provision only. */
+WD_API wd_space *wd_space_new(wd *w, const char *x, const char *y, double cell, const char *with);
+/* In slot order. Edges count as inside. */
+WD_API size_t wd_in_radius(wd *w, wd_space *space, double x, double y, double radius,
+                           wd_entity *found, size_t most);
+WD_API size_t wd_in_box(wd *w, wd_space *space, double x0, double y0, double x1, double y1,
+                        wd_entity *found, size_t most);
+/* Those within `radius` of a segment, in order along it. */
+WD_API size_t wd_on_segment(wd *w, wd_space *space, double x0, double y0, double x1, double y1,
+                            double radius, wd_entity *found, size_t most);
+/* The `most` nearest within `radius`, which may be infinite, nearest first. Returns how many it
+ * put. */
+WD_API size_t wd_nearest(wd *w, wd_space *space, double x, double y, double radius,
+                         wd_entity *found, size_t most);
 
 /* ---- Time and chance ---- Turns only. */
 
@@ -266,6 +424,8 @@ typedef enum wd_access {
     WD_ACCESS_WITH,
     WD_ACCESS_WITHOUT,
     WD_ACCESS_ID,
+    WD_ACCESS_ADDED,
+    WD_ACCESS_CHANGED,
 } wd_access;
 
 typedef struct wd_term {
@@ -296,6 +456,9 @@ WD_API const void *wd_field_read(wd *w, wd_entity e, const wd_term *field);
 WD_API const void *wd_field_published(wd *w, wd_entity e, const wd_term *field);
 WD_API void *wd_field_write(wd *w, wd_entity e, const wd_term *field);
 WD_API bool wd_field_set_text(wd *w, wd_entity e, const wd_term *field, const char *text);
+WD_API size_t wd_field_find(wd *w, const wd_term *field, wd_value value, wd_entity *found,
+                            size_t most);
+WD_API void wd_reply_value(wd *w, const wd_event *event, wd_value value);
 /* values[0] is the statement. */
 WD_API wd_table wd_sql_values(wd *w, size_t count, const wd_value *values);
 
@@ -363,6 +526,8 @@ static inline wd_value wd_from_value_(wd_value value)
 #define WD_ARRAY_ID_(...) __VA_ARGS__
 #define WD_ARRAY_WITH_(...)
 #define WD_ARRAY_WITHOUT_(...)
+#define WD_ARRAY_ADDED_(...)
+#define WD_ARRAY_CHANGED_(...)
 #define WD_CONST_READ_ const
 #define WD_CONST_WRITE_
 #define WD_CONST_OPTIONAL_ const

@@ -323,7 +323,7 @@ static void decide_restart(struct lifecycle *l, int node, const struct failure *
 
     if (!policy_restarts(n->unit->restart, failure->cause)) {
         *(failure->cause == CAUSE_SUCCESS ? &n->parked : &n->failed) = true;
-    } else if (!within_start_limit(n, l->now.paced)) {
+    } else if (!failure->blamed && !within_start_limit(n, l->now.paced)) {
         SCOPED(memory)
         char *why = xasprintf("%s; gave up after %llu restarts in %s (StartLimitBurst=)",
                               failure->message, (unsigned long long)n->unit->start_limit_burst,

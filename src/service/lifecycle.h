@@ -56,6 +56,8 @@ struct failure {
     enum cause cause;
     const char *message;
     usec_t cost; /* How long it held up the tick. */
+    bool blamed; /* One event, timer or task caused it, so it does not count towards the start
+                    limit. */
     bool alive; /* A provision failed, and the worker waits to deinit. */
 };
 

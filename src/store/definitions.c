@@ -18,7 +18,7 @@ static int add_saved(struct db *db, struct saved_schema *saved, sqlite3_stmt *ro
         block_checksum(number, text, strlen(text)) != (uint64_t)sqlite3_column_int64(row, 2))
         return db_damaged(db, err, "the definition of component number %lld fails its checksum",
                           (long long)number);
-    if (schema_parse_types(&saved->schema, STORE_FILE, text, strlen(text), err) < 0)
+    if (schema_parse_stored(&saved->schema, STORE_FILE, text, strlen(text), err) < 0)
         return db_damaged(db, err, "%s", err->message);
     arrput(saved->numbers, number);
     if (arrlen(saved->numbers) != arrlen(saved->schema.components))
@@ -165,7 +165,7 @@ static int place(struct store *s, const struct schema *schema, const struct comp
     if (r < 0 || !blocks)
         return r;
     placement->saved = saved;
-    if (placement->changed)
+    if (placement->changed && !is_internal(component))
         arrput(*notes, xasprintf("migrating the saved %s to its new definition", component->name));
     return map_fields(placement, component, err);
 }
@@ -194,9 +194,9 @@ static int keep_orphans(struct store *s, struct schema *schema, char ***notes, s
         s->schema_unsaved |= !blocks;
         SCOPED(memory) char *text = component_text(*saved);
         if (r < 0 ||
-            (blocks && (r = schema_parse_types(schema, s->path, text, strlen(text), err)) < 0))
+            (blocks && (r = schema_parse_stored(schema, s->path, text, strlen(text), err)) < 0))
             return r;
-        if (blocks)
+        if (blocks && !is_internal(*saved))
             arrput(*notes,
                    xasprintf("no schema file declares %s; keeping its saved definition and data",
                              (*saved)->name));

@@ -1,9 +1,19 @@
-/* The hash of a save: the ids of its entities, and every component's values. It ignores the tick,
- * the order of declarations, and whatever lies in rows that are not in use. */
+/* The hash of a save: the ids of its entities, every component's values, and its pending events. It
+ * ignores the tick, the order of declarations, and whatever lies in rows that are not in use. */
 #include <inttypes.h>
 
 #include "base/hash.h"
+#include "schema/builtin.h"
 #include "store/db.h"
+
+struct queued {
+    uint64_t sequence, hash;
+};
+
+static int compare_queued(const void *a, const void *b)
+{
+    return ((const struct queued *)a)->sequence < ((const struct queued *)b)->sequence ? -1 : 1;
+}
 
 static int add_entities(struct db *db, XXH3_state_t *state, struct error *err)
 {
@@ -36,6 +46,34 @@ static int add_component(struct db *db, const struct component *component, XXH3_
     return r;
 }
 
+/* Neither where an event lies in its ring nor its sequence number is part of the world. Its order
+ * among those of its type is. */
+static int add_queue(struct db *db, const struct component *event, XXH3_state_t *state,
+                     struct error *err)
+{
+    SCOPED(statement) sqlite3_stmt *rows = NULL;
+    SCOPED(array) struct queued *events = NULL;
+    struct block_row row;
+    struct rows_blob blob;
+    int r = blocks_select(db, &rows, db->saved.numbers[event->id], 0, BLOCKS - 1, err);
+    while (r >= 0 && (r = blocks_next_rows(db, rows, event, &row, &blob, err)) > 0) {
+        for (size_t i = 0; i < blob.count; i++) {
+            struct queued queued = { .hash = event->name_hash };
+            memcpy(&queued.sequence, blob.columns[QUEUED_SEQUENCE] + i * sizeof queued.sequence,
+                   sizeof queued.sequence);
+            for (ptrdiff_t f = QUEUED_TARGET; f < arrlen(event->fields); f++)
+                queued.hash = XXH3_64bits_withSeed(blob.columns[f] + i * event->fields[f].size,
+                                                   event->fields[f].size, queued.hash);
+            arrput(events, queued);
+        }
+    }
+    if (events)
+        qsort(events, arrlenu(events), sizeof *events, compare_queued);
+    EACH (queued, events)
+        XXH3_128bits_update(state, &queued->hash, sizeof queued->hash);
+    return r;
+}
+
 static int add_all(struct db *db, XXH3_state_t *state, struct error *err)
 {
     SCOPED(strings) char **names = NULL;
@@ -45,9 +83,11 @@ static int add_all(struct db *db, XXH3_state_t *state, struct error *err)
     strings_sort(names);
     if (r >= 0)
         r = add_entities(db, state, err);
-    EACH (name, names)
+    EACH (name, names) {
+        const struct component *component = schema_component(&db->saved.schema, *name, NULL);
         if (r >= 0)
-            r = add_component(db, schema_component(&db->saved.schema, *name, NULL), state, err);
+            r = (is_queue(component) ? add_queue : add_component)(db, component, state, err);
+    }
     return r;
 }
 

@@ -1,6 +1,7 @@
 /* Reads the last save into an empty world. */
 #include <inttypes.h>
 
+#include "ecs/queue.h"
 #include "store/db.h"
 
 void ledger_cleanup(struct ledger *ledger)
@@ -8,6 +9,7 @@ void ledger_cleanup(struct ledger *ledger)
     EACH (record, ledger->services) {
         free(record->name);
         free(record->wanted);
+        free(record->subscriptions);
         free(record->progress);
     }
     arrfree(ledger->services);
@@ -32,18 +34,23 @@ static int check_structure(struct db *db, struct error *err)
 static int load_services(struct db *db, struct ledger *ledger, struct error *err)
 {
     SCOPED(statement) sqlite3_stmt *rows = NULL;
-    int r =
-        db_prepare(db, "SELECT name, wanted, populated, progress FROM worldd_services", &rows, err);
+    int r = db_prepare(
+        db, "SELECT name, wanted, populated, progress, subscriptions FROM worldd_services", &rows,
+        err);
     while (r >= 0 && (r = db_step(db, rows, err)) > 0) {
         const char *name = (const char *)sqlite3_column_text(rows, 0);
         const char *wanted = (const char *)sqlite3_column_text(rows, 1);
         const void *progress = sqlite3_column_blob(rows, 3);
         size_t size = (size_t)sqlite3_column_bytes(rows, 3);
-        if (!name || !wanted)
+        const char *subscriptions = (const char *)sqlite3_column_text(rows, 4);
+        if (!name || !wanted || !subscriptions)
             return db_damaged(db, err, "a service's record is incomplete");
-        struct service_record record = { xstrdup(name), xstrdup(wanted),
+        struct service_record record = { xstrdup(name),
+                                         xstrdup(wanted),
+                                         xstrdup(subscriptions),
                                          sqlite3_column_int(rows, 2),
-                                         xmemdup(size ? progress : "", size), size };
+                                         xmemdup(size ? progress : "", size),
+                                         size };
         arrput(ledger->services, record);
     }
     return r;
@@ -53,7 +60,8 @@ static int load_header(struct db *db, struct ledger *ledger, uint64_t *blocks, s
 {
     SCOPED(statement) sqlite3_stmt *row = NULL;
     int r = db_prepare(
-        db, "SELECT tick, epoch_tick, epoch_nsec, rate, seed, blocks FROM worldd_world", &row, err);
+        db, "SELECT tick, epoch_tick, epoch_nsec, rate, seed, blocks, sequence FROM worldd_world",
+        &row, err);
     if (r < 0 || (r = db_step(db, row, err)) <= 0)
         return r < 0 ? r : db_damaged(db, err, "worldd_world is empty");
     ledger->clock = (struct world_clock){
@@ -63,6 +71,7 @@ static int load_header(struct db *db, struct ledger *ledger, uint64_t *blocks, s
         .rate = sqlite3_column_double(row, 3),
     };
     ledger->seed = (uint64_t)sqlite3_column_int64(row, 4);
+    ledger->sequence = (uint64_t)sqlite3_column_int64(row, 6);
     *blocks = (uint64_t)sqlite3_column_int64(row, 5);
     if (ledger->clock.epoch_tick > ledger->clock.tick ||
         (ledger->clock.tick && !(ledger->clock.rate > 0)))
@@ -114,6 +123,9 @@ static int load_all(struct store *s, struct world *w, struct ledger *ledger, str
         const struct placement *placement = &s->placements[(*component)->id];
         if (r >= 0 && placement->saved)
             r = load_component(db, w, *component, placement, &loaded, err);
+        if (r >= 0 && is_queue(*component) && !queue_recover(w, *component))
+            return db_damaged(db, err, "the pending %s events are out of order",
+                              (*component)->name);
     }
     if (r >= 0 && loaded != expected)
         return db_damaged(db, err, "it has %" PRIu64 " blocks, and its last save had %" PRIu64,

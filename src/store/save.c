@@ -58,7 +58,7 @@ static int save_services(struct db *db, const struct ledger *ledger, struct erro
 {
     SCOPED(statement) sqlite3_stmt *put = NULL;
     int r = ledger->services
-                ? db_prepare(db, "REPLACE INTO worldd_services VALUES (?, ?, ?, ?)", &put, err)
+                ? db_prepare(db, "REPLACE INTO worldd_services VALUES (?, ?, ?, ?, ?)", &put, err)
                 : 0;
     EACH (record, ledger->services) {
         if (r < 0)
@@ -66,6 +66,7 @@ static int save_services(struct db *db, const struct ledger *ledger, struct erro
         sqlite3_bind_text(put, 1, record->name, -1, SQLITE_STATIC);
         sqlite3_bind_text(put, 2, record->wanted, -1, SQLITE_STATIC);
         sqlite3_bind_int(put, 3, record->populated);
+        sqlite3_bind_text(put, 5, record->subscriptions, -1, SQLITE_STATIC);
         sqlite3_bind_blob64(put, 4, record->progress, record->progress_size, SQLITE_STATIC);
         r = db_run(db, put, err);
     }
@@ -79,7 +80,7 @@ static int save_header(struct db *db, const struct ledger *ledger, uint64_t bloc
     int r =
         db_prepare(db,
                    "UPDATE worldd_world SET tick = ?, epoch_tick = ?, epoch_nsec = ?, rate = ?, "
-                   "seed = ?, blocks = ?",
+                   "seed = ?, blocks = ?, sequence = ?",
                    &put, err);
     if (r < 0)
         return r;
@@ -89,6 +90,7 @@ static int save_header(struct db *db, const struct ledger *ledger, uint64_t bloc
     sqlite3_bind_double(put, 4, ledger->clock.rate);
     sqlite3_bind_int64(put, 5, (int64_t)ledger->seed);
     sqlite3_bind_int64(put, 6, (int64_t)blocks);
+    sqlite3_bind_int64(put, 7, (int64_t)ledger->sequence);
     return db_run(db, put, err);
 }
 

@@ -20,6 +20,7 @@ struct world_clock {
 
 struct service_record {
     char *name, *wanted;
+    char *subscriptions; /* Names, separated by spaces. */
     bool populated;
     void *progress;
     size_t progress_size;
@@ -28,7 +29,7 @@ struct service_record {
 /* What a save holds besides blocks. */
 struct ledger {
     struct world_clock clock;
-    uint64_t seed;
+    uint64_t seed, sequence;
     struct service_record *services;
 };
 

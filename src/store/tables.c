@@ -29,7 +29,7 @@ struct cursor_handle {
 
 static bool has_entity_column(const struct component *component)
 {
-    return component->sort == SORT_COMPONENT || !component->fields;
+    return (component->sort != SORT_RESOURCE && !is_queue(component)) || !component->fields;
 }
 
 static int table_connect(sqlite3 *handle, void *context, int count, const char *const *arguments,
@@ -65,9 +65,10 @@ static int table_disconnect(sqlite3_vtab *table)
 /* SQLite checks the constraint again, so the lookup only has to find the slot. */
 static int table_plan(sqlite3_vtab *table, sqlite3_index_info *info)
 {
-    bool resource = ((struct table_handle *)table)->source.component->sort == SORT_RESOURCE;
-    info->estimatedRows = resource ? 1 : 100000;
-    for (int i = 0; !resource && i < info->nConstraint; i++) {
+    const struct component *component = ((struct table_handle *)table)->source.component;
+    info->estimatedRows = component->sort == SORT_RESOURCE ? 1 : 100000;
+    for (int i = 0;
+         component->sort != SORT_RESOURCE && !is_queue(component) && i < info->nConstraint; i++) {
         const struct sqlite3_index_constraint *constraint = &info->aConstraint[i];
         if (constraint->usable && constraint->iColumn == 0 &&
             constraint->op == SQLITE_INDEX_CONSTRAINT_EQ) {

@@ -31,7 +31,16 @@ enum {
 
 #define CHANNEL_MESSAGE_MAX (16 * MIB)
 
-enum hook { HOOK_PROVISION, HOOK_POPULATE, HOOK_UP, HOOK_TURN, HOOK_DOWN, HOOK_DEINIT, HOOK_COUNT };
+enum hook {
+    HOOK_PROVISION,
+    HOOK_POPULATE,
+    HOOK_UP,
+    HOOK_TURN,
+    HOOK_EVENTS, /* Only the handlers of a turn, for a call while the world is paused. */
+    HOOK_DOWN,
+    HOOK_DEINIT,
+    HOOK_COUNT
+};
 
 extern const char *const hook_names[HOOK_COUNT];
 
@@ -48,10 +57,19 @@ enum { CURSORS_MAX = 16, SYSTEMS_MAX = 256, FRAMES_MAX = 24 };
 /* What a service keeps outside components. It is committed and saved with the turn. */
 struct progress {
     uint64_t draws;
+    uint64_t cursor; /* The sequence of the last event that it is done with. */
+    uint64_t lost; /* How many were dropped unseen since it was last told. */
+    uint64_t timers; /* How many it has set, to order those that are due together. */
     struct cursor {
         uint32_t pass, slot; /* A hash of the pass's name, or 0, and where it goes on. */
     } cursors[CURSORS_MAX];
 };
+
+/* What a worker is in the middle of handling: an event by its sequence, or a timer or task by its
+ * id. */
+#define SUBJECT_ROW ((uint64_t)1 << 63)
+
+#define OUTBOX_MAX (256 * MIB)
 
 struct turn_order {
     uint32_t hook;
@@ -59,6 +77,9 @@ struct turn_order {
     uint32_t spin_nsec; /* How long to poll for the next order before sleeping. */
     uint64_t stamp, tick, time_nsec;
     double dt;
+    uint64_t sequence; /* Of the newest event. */
+    uint64_t
+        condemned; /* A subject that has failed twice, to make a dead letter of; see `verdict`. */
     usec_t budget_time;
     uint64_t budget_iterations;
     struct bank_grant bank;
@@ -69,6 +90,9 @@ struct turn_result {
     uint32_t outcome;
     uint64_t nsec, draft_size;
     struct change_place changes;
+    uint64_t outbox, outbox_size; /* Its records, in the draft's arena. */
+    uint64_t wake_nsec; /* The world time at which a timer or task is next due. */
+    struct component_set subscriptions; /* Events, and components whose changes it watches. */
     struct progress progress;
 };
 
@@ -94,9 +118,14 @@ struct control {
     struct turn_result result;
 
     _Alignas(64) uint64_t fence;
+    volatile uint64_t subject;
+    char verdict[301];
     _Atomic uint64_t system_nsec[SYSTEMS_MAX];
     struct last_words last_words;
 };
+
+/* What marks a service's private rows, and events that are for it alone. */
+uint64_t realm_of(const char *unit);
 
 /* Maps the control block in `fd`, or returns NULL. */
 struct control *control_map(int fd);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "schema/builtin.h"
 
 void catalog_cleanup(struct catalog *catalog)
 {
@@ -102,6 +103,7 @@ static void load_schemas(struct catalog *catalog, struct schema *schema, schema_
 
 void catalog_load_types(struct catalog *catalog, struct schema *schema)
 {
+    schema_add_builtins(schema);
     load_schemas(catalog, schema, schema_parse_types);
 }
 
@@ -113,15 +115,18 @@ void catalog_load_prefabs(struct catalog *catalog, struct schema *schema)
 void unit_check_schema(struct unit *u, const struct schema *schema)
 {
     struct error err;
-    EACH (name, u->writes)
-        if (!schema_component(schema, *name, &err))
+    EACH (name, u->writes) {
+        const struct component *component = schema_component(schema, *name, &err);
+        if (component && component->sort > SORT_RESOURCE)
+            error_format(&err, "%s is no component, and any service may use it; remove it here",
+                         *name);
+        if (!component || component->sort > SORT_RESOURCE)
             unit_refuse(u, "Writes", *name, err.message);
+    }
     EACH (name, u->resources) {
         const struct component *resource = schema_component(schema, *name, &err);
         if (resource && resource->sort != SORT_RESOURCE)
-            error_format(&err,
-                         "%s is a component, not a resource; services may read it without asking",
-                         *name);
+            error_format(&err, "%s is not a resource; services may read it without asking", *name);
         if (!resource || resource->sort != SORT_RESOURCE)
             unit_refuse(u, "Resources", *name, err.message);
     }

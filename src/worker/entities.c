@@ -15,6 +15,9 @@ static void add_word(wd *w, struct bundle *bundle, const char *word, const char 
     const struct component *component = schema_component(&w->schema, word, &no_component);
     if (prefab && (!component || same(prefab->name, word) || !same(component->name, word))) {
         assignments_extend(&bundle->assignments, prefab->assignments);
+    } else if (component && component->sort > SORT_RESOURCE) {
+        worker_fail(w, OUTCOME_REFUSED, "%s: %s is declared as [%s], not as a component", function,
+                    component->name, sort_names[component->sort]);
     } else if (component) {
         arrput(bundle->assignments, ((struct assignment){ .component = component }));
     } else {
@@ -84,15 +87,26 @@ static const struct bundle *writable_bundle(wd *w, const char *what, const char 
     return bundle;
 }
 
+const struct component **bundle_components(wd *w, const char *what, const char *function)
+{
+    return parse_bundle(w, what, function)->components;
+}
+
+entity_t spawn_or_fail(wd *w, uint64_t kind)
+{
+    entity_t e = draft_spawn(w->draft, kind);
+    if (!e)
+        worker_fail(w, OUTCOME_FAILED,
+                    "no slot is left; a world holds at most %" PRIu64
+                    " entities, tasks and timers, and a stage's services share the free ones",
+                    ENTITIES_MAX);
+    return e;
+}
+
 wd_entity wd_spawn(wd *w, const char *what)
 {
     const struct bundle *bundle = writable_bundle(w, what, __func__);
-    entity_t e = draft_spawn(w->draft, bundle->kind);
-    if (!e)
-        worker_fail(w, OUTCOME_FAILED,
-                    "wd_spawn: no slot is left; a world holds at most %" PRIu64
-                    " entities, and a stage's services share the free ones",
-                    ENTITIES_MAX);
+    entity_t e = spawn_or_fail(w, bundle->kind);
     if (!draft_assign(w->draft, e, bundle->assignments))
         check_memory(w);
     return e;
@@ -101,6 +115,8 @@ wd_entity wd_spawn(wd *w, const char *what)
 bool wd_despawn(wd *w, wd_entity e)
 {
     need_turn(w, __func__);
+    if (draft_realm(w->draft, e))
+        return wd_cancel(w, e);
     if (draft_alive(w->draft, e) && !draft_may_despawn(w->draft, e))
         worker_fail(w, OUTCOME_FAILED,
                     "wd_despawn: entity %" PRIu64 " has no component that is in the "
@@ -127,7 +143,8 @@ bool wd_has(wd *w, wd_entity e, const char *what)
 
 bool wd_add(wd *w, wd_entity e, const char *what)
 {
-    if (draft_assign(w->draft, e, writable_bundle(w, what, __func__)->assignments))
+    const struct bundle *bundle = writable_bundle(w, what, __func__);
+    if (!draft_realm(w->draft, e) && draft_assign(w->draft, e, bundle->assignments))
         return true;
     check_memory(w);
     return false;
@@ -163,6 +180,8 @@ size_t wd_count(wd *w, const char *what)
 const void *wd_field_read(wd *w, wd_entity e, const wd_term *field)
 {
     need_turn(w, "wd_get");
+    if (is_queue(term_component(field)))
+        return event_value(w, e, term_component(field), term_field(field), false);
     return draft_read(w->draft, e, term_component(field), term_field(field));
 }
 
@@ -175,6 +194,12 @@ const void *wd_field_published(wd *w, wd_entity e, const wd_term *field)
 void *wd_field_write(wd *w, wd_entity e, const wd_term *field)
 {
     need_turn(w, "wd_set");
+    if (is_queue(term_component(field)))
+        return event_value(w, e, term_component(field), term_field(field), true);
+    if (is_private(term_component(field)) && draft_realm(w->draft, e) != w->rights.realm &&
+        draft_has(w->draft, e, term_component(field)))
+        worker_fail(w, OUTCOME_FAILED,
+                    "task %" PRIu64 " is another service's, so only that one can change it", e);
     void *value = draft_write(w->draft, e, term_component(field), term_field(field));
     if (!value)
         check_memory(w);
@@ -191,13 +216,19 @@ bool wd_field_set_text(wd *w, wd_entity e, const wd_term *field, const char *tex
     return value;
 }
 
-static int find_enum(wd *w, const char *path, const char *name, uint8_t *number, struct error *err)
+const struct field *field_at(wd *w, const char *path, const struct component **component,
+                             struct error *err)
 {
     SCOPED(memory) char *owner = xstrndup(path, strcspn(path, "."));
     const char *rest = path + strlen(owner);
-    const struct component *component = schema_component(&w->schema, owner, err);
-    const struct field *f =
-        component ? component_field(component, rest + (*rest == '.'), err) : NULL;
+    *component = schema_component(&w->schema, owner, err);
+    return *component ? component_field(*component, rest + (*rest == '.'), err) : NULL;
+}
+
+static int find_enum(wd *w, const char *path, const char *name, uint8_t *number, struct error *err)
+{
+    const struct component *component;
+    const struct field *f = field_at(w, path, &component, err);
     if (!f)
         return -ENOENT;
     if (f->type != TYPE_ENUM)

@@ -141,14 +141,6 @@ __attribute__((noreturn)) static void fail(wd *w, enum outcome outcome, const st
     _exit(1);
 }
 
-#define FORMAT_INTO(err, format) \
-    do { \
-        va_list args; \
-        va_start(args, format); \
-        error_vformat(err, format, args); \
-        va_end(args); \
-    } while (0)
-
 void worker_fail(wd *w, enum outcome outcome, const char *format, ...)
 {
     struct error err;

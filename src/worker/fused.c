@@ -12,7 +12,7 @@ struct batch {
     struct system **systems;
     struct system **active; /* Those whose resources exist. */
     const struct component **components; /* All that their terms name. */
-    bool streaming;
+    bool streaming, watches;
     uint16_t *blocks;
     struct lane *lanes;
     uint64_t runs, block_nsec;
@@ -36,6 +36,7 @@ void batch_add(wd *w, struct batch **batch, struct system *system)
     }
     arrput((*batch)->systems, system);
     EACH_TERM (term, system) {
+        (*batch)->watches |= term_watches(term);
         bool known = !term_on_rows(term);
         EACH (component, (*batch)->components)
             known |= *component == term_component(term);
@@ -92,7 +93,7 @@ static void split_by_optionals(struct place *p, struct step step, const struct m
 static uint64_t shape_of(const struct batch *batch, uint32_t block)
 {
     uint64_t shape = 1;
-    if (arrlen(batch->components) > 63)
+    if (batch->watches || arrlen(batch->components) > 63)
         return 0;
     EACH (component, batch->components) {
         struct mask spare;
@@ -171,6 +172,14 @@ static void charge(wd *w, struct batch *batch, uint64_t nsec)
             (uint64_t)((double)nsec * ((double)batch->weights[(*system)->index] + 1) / total));
 }
 
+static void note_writes(wd *w, const struct batch *batch)
+{
+    EACH (system, w->indexes || w->spaces ? batch->active : NULL)
+        EACH_TERM (term, *system)
+            EACH (block, term->access == WD_ACCESS_WRITE ? batch->blocks : NULL)
+                draft_note(w->draft, term_component(term), *block * BLOCK_ROWS, BLOCK_ROWS);
+}
+
 void batch_run(wd *w, struct batch *batch)
 {
     uint64_t started = clock_nsec();
@@ -199,6 +208,7 @@ void batch_run(wd *w, struct batch *batch)
     w->in_row_local = false;
     running_system = outer;
 
+    note_writes(w, batch);
     uint64_t nsec = clock_nsec() - started;
     batch->block_nsec = nsec / count;
     batch->runs++;

@@ -75,7 +75,7 @@ static int open_world(wd *w, struct error *err)
     msgpack_object setup = w->setup.root;
     SCOPED(memory) char *text = object_text(object_get(setup, "schema"));
     uint64_t world_max = object_uint(object_get(setup, "world_max"));
-    int r = schema_parse_types(&w->schema, "schema", text, strlen(text), err);
+    int r = schema_parse_stored(&w->schema, "schema", text, strlen(text), err);
     if (r < 0 || (r = schema_parse_prefabs(&w->schema, "schema", text, strlen(text), err)) < 0 ||
         (r = world_view(&w->world, &w->schema, FD_INDEX, FD_WORLD, FD_SHELVES, world_max, err)) <
             0 ||
@@ -97,6 +97,8 @@ static void set_up(wd *w)
     w->name = object_text(object_get(setup, "name"));
     w->stream =
         XXH3_64bits_withSeed(w->name, strlen(w->name), object_uint(object_get(setup, "seed")));
+    w->rights.realm = realm_of(w->name);
+    w->reactor = reactor_new();
     w->threads = (unsigned)object_uint(object_get(setup, "threads"));
     w->tasks_fd = open("/proc/self/task", O_PATH | O_CLOEXEC);
     w->team = team_new(w->threads, crash_watch_thread);
@@ -111,6 +113,8 @@ static void report_ready(wd *w)
 {
     SCOPED(pack) struct pack p = { 0 };
     uint64_t hooks = w->activities ? 1U << HOOK_TURN : 0;
+    /* A service that reacts subscribes as it comes up. */
+    hooks |= reactor_active(w) ? 1U << HOOK_EVENTS | 1U << HOOK_UP : 0;
     for (unsigned hook = 0; hook < HOOK_COUNT; hook++)
         hooks |= w->hooks[hook] ? 1U << hook : 0;
     pack_map(&p, NULL);

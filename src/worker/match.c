@@ -6,7 +6,8 @@ uint64_t match_block_word(const wd *w, const struct system *system, uint32_t wor
     uint64_t blocks = UINT64_MAX;
     EACH_TERM (term, system)
         if (term_required(term) && term_on_rows(term))
-            blocks &= draft_block_word(w->draft, term_component(term), word);
+            blocks &= draft_block_word(w->draft, term_component(term), word) &
+                      (term_watches(term) ? watch_block_word(w, term, word) : UINT64_MAX);
     return blocks;
 }
 
@@ -17,6 +18,12 @@ const struct mask *match_rows(const wd *w, const struct system *system, uint32_t
     const struct component *last = NULL;
     EACH_TERM (term, system) {
         bool required = term_required(term);
+        if (term_watches(term)) {
+            if (rows != spare)
+                *spare = *rows;
+            mask_and(spare, watch_rows(w, term, block));
+            rows = spare;
+        }
         if (!term_on_rows(term) || term->access == WD_ACCESS_OPTIONAL ||
             (required && term_component(term) == last))
             continue;

@@ -61,7 +61,12 @@ static int bind_term(wd *w, wd_term *term, struct error *err)
     const struct component *component = schema_component(&w->schema, term->component, err);
     if (!(term->bound[0] = component))
         return -ENOENT;
-    if (term->access == WD_ACCESS_WITH || term->access == WD_ACCESS_WITHOUT)
+    if (term_watches(term) && component->sort != SORT_COMPONENT)
+        return error_invalid(err, "only components can be watched, and %s is declared as [%s]",
+                             component->name, sort_names[component->sort]);
+    if (term_watches(term))
+        watch_component(w, component);
+    if (term_watches(term) || term->access == WD_ACCESS_WITH || term->access == WD_ACCESS_WITHOUT)
         return 0;
     const struct field *f = component_field(component, term->field, err);
     if (!(term->bound[1] = f))
@@ -71,7 +76,8 @@ static int bind_term(wd *w, wd_term *term, struct error *err)
         return error_invalid(err, "%s.%s is %s in the schema; change its type here to %s",
                              component->name, f->name, type, c_type_of(f).text);
     }
-    if (term->access == WD_ACCESS_WRITE && !component_set_has(&w->rights.writes, component->id))
+    if (term->access == WD_ACCESS_WRITE && component->sort <= SORT_RESOURCE &&
+        !component_set_has(&w->rights.writes, component->id))
         return error_invalid(err, "%s", writes_advice(w, component));
     if (term->access == WD_ACCESS_WRITE)
         w->written_fields[component->id] |= component_field_bit(component, f);
@@ -89,6 +95,8 @@ static const char *check_terms(const struct system *system)
 {
     bool has_rows = false;
     EACH_TERM (term, system) {
+        if (term_component(term) && term_component(term)->sort > SORT_RESOURCE)
+            return "names an event or a task; reach their fields through WD_FIELDS";
         has_rows = has_rows || (term_required(term) && term_on_rows(term));
         if (term->access != WD_ACCESS_WRITE)
             continue;
@@ -158,9 +166,10 @@ void module_load(wd *w)
     for (unsigned hook = 0; hook < HOOK_COUNT; hook++) {
         char symbol[32];
         snprintf(symbol, sizeof symbol, "wd_%s", hook_names[hook]);
-        w->hooks[hook] = (void (*)(wd *))dlsym(module, symbol);
+        w->hooks[hook] = hook == HOOK_EVENTS ? NULL : (void (*)(wd *))dlsym(module, symbol);
         any = any || w->hooks[hook];
     }
+    w->gap = (void (*)(wd *, uint64_t))dlsym(module, "wd_gap");
     if (!any)
         worker_fail(w, OUTCOME_REFUSED, "%s has no hook; define wd_provision or wd_turn", name);
 }

@@ -122,9 +122,13 @@ static void call_body(struct visit *v, uint32_t first, uint32_t end)
         after[i] = writes_rows(&terms[i]) ? value_after(v, &terms[i], end) : 0;
     }
     v->system->body(v->w, (wd_rows){ (int)(end - first), v->w->order.dt }, arrays + count);
-    for (int i = 0; i < count; i++)
-        if (writes_rows(&terms[i]))
-            check_overrun(v, &terms[i], end, after[i]);
+    for (int i = 0; i < count; i++) {
+        if (!writes_rows(&terms[i]))
+            continue;
+        check_overrun(v, &terms[i], end, after[i]);
+        draft_note(v->w->draft, term_component(&terms[i]), v->block * BLOCK_ROWS + first,
+                   end - first);
+    }
     v->progressed = true;
 }
 

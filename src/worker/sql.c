@@ -56,7 +56,7 @@ void wd_migrate(wd *w, int number, const char *statements)
         worker_fail(w, OUTCOME_FAILED, "migration %d: %s", number, err.message);
 }
 
-static msgpack_object to_object(wd_value value)
+msgpack_object value_object(wd_value value)
 {
     uint32_t size = (uint32_t)MIN(value.size, CHANNEL_MESSAGE_MAX);
     switch (value.type) {
@@ -128,7 +128,7 @@ wd_table wd_sql_values(wd *w, size_t count, const wd_value *values)
     begin_request(w, &p, "wd_sql", values[0].text);
     pack_array(&p, "parameters");
     for (size_t i = 1; i < count; i++)
-        pack_object(&p, NULL, to_object(values[i]));
+        pack_object(&p, NULL, value_object(values[i]));
     pack_end(&p);
     if (!exchange(w, &p, &err))
         worker_fail(w, OUTCOME_FAILED, "wd_sql: %s, in: %s", err.message, statement.message);

@@ -9,8 +9,7 @@ enum { FUEL_MAX = 64 };
 
 void wd_each(wd *w, wd_system *declared)
 {
-    if (w->hook != HOOK_PROVISION)
-        fail_wrong_hook(w, __func__, "wd_provision");
+    need_provision(w, __func__);
     if (!declared->row_local || !w->activities || !arrlast(w->activities).batch)
         arrput(w->activities,
                ((struct activity){ declared->row_local ? NULL : declared->bound, NULL }));
@@ -93,6 +92,14 @@ uint64_t meter_take(wd *w, uint64_t wanted)
     return wanted;
 }
 
+bool meter_count(wd *w)
+{
+    meter_take(w, 1);
+    if (!w->meter.fuel)
+        refuel(w);
+    return !w->meter.fuel;
+}
+
 bool wd_exhausted(wd *w)
 {
     need_turn(w, __func__);
@@ -143,6 +150,9 @@ uint64_t wd_random_below(wd *w, uint64_t limit)
 
 static void run_hook(wd *w)
 {
+    reactor_begin(w);
+    if (w->hook == HOOK_TURN || w->hook == HOOK_EVENTS)
+        reactor_run(w);
     if (w->hooks[w->hook])
         w->hooks[w->hook](w);
     if (w->hook != HOOK_TURN)
@@ -153,6 +163,7 @@ static void run_hook(wd *w)
         else
             batch_run(w, activity->batch);
     }
+    watch_clear(w);
 }
 
 void unlock_bank(wd *w, struct bank_grant bank)
@@ -205,6 +216,7 @@ void turn_run(wd *w)
         worker_fail(w, OUTCOME_FAILED, "it overwrote its control block; look for a wild pointer");
     if (draft_seal(w->draft, &result.changes, &err) < 0)
         worker_fail(w, OUTCOME_FAILED, "%s", err.message);
+    reactor_seal(w, &result);
     result.progress = w->progress;
     result.draft_size = w->arena.size;
     result.nsec = clock_nsec() - w->meter.started;

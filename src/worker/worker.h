@@ -88,6 +88,12 @@ struct wd {
         uint64_t fuel, granted; /* How many of the last grant are left, and its size. */
     } meter;
 
+    struct reactor *reactor;
+    void (*gap)(wd *w, uint64_t count);
+    struct watch **watches;
+    struct field_index *indexes;
+    wd_space **spaces;
+
     struct frame sql_reply;
     uint64_t sql_serial;
     wd_value *sql_cells;
@@ -125,6 +131,49 @@ static inline void need_turn(wd *w, const char *function)
         fail_wrong_hook(w, function, "wd_populate, wd_up, wd_turn, wd_down or a WD_PASS");
 }
 
+static inline void need_provision(wd *w, const char *function)
+{
+    if (w->hook != HOOK_PROVISION)
+        fail_wrong_hook(w, function, "wd_provision");
+}
+
+#define FORMAT_INTO(err, format) \
+    do { \
+        va_list args; \
+        va_start(args, format); \
+        error_vformat(err, format, args); \
+        va_end(args); \
+    } while (0)
+
+/* entities.c */
+
+entity_t spawn_or_fail(wd *w, uint64_t kind);
+const struct component **bundle_components(wd *w, const char *what, const char *function);
+/* Looks up "Component.field". */
+const struct field *field_at(wd *w, const char *path, const struct component **component,
+                             struct error *err);
+
+/* inbox.c, outbox.c: the reactor runs handlers, timers and tasks; see events.h. */
+
+struct reactor *reactor_new(void);
+bool reactor_active(const wd *w);
+void reactor_begin(wd *w);
+void reactor_run(wd *w);
+void reactor_seal(wd *w, struct turn_result *result);
+/* A field of an event that is being sent, delivered or held; or NULL. */
+void *event_value(wd *w, entity_t id, const struct component *event, const struct field *f,
+                  bool writing);
+
+/* watch.c, find.c */
+
+void watch_component(wd *w, const struct component *component);
+/* Forgets the changes that a turn has been shown. */
+void watch_clear(wd *w);
+uint64_t watch_block_word(const wd *w, const wd_term *term, uint32_t word);
+const struct mask *watch_rows(const wd *w, const wd_term *term, uint32_t block);
+/* Copies up to `most` of a growable array, and returns its length. */
+size_t hand_over(const entity_t *all, wd_entity *found, size_t most);
+
 /* module.c */
 
 void module_load(wd *w);
@@ -144,10 +193,15 @@ const struct mask *match_rows(const wd *w, const struct system *system, uint32_t
 /* Whether every resource that the system needs exists. */
 bool match_resources(const wd *w, const struct system *system);
 
+static inline bool term_watches(const wd_term *term)
+{
+    return term->access == WD_ACCESS_ADDED || term->access == WD_ACCESS_CHANGED;
+}
+
 static inline bool term_required(const wd_term *term)
 {
-    return term->access == WD_ACCESS_READ || term->access == WD_ACCESS_WRITE ||
-           term->access == WD_ACCESS_WITH;
+    return term_watches(term) || term->access == WD_ACCESS_READ ||
+           term->access == WD_ACCESS_WRITE || term->access == WD_ACCESS_WITH;
 }
 
 static inline bool term_on_rows(const wd_term *term)
@@ -175,6 +229,9 @@ void unlock_bank(wd *w, struct bank_grant bank);
 /* Takes up to `wanted` iterations from the budget, and returns how many it got. */
 uint64_t meter_take(wd *w, uint64_t wanted);
 
+/* Counts an iteration that has been done, and returns whether the budget is used up. */
+bool meter_count(wd *w);
+
 static inline void system_charge(wd *w, const struct system *system, uint64_t nsec)
 {
     _Atomic uint64_t *total = &w->control->system_nsec[system->index];
@@ -186,3 +243,4 @@ static inline void system_charge(wd *w, const struct system *system, uint64_t ns
 
 void config_load(wd *w);
 void sql_release(wd *w);
+msgpack_object value_object(wd_value value);

@@ -6,12 +6,13 @@
 enum { FIELD_SIDE = 8, PLANT_SPACING = 2, DAYS_RIPE = 3 };
 #define SODDEN_MM 25.0f
 
-WD_FIELDS(WD_WRITE(float, Position, x), WD_WRITE(float, Position, y),
-          WD_WRITE(double, Ripe, since));
+WD_FIELDS(WD_WRITE(float, Position, x), WD_WRITE(float, Position, y), WD_WRITE(double, Ripe, since),
+          WD_READ(uint8_t, WeatherChanged, sky), WD_READ(uint8_t, Plant, kind),
+          WD_READ(float, Plant, x), WD_READ(float, Plant, y));
 
 static double growth_per_day;
 static int64_t fields;
-static uint8_t barley;
+static uint8_t barley, storm;
 
 WD_SYSTEM(soak, WD_WRITE(float, Soil, water), WD_READ(float, Position, x),
           WD_READ(float, Position, y), WD_READ(float[RAIN_CELLS * RAIN_CELLS], Rainfall, map),
@@ -56,8 +57,42 @@ WD_PASS(reseed, WD_ID(plant), WD_WRITE(double, Crop, growth), WD_READ(double, Ri
     }
 }
 
+/* A storm flattens what stands tall, which costs it a tenth of its growth. */
+WD_SYSTEM(flatten, WD_WRITE(double, Crop, growth), WD_WITHOUT(Ripe))
+{
+    for (int i = 0; i < rows.count; i++)
+        growth[i] *= growth[i] > 0.5 ? 0.9 : 1;
+}
+
+static void on_weather(wd *w, const wd_event *change)
+{
+    if (wd_get(w, change->id, WeatherChanged, sky) == storm)
+        wd_run(w, &flatten);
+}
+
+static wd_entity sow(wd *w, const char *crop, float x, float y)
+{
+    wd_entity plant = wd_spawn(w, crop);
+    wd_set(w, plant, Position, x, x);
+    wd_set(w, plant, Position, y, y);
+    return plant;
+}
+
+static void on_plant(wd *w, const wd_event *order)
+{
+    float x = wd_get(w, order->id, Plant, x), y = wd_get(w, order->id, Plant, y);
+    if (x == clamp(x, 0, VALLEY_SIZE) && y == clamp(y, 0, VALLEY_SIZE))
+        wd_reply(w, order,
+                 sow(w, wd_get(w, order->id, Plant, kind) == barley ? "barley" : "wheat", x, y));
+    else
+        wd_refuse(w, order, "that is outside the valley, which is %d metres square", VALLEY_SIZE);
+}
+
 void wd_provision(wd *w)
 {
+    storm = wd_enum(w, "WeatherChanged.sky", "storm");
+    wd_on(w, "WeatherChanged", on_weather);
+    wd_on(w, "Plant", on_plant);
     growth_per_day = wd_config_number(w, "GrowthPerDay", 0.25);
     fields = wd_config_integer(w, "Fields", 12);
     barley = wd_enum(w, "Crop.kind", "barley");
@@ -72,13 +107,9 @@ static void sow_field(wd *w, const char *crop)
     uint64_t side = (uint64_t)FIELD_SIDE * PLANT_SPACING;
     uint64_t west = wd_random_below(w, VALLEY_SIZE / side) * side,
              south = wd_random_below(w, VALLEY_SIZE / side) * side;
-    for (uint64_t north = 0; north < side; north += PLANT_SPACING) {
-        for (uint64_t east = 0; east < side; east += PLANT_SPACING) {
-            wd_entity plant = wd_spawn(w, crop);
-            wd_set(w, plant, Position, x, (float)(west + east));
-            wd_set(w, plant, Position, y, (float)(south + north));
-        }
-    }
+    for (uint64_t north = 0; north < side; north += PLANT_SPACING)
+        for (uint64_t east = 0; east < side; east += PLANT_SPACING)
+            sow(w, crop, (float)(west + east), (float)(south + north));
 }
 
 void wd_populate(wd *w)

@@ -11,8 +11,9 @@ enum { SHOWER_MM = 1, STORM_MM = 30 };
 
 WD_FIELDS(WD_WRITE(double, Calendar, day), WD_WRITE(double, Calendar, days_per_second),
           WD_WRITE(uint8_t, Calendar, month), WD_WRITE(uint8_t, Calendar, season),
-          WD_WRITE(uint8_t, Weather, sky), WD_WRITE(float, Weather, rain),
-          WD_WRITE(float, Weather, temperature), WD_WRITE(float[2], Weather, wind),
+          WD_WRITE(uint8_t, Weather, sky), WD_WRITE(uint8_t, WeatherChanged, sky),
+          WD_WRITE(float, Weather, rain), WD_WRITE(float, Weather, temperature),
+          WD_WRITE(float[2], Weather, wind),
           WD_WRITE(float[RAIN_CELLS * RAIN_CELLS], Rainfall, map));
 WD_FIELDS(WD_WRITE(double, Front, x), WD_WRITE(double, Front, y), WD_WRITE(float, Front, radius),
           WD_WRITE(float, Front, strength), WD_WRITE(float, Front, chill),
@@ -122,10 +123,10 @@ static void observe(wd *w, const double *normals, double time_of_day)
     double height_of_sun = 1 - 2 * fabs(time_of_day - 0.5);
     double warmth = height_of_sun * height_of_sun * (3 - 2 * height_of_sun) - 0.5;
     wd_set(w, WD_WORLD, Weather, rain, falling);
-    wd_set(w, WD_WORLD, Weather, sky,
-           falling > STORM_MM    ? storm
-           : falling > SHOWER_MM ? rain
-                                 : clear);
+    uint8_t sky = falling > STORM_MM ? storm : falling > SHOWER_MM ? rain : clear;
+    if (sky != wd_get(w, WD_WORLD, Weather, sky))
+        wd_set(w, wd_emit(w, "WeatherChanged", 0), WeatherChanged, sky, sky);
+    wd_set(w, WD_WORLD, Weather, sky, sky);
     wd_set(w, WD_WORLD, Weather, temperature,
            (float)(normals[TEMPERATURE] + normals[DAILY_RANGE] * warmth) - chill_in_village);
 }

@@ -1,0 +1,189 @@
+/* RPC methods that send events, and the calls that wait for a handler. */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "daemon/post.h"
+
+static int read_fields(const struct component *event, msgpack_object fields, struct record *record,
+                       struct error *err)
+{
+    if (fields.type != MSGPACK_OBJECT_MAP && !object_is_nil(fields))
+        return error_invalid(err, "fields must be a map");
+    EACH_PAIR (pair, fields) {
+        SCOPED(memory) char *name = object_text(pair->key);
+        const struct field *f = component_field(event, name ? name : "", err);
+        if (!f)
+            return -ENOENT;
+        if (field_store(f, pair->val, record_payload(record) + f->packed, err) < 0)
+            return error_wrap(err, -EINVAL, "%s.%s", event->name, f->name);
+    }
+    return 0;
+}
+
+static int read_event(const struct request *request, char **records, struct error *err)
+{
+    const struct daemon *d = request->daemon;
+    SCOPED(memory) char *type = object_text(request_get(request, "event"));
+    msgpack_object name = request_get(request, "name");
+    const struct component *event = schema_component(&d->schema, type ? type : "", err);
+    uint64_t target = 0;
+    if (!event || parameter_count(request->parameters, "target", 0, UINT64_MAX, &target, err) < 0)
+        return -EINVAL;
+    if (!is_queue(event) || is_internal(event))
+        return error_invalid(err, "%s is declared as [%s], not as an event", event->name,
+                             sort_names[event->sort]);
+    if (target && !world_alive(&d->world, target))
+        return error_invalid(err, "there is no entity %" PRIu64, target);
+    if (event->sort == SORT_SIGNAL ? !target : !object_is_nil(name))
+        return error_invalid(err,
+                             event->sort == SORT_SIGNAL
+                                 ? "%s is a signal, so it needs a target"
+                                 : "%s is an event, and only signals have names",
+                             event->name);
+
+    struct record *record = records_add(records, event, target);
+    if (!object_is_nil(name) &&
+        field_store(&event->fields[QUEUED_HEADER], name, record_payload(record), err) < 0)
+        return error_wrap(err, -EINVAL, "name");
+    return read_fields(event, request_get(request, "fields"), record, err);
+}
+
+static int send_from_outside(struct daemon *d, const char *records, struct error *err)
+{
+    const struct component *event =
+        d->schema.components[((const struct record *)records)->component];
+    if (queue_of(&d->world, event)->rows >= queue_capacity(event))
+        post_trim(d);
+    const struct service *laggard = post_laggard(d, event);
+    if (laggard && queue_of(&d->world, event)->rows >= queue_capacity(event))
+        return error_set(err, -ENOBUFS,
+                         "the inbox of %s is full of %s events; try again when it has caught up",
+                         laggard->name, event->name);
+    int r = post_reserve(d, records, err);
+    post_deliver(d, r < 0 ? NULL : records, ++d->stamp);
+    d->saver.owed = true;
+    return r;
+}
+
+static void forget_call(struct request *request)
+{
+    EACH (call, request->daemon->post.calls)
+        if (call->request == request)
+            call->request = NULL;
+    request_fail(request, RPC_FAILED,
+                 "the world is shutting down; the event is saved, and will be handled");
+}
+
+void method_emit(struct request *request)
+{
+    struct daemon *d = request->daemon;
+    SCOPED(array) char *records = NULL;
+    struct error err;
+    bool calls = request->method->variant;
+    int r = read_event(request, &records, &err);
+    unsigned type = r < 0 ? 0 : ((struct record *)records)->component;
+    if (r >= 0 && calls && !component_set_has(&d->post.listened, type))
+        r = error_invalid(&err, "no service handles %s; start one that does",
+                          d->schema.components[type]->name);
+    if (r < 0 || send_from_outside(d, records, &err) < 0) {
+        request_fail(request, RPC_FAILED, "%s", err.message);
+    } else if (calls) {
+        request->on_hangup = forget_call;
+        arrput(d->post.calls, ((struct call){ d->post.sequence, type, request }));
+    } else {
+        pack_map(&request->result, NULL);
+        pack_bool(&request->result, "queued", component_set_has(&d->post.listened, type));
+        pack_end(&request->result);
+        request_reply_when_saved(request, false);
+    }
+}
+
+static struct request *take_call(struct daemon *d, struct call *call)
+{
+    call->request->on_hangup = NULL;
+    d->saver.owed = true;
+    return TAKE(call->request);
+}
+
+static void reply_with(struct request *request, msgpack_object value)
+{
+    pack_map(&request->result, NULL);
+    pack_object(&request->result, "reply", value);
+    pack_end(&request->result);
+    request_reply_when_saved(request, false);
+}
+
+static int compare_calls(const void *a, const void *b)
+{
+    uint64_t first = ((const struct call *)a)->sequence,
+             second = ((const struct call *)b)->sequence;
+    return (first > second) - (first < second);
+}
+
+void calls_answer(struct daemon *d, const struct record *record)
+{
+    struct call key = { .sequence = record->target };
+    struct call *call = d->post.calls ? bsearch(&key, d->post.calls, arrlenu(d->post.calls),
+                                                sizeof key, compare_calls)
+                                      : NULL;
+    if (!call || !call->request)
+        return;
+    SCOPED(inbox) struct inbox inbox = { .limit = record->size };
+    SCOPED(frame) struct frame frame = { 0 };
+    struct error err;
+    inbox_add(&inbox, record_payload(record), record->size - sizeof *record);
+    bool readable = inbox_next(&inbox, &frame, &err) > 0;
+    SCOPED(memory) char *why = object_text(frame.root);
+    if (readable && record->kind == RECORD_ANSWER)
+        reply_with(take_call(d, call), frame.root);
+    else
+        request_fail_when_saved(take_call(d, call), false, "%s: %s",
+                                d->schema.components[call->type]->name, why ? why : "refused");
+}
+
+void calls_fail_dropped(struct daemon *d, const struct component *event, uint64_t through)
+{
+    EACH (call, d->post.calls) {
+        const struct service *laggard =
+            call->request && call->type == event->id ? post_laggard(d, event) : NULL;
+        if (laggard && call->sequence <= through && laggard->progress.cursor < call->sequence)
+            request_fail_when_saved(take_call(d, call), false,
+                                    "it was dropped from the full inbox of %s", laggard->name);
+    }
+}
+
+/* While the world is paused, a call gets a turn of handlers only. */
+static void settle_call(struct daemon *d, struct call *call)
+{
+    const struct service *absent = NULL;
+    bool awaited = false;
+    EACH (each, d->post.subscribers) {
+        struct service *s = *each;
+        if (!subscribes(s, call->type) || s->progress.cursor >= call->sequence)
+            continue;
+        absent = s->held ? absent : s;
+        awaited |= s->held;
+        if (s->running && d->ticker.paused && !arrlen(d->ticker.steppers) && !arrlen(d->hooks) &&
+            d->run_state == RUN_SERVING)
+            supervise_queue_hook(d, s->running, HOOK_EVENTS, false);
+    }
+    if (!awaited && absent)
+        request_fail_when_saved(take_call(d, call), false,
+                                "%s is not running; the event is saved, and waits for it",
+                                absent->name);
+    else if (!awaited)
+        reply_with(take_call(d, call), OBJECT_NIL);
+}
+
+void calls_settle(struct daemon *d)
+{
+    size_t kept = 0;
+    EACH (call, d->post.calls) {
+        if (call->request)
+            settle_call(d, call);
+        if (call->request)
+            d->post.calls[kept++] = *call;
+    }
+    if (d->post.calls)
+        arrsetlen(d->post.calls, kept);
+}

@@ -1,0 +1,55 @@
+/* Events in the daemon: who gets them, and who is waiting for an answer. Loop thread only; whatever
+ * changes the world here runs while no turn does. */
+#pragma once
+
+#include "daemon/request.h"
+#include "ecs/lookup.h"
+#include "ecs/queue.h"
+
+/* post.c */
+
+/* Makes room for records, so that post_deliver cannot fail. */
+int post_reserve(struct daemon *d, const char *records, struct error *err) MUST_CHECK;
+/* Queues the events among them for their subscribers, and passes on the answers. Undo a reservation
+ * by giving it NULL. */
+void post_deliver(struct daemon *d, const char *records, uint64_t stamp);
+/* Sends the daemon's own events, from d->post.own. What does not fit in memory becomes a gap. */
+void post_flush(struct daemon *d);
+/* Drops the events that every subscriber is done with. */
+void post_trim(struct daemon *d);
+void post_subscribe(struct daemon *d, struct service *s, const struct component_set *subscriptions);
+/* Call it when units come or go. */
+void post_count_listeners(struct daemon *d);
+/* Whether the service has events to see. If not, its cursor catches up. */
+bool post_pending(struct daemon *d, struct service *s);
+/* The subscriber furthest behind on this type, or NULL if there is none. */
+struct service *post_laggard(const struct daemon *d, const struct component *event);
+void post_announce(struct daemon *d, const struct service *s);
+
+static inline bool subscribes(const struct service *s, unsigned id)
+{
+    return s->unit && component_set_has(&s->subscriptions, id);
+}
+
+/* commit.c */
+
+/* Applies a validated list together with its records, which may be NULL, or neither. */
+int commit_changes(struct daemon *d, const struct changes *changes, const char *records,
+                   uint64_t stamp, struct error *err) MUST_CHECK;
+/* Despawns the tasks, timers and waits of the entities that commits have despawned. */
+void commit_cascade(struct daemon *d);
+/* Seals and commits the editor's transaction, with records, which may be NULL, and all that
+ * follows. */
+int commit_edit(struct daemon *d, const char *records, struct error *err) MUST_CHECK;
+
+/* calls.c */
+
+void calls_answer(struct daemon *d, const struct record *record);
+/* Ends the calls that no handler will answer any more. Between ticks only. */
+void calls_settle(struct daemon *d);
+void calls_fail_dropped(struct daemon *d, const struct component *event, uint64_t through);
+/* methods_events.c */
+
+/* Shows an event to those who follow them. */
+void followers_show(struct daemon *d, const struct record *record);
+void followers_wake(struct daemon *d);

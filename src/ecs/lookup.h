@@ -1,0 +1,41 @@
+/* Finds a component's rows by a key that is worked out from their fields. A lookup is derived from
+ * the world and lives in one process, so it is neither saved nor rolled back. One thread.
+ *
+ * It keeps only hashes, so it yields candidates: callers compare the real values. */
+#pragma once
+
+#include "ecs/draft.h"
+
+struct lookup;
+
+/* The key of a row, or 0 to leave the row out. `values` are its fields, as in `struct lookup_rule`.
+ */
+typedef uint64_t lookup_key(const void *context, const char *const *values);
+
+struct lookup_rule {
+    const struct component *component;
+    const struct field *fields[2]; /* The second may be NULL. */
+    lookup_key *key;
+    const void *context;
+    bool fixed; /* A row's key never changes, and it has the component from spawn to despawn. */
+};
+
+/* With a draft it follows that draft's changes too; otherwise only the published world. */
+struct lookup *lookup_new(const struct world *w, struct draft *d, const struct lookup_rule *rule);
+void lookup_free(struct lookup *l);
+/* The rule for a fixed entity field, which leaves out the rows in which that is 0. */
+struct lookup_rule lookup_rule_by_entity(const struct component *component, int field);
+
+/* Catches up with what has changed. Call it before the two below. */
+void lookup_refresh(struct lookup *l);
+/* Slots, in no particular order; 0 ends them. */
+uint32_t lookup_first(const struct lookup *l, uint64_t key);
+uint32_t lookup_next(const struct lookup *l, uint32_t slot);
+size_t lookup_size(const struct lookup *l);
+
+#define EACH_CANDIDATE(slot, l, key) \
+    for (uint32_t(slot) = lookup_first(l, key); (slot); (slot) = lookup_next(l, slot))
+
+/* Appends, in slot order, the entities whose field is `e`, by a rule from lookup_rule_by_entity. */
+void lookup_entities(struct lookup *l, entity_t e, entity_t **found);
+void entities_sort(entity_t *entities, size_t count);

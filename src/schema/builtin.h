@@ -1,0 +1,63 @@
+/* The parts of a schema that worldd adds: the hidden fields of events and tasks, the tables that
+ * hold events for later, and its own events. Any thread. */
+#pragma once
+
+#include "schema/schema.h"
+
+/* The hidden fields come first, in these orders. A signal's name is the first of its payload. */
+enum { QUEUED_SEQUENCE, QUEUED_TARGET, QUEUED_TO, QUEUED_HEADER };
+enum { TASK_OWNER, TASK_DUE, TASK_STEP, TASK_MODE, TASK_HEADER };
+enum {
+    HELD_OWNER,
+    HELD_TARGET,
+    HELD_ROLE,
+    HELD_DUE, /* From here on for timers. */
+    HELD_START,
+    HELD_PERIOD,
+    HELD_COUNT,
+    HELD_ORDER,
+    HELD_ARMED, /* From here on for a task's waits. */
+    HELD_FULL,
+    HELD_INDEX,
+    HELD_HEADER,
+};
+_Static_assert((int)TASK_OWNER == (int)HELD_OWNER, "a private row's owner is its first field");
+
+enum role { ROLE_TIMER, ROLE_WAIT, ROLE_LETTER };
+
+#define HELD_SUFFIX "_held"
+enum { SIGNAL_NAME_MAX = 31 };
+
+/* These have the first ids of every running schema. Each event's held table follows it. */
+enum builtin {
+    BUILTIN_SERVICE_CHANGED = 0,
+    BUILTIN_SERVICE_REQUEST = 2,
+    BUILTIN_TASK_ENDED = 4,
+    BUILTIN_CHANGE = 6, /* Rows of a watched component were added, changed or removed. */
+    BUILTIN_ARMED, /* Marks the place in the stream from which a task's wait counts. */
+    BUILTIN_LETTER, /* Beside a held event that is a dead letter. */
+    BUILTIN_COUNT,
+};
+
+enum task_outcome { TASK_DONE, TASK_FAILED, TASK_CANCELLED, TASK_GONE };
+enum change_kind { ROWS_ADDED, ROWS_CHANGED, ROWS_REMOVED, ROWS_ALL };
+
+/* The payloads, as `struct field`.packed lays them out. */
+struct change_payload {
+    uint64_t component; /* Its name's hash. */
+    uint64_t rows; /* 64 rows from the event's target on; for ROWS_REMOVED, just the target. */
+    uint8_t kind;
+};
+
+enum { LETTER_SERVICE, LETTER_ERROR, LETTER_TICK };
+
+/* Call it on an empty schema. */
+void schema_add_builtins(struct schema *schema);
+/* The stored text of the hidden fields that a user's section of this sort gets. */
+const char *hidden_fields_text(enum sort sort);
+/* Adds the table that holds the event's timers, waits and dead letters. */
+void schema_add_held(struct schema *schema, const struct component *event);
+/* That table, or NULL; and the reverse. */
+const struct component *schema_held(const struct schema *schema, const struct component *event);
+const struct component *schema_held_event(const struct schema *schema,
+                                          const struct component *held);

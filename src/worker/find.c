@@ -1,0 +1,87 @@
+/* Finding entities by a field that has `index`. */
+#include <math.h>
+
+#include "base/hash.h"
+#include "ecs/lookup.h"
+#include "worker/worker.h"
+
+struct field_index {
+    const struct field *field;
+    struct lookup *lookup;
+};
+
+size_t hand_over(const entity_t *all, wd_entity *found, size_t most)
+{
+    if (arrlen(all) && most)
+        memcpy(found, all, MIN(arrlenu(all), most) * sizeof *found);
+    return arrlenu(all);
+}
+
+/* The bytes that count: a string's up to its end, and none of a zero, whichever its sign. */
+static size_t significant_size(const struct field *f, const char *value)
+{
+    if (f->type == TYPE_STRING)
+        return strnlen(value, f->size);
+    return type_infos[f->type].family == FAMILY_REAL && field_load(f, value, 0).via.f64 == 0
+               ? 0
+               : f->size;
+}
+
+static uint64_t value_key(const void *context, const char *const *values)
+{
+    return XXH3_64bits(values[0], significant_size(context, values[0])) | 1;
+}
+
+static struct lookup *lookup_of(wd *w, const wd_term *term)
+{
+    const struct field *f = term_field(term);
+    EACH (index, w->indexes)
+        if (index->field == f)
+            return index->lookup;
+    if (!f->index)
+        worker_fail(w, OUTCOME_REFUSED,
+                    "wd_find: %s.%s has no index; add `index` after its type in the schema",
+                    term->component, f->name);
+    struct lookup_rule rule = { term_component(term), { f }, value_key, f, false };
+    arrput(w->indexes, ((struct field_index){ f, lookup_new(&w->world, w->draft, &rule) }));
+    return arrlast(w->indexes).lookup;
+}
+
+/* Numbers come as int64_t or double whatever their field's type. */
+static int store_key(const struct field *f, wd_value value, char *key, struct error *err)
+{
+    if (value.type == WD_INTEGER && (f->type == TYPE_ENUM || f->type == TYPE_BOOL)) {
+        *key = (char)value.integer;
+        return value.integer == (uint8_t)value.integer ? 0 : -ERANGE;
+    }
+    bool natural = value.type == WD_INTEGER && f->type == TYPE_U64;
+    return field_store(f, natural ? object_from_uint((uint64_t)value.integer) : value_object(value),
+                       key, err);
+}
+
+size_t wd_field_find(wd *w, const wd_term *term, wd_value value, wd_entity *found, size_t most)
+{
+    static entity_t *all;
+    static char key[ROW_SIZE_MAX];
+    struct error err;
+    need_turn(w, "wd_find");
+    struct lookup *lookup = lookup_of(w, term);
+    const struct field *f = term_field(term);
+    int r = store_key(f, value, key, &err);
+    if (r == -ERANGE)
+        return 0; /* No row can hold it. */
+    if (r < 0)
+        worker_fail(w, OUTCOME_FAILED, "wd_find: %s.%s: %s", term->component, f->name, err.message);
+
+    size_t size = significant_size(f, key);
+    ARRAY_CLEAR(all);
+    lookup_refresh(lookup);
+    EACH_CANDIDATE (slot, lookup, value_key(f, (const char *[]){ key })) {
+        entity_t e = world_entity_in(&w->world, slot);
+        const char *held = draft_read(w->draft, e, term_component(term), f);
+        if (held && significant_size(f, held) == size && memcmp(held, key, size) == 0)
+            arrput(all, e);
+    }
+    entities_sort(all, most ? arrlenu(all) : 0);
+    return hand_over(all, found, most);
+}

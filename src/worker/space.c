@@ -1,0 +1,236 @@
+/* Finding entities by place: a grid whose cells are the keys of a lookup. */
+#include <math.h>
+
+#include "ecs/lookup.h"
+#include "worker/worker.h"
+
+/* Places further out than this many cells share the outermost. */
+#define CELL_MAX ((double)(1 << 30))
+
+struct wd_space {
+    const struct component *component;
+    const struct field *x, *y;
+    double per_unit; /* Cells. */
+    const struct component **with;
+    struct lookup *lookup;
+};
+
+struct point {
+    double x, y;
+};
+
+/* A segment with a radius round it; both ends are the same for a circle. Or, with `box`, its
+ * corners. */
+struct shape {
+    struct point from, to;
+    double radius;
+    bool box, ranked;
+};
+
+static struct hit {
+    double rank;
+    entity_t e;
+} * hits;
+
+static double coordinate(const struct field *f, const void *value)
+{
+    return f->type == TYPE_F32 ? *(const float *)value : *(const double *)value;
+}
+
+static int64_t cell_of(const wd_space *space, double at)
+{
+    double cell = at * space->per_unit;
+    cell = cell > CELL_MAX ? CELL_MAX : cell > -CELL_MAX ? cell : -CELL_MAX;
+    return (int64_t)cell - (cell < (double)(int64_t)cell);
+}
+
+static uint64_t cell_key(int64_t x, int64_t y)
+{
+    return (uint64_t)(x + INT32_MAX) << 32 | (uint64_t)(y + INT32_MAX);
+}
+
+static uint64_t row_key(const void *context, const char *const *values)
+{
+    const wd_space *space = context;
+    return cell_key(cell_of(space, coordinate(space->x, values[0])),
+                    cell_of(space, coordinate(space->y, values[1])));
+}
+
+wd_space *wd_space_new(wd *w, const char *x, const char *y, double cell, const char *with)
+{
+    struct error err;
+    const struct component *other = NULL;
+    need_provision(w, __func__);
+    wd_space *space = xcalloc(1, sizeof *space);
+    arrput(w->spaces, space);
+    if (!(space->x = field_at(w, x, &space->component, &err)) ||
+        !(space->y = field_at(w, y, &other, &err)))
+        worker_fail(w, OUTCOME_REFUSED, "wd_space_new: %s", err.message);
+    if (other != space->component || other->sort != SORT_COMPONENT || space->x->length ||
+        space->y->length || type_infos[space->x->type].family != FAMILY_REAL ||
+        type_infos[space->y->type].family != FAMILY_REAL)
+        worker_fail(w, OUTCOME_REFUSED,
+                    "wd_space_new: %s and %s must be f32 or f64 fields of one component", x, y);
+    if (!(cell > 0 && isfinite(cell) && isfinite(1 / cell)))
+        worker_fail(w, OUTCOME_REFUSED, "wd_space_new: a cell's size must be above 0, not %g",
+                    cell);
+    space->per_unit = 1 / cell;
+    space->with = with ? bundle_components(w, with, __func__) : NULL;
+    struct lookup_rule rule = { space->component, { space->x, space->y }, row_key, space, false };
+    space->lookup = lookup_new(&w->world, w->draft, &rule);
+    return space;
+}
+
+/* Whether the point is in the shape. Its rank is its distance from a circle's centre, or along a
+ * segment. */
+static bool contains(const struct shape *s, struct point p, double *rank)
+{
+    if (s->box)
+        return p.x >= s->from.x && p.x <= s->to.x && p.y >= s->from.y && p.y <= s->to.y;
+    struct point along = { s->to.x - s->from.x, s->to.y - s->from.y },
+                 off = { p.x - s->from.x, p.y - s->from.y };
+    double length = along.x * along.x + along.y * along.y;
+    double share = length > 0 ? (off.x * along.x + off.y * along.y) / length : 0,
+           nearest = MIN(MAX(share, 0), 1);
+    off = (struct point){ off.x - nearest * along.x, off.y - nearest * along.y };
+    *rank = length > 0 ? share : off.x * off.x + off.y * off.y;
+    return off.x * off.x + off.y * off.y <= s->radius * s->radius;
+}
+
+/* With a key, a row of another cell is left for that cell's turn. */
+static void consider(const wd *w, const wd_space *space, const struct shape *shape, entity_t e,
+                     uint64_t key)
+{
+    const char *x = draft_read(w->draft, e, space->component, space->x);
+    if (!x)
+        return;
+    const char *y =
+        x - field_offset(space->x, entity_row(e)) + field_offset(space->y, entity_row(e));
+    double rank = 0;
+    if (!contains(shape, (struct point){ coordinate(space->x, x), coordinate(space->y, y) },
+                  &rank) ||
+        (key && row_key(space, (const char *[]){ x, y }) != key))
+        return;
+    EACH (component, space->with)
+        if (!draft_has(w->draft, e, *component))
+            return;
+    arrput(hits, ((struct hit){ shape->ranked ? rank : 0, e }));
+}
+
+static void scan_everything(const wd *w, const wd_space *space, const struct shape *shape)
+{
+    for (uint32_t block = 1; block < draft_block_end(w->draft); block++) {
+        struct mask spare;
+        const struct mask *rows = draft_rows(w->draft, space->component, block, &spare);
+        EACH_BIT (row, rows->words, rows == &mask_none ? 0 : BLOCK_ROWS)
+            consider(w, space, shape, world_entity_at(&w->world, block, row), 0);
+    }
+}
+
+/* The least and greatest y that the shape can have in one column of cells. */
+static struct point span_in(const wd_space *space, const struct shape *s, int64_t column)
+{
+    struct point span = { s->from.y, s->to.y };
+    double run = s->to.x - s->from.x, margin = s->radius + 0.01 / space->per_unit;
+    if (!s->box && run != 0 && fabs((double)column) < CELL_MAX) {
+        double enter = ((double)column / space->per_unit - margin - s->from.x) / run;
+        double leave = ((double)(column + 1) / space->per_unit + margin - s->from.x) / run;
+        span = (struct point){ s->from.y + (s->to.y - s->from.y) * MIN(MAX(enter, 0), 1),
+                               s->from.y + (s->to.y - s->from.y) * MIN(MAX(leave, 0), 1) };
+    }
+    return (struct point){ MIN(span.x, span.y) - margin, MAX(span.x, span.y) + margin };
+}
+
+/* Fills `hits`. Returns false if the shape had more cells than there are rows, so that it read them
+ * all. */
+static bool gather(const wd *w, wd_space *space, const struct shape *s)
+{
+    double margin = s->radius + 0.01 / space->per_unit;
+    int64_t first = cell_of(space, MIN(s->from.x, s->to.x) - margin),
+            last = cell_of(space, MAX(s->from.x, s->to.x) + margin);
+    ARRAY_CLEAR(hits);
+    lookup_refresh(space->lookup);
+    int64_t cells_left = (int64_t)lookup_size(space->lookup) + 16;
+    for (int64_t column = first; column <= last; column++) {
+        struct point span = span_in(space, s, column);
+        int64_t low = cell_of(space, span.x), high = cell_of(space, span.y);
+        cells_left -= MAX(high - low, 0) + 1;
+        if (cells_left < last - column) {
+            ARRAY_CLEAR(hits);
+            scan_everything(w, space, s);
+            return false;
+        }
+        for (int64_t row = low; row <= high; row++)
+            EACH_CANDIDATE (slot, space->lookup, cell_key(column, row))
+                consider(w, space, s, world_entity_in(&w->world, slot), cell_key(column, row));
+    }
+    return true;
+}
+
+static int compare_hits(const void *a, const void *b)
+{
+    const struct hit *first = a, *second = b;
+    if (first->rank != second->rank)
+        return first->rank < second->rank ? -1 : 1;
+    return (int)entity_slot(first->e) - (int)entity_slot(second->e);
+}
+
+static size_t report(wd_entity *found, size_t most)
+{
+    size_t count = arrlenu(hits);
+    if (count > 1 && most)
+        qsort(hits, count, sizeof *hits, compare_hits);
+    for (size_t i = 0; i < MIN(count, most); i++)
+        found[i] = hits[i].e;
+    return count;
+}
+
+static size_t search(wd *w, wd_space *space, struct shape shape, wd_entity *found, size_t most,
+                     const char *function)
+{
+    need_turn(w, function);
+    if (!(shape.radius >= 0))
+        return 0;
+    gather(w, space, &shape);
+    return report(found, most);
+}
+
+size_t wd_in_radius(wd *w, wd_space *space, double x, double y, double radius, wd_entity *found,
+                    size_t most)
+{
+    return search(w, space, (struct shape){ { x, y }, { x, y }, radius, false, false }, found, most,
+                  __func__);
+}
+
+size_t wd_in_box(wd *w, wd_space *space, double x0, double y0, double x1, double y1,
+                 wd_entity *found, size_t most)
+{
+    struct shape box = {
+        { MIN(x0, x1), MIN(y0, y1) }, { MAX(x0, x1), MAX(y0, y1) }, 0, true, false
+    };
+    return search(w, space, box, found, most, __func__);
+}
+
+size_t wd_on_segment(wd *w, wd_space *space, double x0, double y0, double x1, double y1,
+                     double radius, wd_entity *found, size_t most)
+{
+    return search(w, space, (struct shape){ { x0, y0 }, { x1, y1 }, radius, false, true }, found,
+                  most, __func__);
+}
+
+size_t wd_nearest(wd *w, wd_space *space, double x, double y, double radius, wd_entity *found,
+                  size_t most)
+{
+    need_turn(w, __func__);
+    if (!(radius >= 0) || !most)
+        return 0;
+    struct shape circle = { { x, y }, { x, y }, MIN(0.5 / space->per_unit, radius), false, true };
+    for (;;) {
+        bool by_cells = gather(w, space, &circle);
+        if (arrlenu(hits) >= most || circle.radius == radius)
+            break;
+        circle.radius = by_cells ? MIN(circle.radius * 2, radius) : radius;
+    }
+    size_t count = report(found, most);
+    return MIN(count, most);
+}
