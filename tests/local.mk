@@ -3,9 +3,9 @@ test_programs = \
 	tests/test_isolation tests/test_sdk tests/test_services tests/test_reload tests/test_programs \
 	tests/test_diagnosis tests/test_saves tests/test_sql tests/test_rpc tests/test_ctl \
 	tests/test_events tests/test_tasks tests/test_lookups tests/test_examples tests/test_project
-test_module_names = actor agent checker clerk counter finder thrifty witness
+test_module_names = actor agent checker clerk counter courier finder thrifty witness
 test_modules = $(test_module_names:%=tests/modules/%.so)
-bench_programs = tests/bench/swarm tests/bench/control
+bench_programs = tests/bench/swarm tests/bench/control tests/bench/events
 
 TESTS = $(test_programs)
 check_PROGRAMS = $(test_programs) $(bench_programs)
@@ -22,6 +22,7 @@ LDADD = tests/libsuite.a tests/libharness.a libserver.a libecs.a libcommon.a \
 	$(CHECK_LIBS) $(SQLITE_LIBS) $(MSGPACK_LIBS)
 tests_bench_swarm_LDADD = tests/libbench.a tests/libharness.a libcommon.a $(CHECK_LIBS) $(MSGPACK_LIBS)
 tests_bench_control_LDADD = $(tests_bench_swarm_LDADD)
+tests_bench_events_LDADD = $(tests_bench_swarm_LDADD)
 
 $(test_modules): %.so: %.c src/sdk/worldd.h
 	$(BUILD_MODULE)

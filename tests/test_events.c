@@ -33,11 +33,8 @@ START_TEST(events_wait_in_order_for_a_service_that_is_down_and_for_its_budget)
     must("svcctl stop agent && for n in 3 1 2; do svcctl emit Ping n=$n; done && svcctl step 2");
     ASSERT_HAS(must("svcctl events"), "Ping n=1");
     must("svcctl start agent && svcctl step 9");
-    ck_assert_str_eq(must("svcctl sql 'SELECT text FROM Notes' | grep -o 'ping.' | tr -d '\\n'"),
-                     "ping3ping1ping2");
-    ck_assert_int_gt(atol(must("svcctl sql 'SELECT text FROM Notes' | grep -o '@[0-9]*' | "
-                               "sort -u | wc -l")),
-                     1);
+    /* Its own changes of state came first. */
+    ASSERT_NOTES("ping3@4 ping1@5 ping2@5 ");
     ASSERT_LACKS(must("svcctl events"), "Ping");
     world_stop(pid);
 }
@@ -131,6 +128,54 @@ START_TEST(a_poison_event_becomes_a_dead_letter_and_the_rest_are_handled)
 }
 END_TEST
 
+START_TEST(an_event_whose_handler_writes_a_wrong_value_is_found_among_the_rest)
+{
+    int pid = agent_start("");
+    must("for n in 1 1 1 1 1 1 14 1 1 1 1; do svcctl emit Ping n=$n; done && svcctl step 20");
+    ASSERT_HAS(must("svcctl dead-letters"), "Ping n=14");
+    ASSERT_FAILS(1, "Notes.mood", "svcctl call Ping n=14");
+    ck_assert_int_eq(query_number("SELECT sum FROM Notes"), 10);
+    ck_assert_int_eq(number_in(ctl("status"), "dead_letters"), 2);
+    world_stop(pid);
+}
+END_TEST
+
+START_TEST(a_poison_signal_is_buried_though_it_is_written_again_and_again)
+{
+    int pid = agent_start("[Config]\nPokes=yes");
+    must("for i in 1 2 3; do svcctl emit Poke --to %ld n=13 && svcctl step; done", spawn_spot());
+    ck_assert_int_eq(number_in(ctl("status"), "dead_letters"), 1);
+    world_stop(pid);
+}
+END_TEST
+
+START_TEST(a_backlog_that_would_outlast_the_watchdog_is_spread_over_turns)
+{
+    int pid = agent_start("WatchdogSec=2s");
+    must("for i in $(seq 110); do svcctl emit Ping n=15; done && svcctl step 30");
+    ck_assert_int_eq(query_number("SELECT pings FROM Notes"), 110);
+    ck_assert_int_eq(unit_number("agent", "restarts"), 0);
+    world_stop(pid);
+}
+END_TEST
+
+START_TEST(events_wait_for_a_unit_whose_file_is_gone_but_never_fill_up_for_it)
+{
+    int pid = agent_start("");
+    must("svcctl emit Ping n=1 && mv w/agent.service .");
+    world_stop(pid);
+    pid = world_start("--paused");
+    must("svcctl step 2");
+    put_unit("flooder", "agent", "Writes=Notes\nWatchdogSec=20s");
+    if (_i)
+        must("svcctl start flooder && svcctl emit Do op=flood n=600 && svcctl step 3");
+    must("mv agent.service w && svcctl daemon-reload && svcctl start agent && svcctl step 2");
+    ck_assert_int_eq(query_number("SELECT pings FROM Notes"), !_i);
+    ck_assert_int_eq(query_number("SELECT lost > 0 FROM Notes"), _i);
+    world_stop(pid);
+}
+END_TEST
+
 START_TEST(a_full_inbox_refuses_clients_and_tells_its_reader_of_the_gap)
 {
     int pid = agent_start("");
@@ -202,6 +247,11 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_timer_ends_when_cancelled_or_with_its_target);
     tcase_add_test(tests, a_handler_gets_the_last_write_of_each_signal);
     tcase_add_test(tests, a_poison_event_becomes_a_dead_letter_and_the_rest_are_handled);
+    tcase_add_test(tests, an_event_whose_handler_writes_a_wrong_value_is_found_among_the_rest);
+    tcase_add_test(tests, a_poison_signal_is_buried_though_it_is_written_again_and_again);
+    tcase_add_test(tests, a_backlog_that_would_outlast_the_watchdog_is_spread_over_turns);
+    tcase_add_loop_test(tests, events_wait_for_a_unit_whose_file_is_gone_but_never_fill_up_for_it,
+                        0, 2);
     tcase_add_test(tests, a_full_inbox_refuses_clients_and_tells_its_reader_of_the_gap);
     tcase_add_test(tests, a_service_can_stop_another_and_hears_of_it);
     tcase_add_test(tests, events_can_be_followed);

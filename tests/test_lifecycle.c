@@ -68,7 +68,7 @@ static void check_dependents_went_first(int node)
 {
     if (lifecycle_status(machine, node).state != STATE_STOPPING)
         return;
-    for (int other = 0; other < NODES; other++)
+    for (int other = 0; other < arrlen(lifecycle_links(machine)->of); other++)
         EACH (required, link_of(other)->requires)
             HOLDS(*required != node || lifecycle_status(machine, other).state != STATE_STOPPING);
 }

@@ -37,7 +37,9 @@ START_TEST(change_queries_see_each_change_once_even_from_while_the_service_was_d
         "WD_PASS(added, WD_ADDED(Spot)) { HITS += 100 * rows.count; }\n"
         "WD_PASS(changed, WD_CHANGED(Spot)) { HITS += 10 * rows.count; }\n"
         "void wd_turn(wd *w) { HITS += (int64_t)wd_removed(w, \"Spot\", NULL, 0); }\n"
+        "static void pong(wd *w, const wd_event *ping) { wd_reply(w, ping, 1); }\n"
         "void wd_provision(wd *w) {\n"
+        "    wd_on(w, \"Ping\", pong);\n"
         "    wd_watch(w, \"Spot\"); wd_each(w, &added); wd_each(w, &changed);\n"
         "}\n");
     build_module("eye");
@@ -53,6 +55,7 @@ START_TEST(change_queries_see_each_change_once_even_from_while_the_service_was_d
           "svcctl start eye",
           11 },
         { "svcctl set $1 Spot && svcctl despawn $3", 111 },
+        { "svcctl spawn Spot && svcctl call Ping && svcctl restart eye", 110 },
     };
     int pid = world_start("--paused");
     for (size_t i = 0; i < COUNT(rounds); i++) {

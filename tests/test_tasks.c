@@ -16,6 +16,7 @@ static const struct {
       "end0@3 heard2@3 " },
     { "job join a=$(job nap n=2); step 9", "end-1@3 end0@4 outcome0@4 " },
     { "t=$(job nap n=1); step 3; job join a=$t; step 3", "end-1@2 end0@5 outcome3@5 " },
+    { "job join a=0; step 3", "end0@2 outcome3@2 " },
     { "job either a=$s; step 1; right 5; step 3", "end1@2 right5@2 " },
     { "job either a=$s n=3; step 9", "late-1@4 " },
     { "job either a=$s n=3; step 1; left 5; step 9", "end0@2 left5@2 " },
@@ -63,7 +64,10 @@ START_TEST(a_task_resumes_at_its_step_in_a_rebuilt_module)
          "svcctl daemon-reload && svcctl reset-failed && svcctl start agent");
     DO("nap n=10");
     DO("nap n=20");
-    must("svcctl step 4 && cc -O2 -DREBUILT -shared -fPIC -I\"$SOURCE/src/sdk\" "
+    ASSERT_FAILS(1, "no longer names",
+                 "svcctl step 2 && cc -DRENAMED -shared -fPIC -I\"$SOURCE/src/sdk\" "
+                 "\"$SOURCE/tests/modules/agent.c\" -o w/agent.so && svcctl reload agent");
+    must("svcctl step 2 && cc -O2 -DREBUILT -shared -fPIC -I\"$SOURCE/src/sdk\" "
          "\"$SOURCE/tests/modules/agent.c\" -o w/agent.so && svcctl reload agent &&"
          "svcctl step 8 && svcctl save");
     kill(pid, SIGKILL);
@@ -91,9 +95,10 @@ START_TEST(tasks_that_do_not_fit_the_budget_wait)
 {
     int pid = agent_start("Budget=2 iterations");
     for (int i = 0; i < 3; i++)
-        DO("nap n=5");
-    must("svcctl step 9");
-    ASSERT_NOTES("end-1@6 end-1@6 end-1@7 ");
+        DO("%s n=5", _i ? "hear" : "nap");
+    must("svcctl step 5 && %s svcctl step 4", _i ? "svcctl emit Bell &&" : "");
+    ASSERT_NOTES(_i ? "end0@6 heard0@6 end0@6 heard0@6 end0@7 heard0@7 "
+                    : "end-1@6 end-1@6 end-1@7 ");
     world_stop(pid);
 }
 END_TEST
@@ -103,5 +108,5 @@ void add_tests(TCase *tests)
     ADD_ROWS(tests, tasks_wait_and_end_as_told, stories);
     tcase_add_test(tests, a_task_resumes_at_its_step_in_a_rebuilt_module);
     tcase_add_loop_test(tests, a_task_that_errs_or_crashes_is_reported, 0, 2);
-    tcase_add_test(tests, tasks_that_do_not_fit_the_budget_wait);
+    tcase_add_loop_test(tests, tasks_that_do_not_fit_the_budget_wait, 0, 2);
 }

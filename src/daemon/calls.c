@@ -156,18 +156,19 @@ void calls_fail_dropped(struct daemon *d, const struct component *event, uint64_
 static void settle_call(struct daemon *d, struct call *call)
 {
     const struct service *absent = NULL;
-    bool awaited = false;
+    bool awaited = false, has_unit = false;
     EACH (each, d->post.subscribers) {
         struct service *s = *each;
+        has_unit |= s->unit && subscribes(s, call->type);
         if (!subscribes(s, call->type) || s->progress.cursor >= call->sequence)
             continue;
-        absent = s->held ? absent : s;
+        absent = s->held || (absent && absent->unit) ? absent : s;
         awaited |= s->held;
         if (s->running && d->ticker.paused && !arrlen(d->ticker.steppers) && !arrlen(d->hooks) &&
             d->run_state == RUN_SERVING)
             supervise_queue_hook(d, s->running, HOOK_EVENTS, false);
     }
-    if (!awaited && absent)
+    if (!awaited && absent && (absent->unit || !has_unit))
         request_fail_when_saved(take_call(d, call), false,
                                 "%s is not running; the event is saved, and waits for it",
                                 absent->name);

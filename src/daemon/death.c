@@ -48,21 +48,26 @@ void process_note_failure(struct process *p, const char *message)
                     in_hook ? death.hook : "", message);
 }
 
-/* What fails a turn twice is condemned, and the next worker makes a dead letter of it. Returns
- * whether the failure came from handling something. */
-static bool blame_subject(struct process *p, const char *message)
+/* What fails a turn twice is condemned, and the next worker makes a dead letter of it. Among many
+ * that may be at fault, the next turns find it by halving. Returns whether this failure brings that
+ * nearer. */
+static bool take_blame(struct service *s, struct blame blame, const char *message)
 {
-    struct service *s = p->service;
-    uint64_t subject = p->in_turn && !p->failed ? p->control->subject : 0;
-    if (!subject || subject == s->condemned)
+    uint64_t before = s->suspect;
+    if (!blame.subject || blame.subject == s->condemned)
         return false;
-    if (subject == s->suspect) {
+    if (blame.others) {
+        bool fewer = !s->doubted || blame.others + 1 < s->doubted;
+        s->doubted = blame.others + 1;
+        return fewer;
+    }
+    if (blame.subject == before) {
         SCOPED(memory) char *verdict = xasprintf("it failed %s twice: %s", s->name, message);
-        s->condemned = subject;
+        s->condemned = blame.subject;
         xreplace(&s->verdict, verdict);
     }
-    s->suspect = subject;
-    return true;
+    s->suspect = blame.subject;
+    return !before || before == blame.subject;
 }
 
 void process_fail(struct process *p, const struct failure *failure)
@@ -71,7 +76,9 @@ void process_fail(struct process *p, const struct failure *failure)
     struct failure clean = *failure;
     error_format(&message, "%s", failure->message);
     clean.message = message.message;
-    clean.blamed = blame_subject(p, clean.message);
+    if (!p->failed && (p->in_turn || p->refused))
+        clean.blamed =
+            take_blame(p->service, p->refused ? p->result.blame : p->control->blame, clean.message);
     if (failure->cause != CAUSE_SUCCESS)
         process_note_failure(p, clean.message);
     lifecycle_failed(supervise_lifecycle(p->daemon), p->service->node, p->slot, &clean);

@@ -19,7 +19,7 @@ struct service *post_laggard(const struct daemon *d, const struct component *eve
 {
     struct service *last = NULL;
     EACH (s, d->post.subscribers)
-        if (subscribes(*s, event->id) && (!last || (*s)->progress.cursor < last->progress.cursor))
+        if (subscribes(*s, event->id) && (!last || cursor_in(*s, event) < cursor_in(last, event)))
             last = *s;
     return last;
 }
@@ -27,18 +27,8 @@ struct service *post_laggard(const struct daemon *d, const struct component *eve
 static uint64_t first_unseen(const struct daemon *d, const struct component *event)
 {
     const struct service *last = post_laggard(d, event);
-    return last ? queue_seek(&d->world, event, last->progress.cursor)
+    return last ? queue_seek(&d->world, event, cursor_in(last, event))
                 : queue_of(&d->world, event)->tail;
-}
-
-void post_trim(struct daemon *d)
-{
-    EACH_TYPE (event, d, d->post.pending) {
-        uint64_t head = first_unseen(d, event);
-        if (head != queue_of(&d->world, event)->head)
-            queue_settle(&d->world, event, head, ++d->stamp);
-        bit_put(d->post.pending.bits, event->id, queue_of(&d->world, event)->rows);
-    }
 }
 
 static void note_gap(struct daemon *d, struct service *s, const struct component *event,
@@ -48,8 +38,38 @@ static void note_gap(struct daemon *d, struct service *s, const struct component
         journal_say(d, s, LEVEL_WARNING, "its inbox is full, so it is losing %s events",
                     event->name);
     s->progress.lost += count;
+    s->progress.lost_changes += event->id == BUILTIN_CHANGE ? count : 0;
     s->lost_events += count;
     s->record_stale = true;
+}
+
+static void give_up_on(struct daemon *d, struct service *s)
+{
+    EACH_TYPE (event, d, d->post.pending) {
+        uint64_t unseen =
+            queue_of(&d->world, event)->tail - queue_seek(&d->world, event, cursor_in(s, event));
+        if (subscribes(s, event->id) && unseen)
+            note_gap(d, s, event, unseen);
+    }
+    s->progress.cursor = s->progress.changes_cursor = d->post.sequence;
+    post_subscribe(d, s, &(struct component_set){ 0 });
+}
+
+void post_trim(struct daemon *d)
+{
+    EACH_TYPE (event, d, d->post.pending) {
+        const struct table *queue = queue_of(&d->world, event);
+        struct service *last = post_laggard(d, event);
+        while (last && !last->unit &&
+               queue->tail - first_unseen(d, event) > queue_capacity(event) / 2) {
+            give_up_on(d, last);
+            last = post_laggard(d, event);
+        }
+        uint64_t head = first_unseen(d, event);
+        if (head != queue->head)
+            queue_settle(&d->world, event, head, ++d->stamp);
+        bit_put(d->post.pending.bits, event->id, queue->rows);
+    }
 }
 
 /* Past its capacity a queue loses its oldest. */
@@ -61,7 +81,7 @@ static uint64_t head_within_capacity(struct daemon *d, const struct component *e
     uint64_t head = queue->tail - queue_capacity(event);
     EACH (s, d->post.subscribers) {
         uint64_t unseen =
-            subscribes(*s, event->id) ? queue_seek(&d->world, event, (*s)->progress.cursor) : head;
+            subscribes(*s, event->id) ? queue_seek(&d->world, event, cursor_in(*s, event)) : head;
         if (unseen < head)
             note_gap(d, *s, event, head - unseen);
     }
@@ -99,7 +119,7 @@ void post_deliver(struct daemon *d, const char *records, uint64_t stamp)
                        ++post->sequence);
         if (record->kind != RECORD_EVENT)
             calls_answer(d, record);
-        else if (record->component == BUILTIN_SERVICE_REQUEST)
+        else if (record->component == BUILTIN_SERVICE_REQUEST && !record->to)
             carry_out(d, record);
         if (followed && record->kind == RECORD_EVENT)
             followers_show(d, record);
@@ -131,7 +151,7 @@ void post_count_listeners(struct daemon *d)
     struct component_set all = { 0 }, *watched = &d->world.index->watched;
     ARRAY_CLEAR(d->post.subscribers);
     EACH (s, d->services) {
-        if ((*s)->unit && component_sets_meet(&(*s)->subscriptions, &(*s)->subscriptions)) {
+        if (component_sets_meet(&(*s)->subscriptions, &(*s)->subscriptions)) {
             component_set_join(&all, &(*s)->subscriptions);
             arrput(d->post.subscribers, *s);
         }
@@ -165,12 +185,12 @@ bool post_pending(struct daemon *d, struct service *s)
             const struct table *queue = queue_of(&d->world, event);
             if (subscribes(s, event->id) && queue->rows &&
                 queue_header(&d->world, event, queue->tail - 1, QUEUED_SEQUENCE) >
-                    s->progress.cursor)
+                    cursor_in(s, event))
                 return true;
         }
     }
-    s->progress.cursor = d->post.sequence;
-    return s->progress.lost;
+    s->progress.cursor = s->progress.changes_cursor = d->post.sequence;
+    return s->progress.lost || s->progress.lost_changes;
 }
 
 void post_announce(struct daemon *d, const struct service *s)

@@ -15,7 +15,8 @@ int post_reserve(struct daemon *d, const char *records, struct error *err) MUST_
 void post_deliver(struct daemon *d, const char *records, uint64_t stamp);
 /* Sends the daemon's own events, from d->post.own. What does not fit in memory becomes a gap. */
 void post_flush(struct daemon *d);
-/* Drops the events that every subscriber is done with. */
+/* Drops the events that every subscriber is done with. A unit whose file is gone stays one until an
+ * inbox is half full, since it may come back. */
 void post_trim(struct daemon *d);
 void post_subscribe(struct daemon *d, struct service *s, const struct component_set *subscriptions);
 /* Call it when units come or go. */
@@ -28,7 +29,12 @@ void post_announce(struct daemon *d, const struct service *s);
 
 static inline bool subscribes(const struct service *s, unsigned id)
 {
-    return s->unit && component_set_has(&s->subscriptions, id);
+    return component_set_has(&s->subscriptions, id);
+}
+
+static inline uint64_t cursor_in(const struct service *s, const struct component *event)
+{
+    return event->id == BUILTIN_CHANGE ? s->progress.changes_cursor : s->progress.cursor;
 }
 
 /* commit.c */

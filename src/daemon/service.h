@@ -41,6 +41,7 @@ struct service {
     struct launch *proven; /* What last came up, for automatic restarts. */
 
     bool populated, record_stale, record_saving;
+    uint64_t doubted; /* How many of its next subjects may be the one that failed a turn. */
     struct progress progress;
     struct component_set subscriptions;
     uint64_t wake_nsec, lost_events;
@@ -86,8 +87,9 @@ struct process {
     enum hook hook, next_hook; /* The last that it was given, and the one that is queued. */
 
     bool in_turn, turn_done;
+    bool refused; /* Its turn ended well, but the changes could not be applied. */
     uint32_t ring;
-    uint64_t stamp, lost_before;
+    uint64_t stamp, lost_before, lost_changes_before;
     usec_t watched; /* How long this turn has counted against the watchdog. */
     struct turn_result result;
     struct changes changes;

@@ -46,6 +46,10 @@ static void order_turn(struct daemon *d, struct process *p, struct turn_order *o
     post_pending(d, p->service);
     order->progress = p->service->progress;
     p->lost_before = order->progress.lost;
+    p->lost_changes_before = order->progress.lost_changes;
+    order->watchdog = u->watchdog;
+    order->ration = p->service->doubted - p->service->doubted / 2;
+    order->suspect = p->service->suspect;
     order->condemned = p->service->condemned;
     if (order->condemned)
         snprintf(p->control->verdict, sizeof p->control->verdict, "%s", p->service->verdict);
@@ -86,6 +90,7 @@ void stage_begin(struct daemon *d, struct process *const *processes, size_t coun
 
 static void fail_turn(struct process *p, const char *message)
 {
+    p->refused = true;
     process_fail(p, &(struct failure){ .cause = CAUSE_ERROR, .message = message });
     p->turn_done = false;
     process_kill(p, SIGKILL);
@@ -96,7 +101,8 @@ static int read_records(struct process *p, struct error *err)
     uint64_t place = p->result.outbox, size = p->result.outbox_size;
     ARRAY_CLEAR(p->records);
     if (size > OUTBOX_MAX || place > p->draft.size || size > p->draft.size - place ||
-        p->result.progress.cursor > p->daemon->post.sequence)
+        MAX(p->result.progress.cursor, p->result.progress.changes_cursor) >
+            p->daemon->post.sequence)
         return error_set(err, -EPROTO, "it overwrote its control block; look for a wild pointer");
     if (size)
         memcpy(arraddnptr(p->records, size), p->draft.base + place, size);
@@ -209,6 +215,7 @@ static void commit(struct daemon *d, struct process *p)
      * that an earlier commit of this stage made is still news to it. */
     s->progress = p->result.progress;
     s->progress.lost += before.lost - p->lost_before;
+    s->progress.lost_changes += before.lost_changes - p->lost_changes_before;
     if (process_has_hook(p, HOOK_EVENTS) && p->hook != HOOK_DOWN)
         post_subscribe(d, s, &p->result.subscriptions);
     if (commit_changes(d, &p->changes, p->records, p->stamp, &err) < 0) {
@@ -219,8 +226,12 @@ static void commit(struct daemon *d, struct process *p)
     }
     bool progressed = memcmp(&s->progress, &before, sizeof s->progress) != 0;
     s->wake_nsec = p->result.wake_nsec;
-    if (p->hook == HOOK_TURN || p->hook == HOOK_EVENTS)
+    if (p->hook == HOOK_TURN || p->hook == HOOK_EVENTS) {
+        struct blame cleared = p->result.blame;
+        s->doubted -=
+            cleared.subject && !s->condemned ? MIN(cleared.others + 1, s->doubted) : s->doubted;
         s->suspect = s->condemned = 0;
+    }
     s->record_stale |= progressed;
     if (p->hook == HOOK_TURN) {
         count_turn(s, p->result.nsec);

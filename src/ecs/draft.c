@@ -109,9 +109,9 @@ void draft_add_table(struct draft *d, unsigned id)
     d->tables[id] = xcalloc(1, sizeof(struct patch_table));
     d->tables[id]->patches = xcalloc(d->capacity, sizeof(struct patch));
     ARRAY_CLEAR(d->writable);
-    for (uint16_t each = 0; each < COMPONENTS_MAX; each++)
+    for (unsigned each = 0; each < COMPONENTS_MAX; each++)
         if (d->tables[each])
-            arrput(d->writable, each);
+            arrput(d->writable, (uint16_t)each);
 }
 
 uint64_t draft_stamp(const struct draft *d)

@@ -41,8 +41,7 @@ WD_API void wd_populate(wd *w);
 WD_API void wd_up(wd *w);
 /* Every tick, before the systems given to wd_each. */
 WD_API void wd_turn(wd *w);
-/* Before its handlers, if `count` events for the service were dropped because its inbox was full.
- */
+/* Before its handlers, if `count` events for the service were dropped from its full inbox. */
 WD_API void wd_gap(wd *w, uint64_t count);
 /* When the service is stopped or reloaded while all that it requires is up. */
 WD_API void wd_down(wd *w);
@@ -91,7 +90,8 @@ typedef struct wd_rows {
 #define WD_ID(name) WD_TERM_(ID, wd_entity, , , name, )
 
 /* The entity has gained the component, or has gained it or had a value of it changed, since the
- * service's last turn. The service's own changes count, in its next turn. At first all rows do. */
+ * service's last turn. The service's own changes count, in its next turn. All rows match at
+ * first, and after changes were lost from a full inbox. Not for wd_resume. */
 #define WD_ADDED(component) WD_TERM_(ADDED, char, component, , , )
 #define WD_CHANGED(component) WD_TERM_(CHANGED, char, component, , , )
 
@@ -176,7 +176,8 @@ WD_API uint8_t wd_enum(wd *w, const char *field, const char *name);
 /* ---- Events, signals and timers ----
  * A turn first handles the events that have come, in the order in which they were sent, and then
  * the timers and tasks that are due. Each counts as an iteration of Budget=; what does not fit
- * waits. Sending and handling are part of the turn, so each event takes effect exactly once.
+ * waits, as does what is left after half of WatchdogSec=. Sending and handling are part of the
+ * turn, so each event takes effect exactly once.
  *
  * Declare an event's fields with WD_FIELDS. Use them on its id as on an entity. */
 
@@ -202,12 +203,11 @@ WD_API void wd_on(wd *w, const char *type, wd_handler *handler);
 WD_API wd_entity wd_emit(wd *w, const char *type, wd_entity target);
 /* The same for a signal on an entity. The name has at most 31 bytes. */
 WD_API wd_entity wd_signal(wd *w, const char *type, wd_entity e, const char *name);
-/* Answers `svcctl call` with a number, string or NULL, or with an error. The first answer counts.
- */
+/* Answers `svcctl call` with a number, string or NULL, or an error. The first answer counts. */
 #define wd_reply(w, event, value) wd_reply_value(w, event, (wd_value[]){ WD_VALUE_(1, value) }[0])
 WD_API void wd_refuse(wd *w, const wd_event *event, const char *format, ...) WD_PRINTF(3);
-/* Asks for a unit to "start", "stop", "restart" or "reload". The event ServiceChanged tells of it.
- */
+/* Asks for a unit to "start", "stop", "restart" or "reload". The event ServiceChanged tells of it,
+ * and the log of a refusal. */
 WD_API void wd_request(wd *w, const char *action, const char *unit);
 
 /* Hands this service's own handler an event `after` seconds of world time from now, and then
@@ -234,7 +234,7 @@ typedef struct wd_task {
     wd_entity id; /* For its fields. */
     wd_entity owner;
     int fired; /* The first of its waits that is over, or -1. */
-    bool timed_out; /* It had other waits, and its time ran out first. */
+    bool timed_out; /* It had other waits, and they were not over when it was due to run. */
 } wd_task;
 
 typedef struct wd_next {
@@ -244,16 +244,20 @@ typedef struct wd_next {
 
 typedef wd_next wd_step_function(wd *w, const wd_task *task);
 
-/* Names a step, as in wd_step(w, "Farm.sow", sow). Saved tasks find it by that name. Provision
- * only. */
+/* Names a step, as in wd_step(w, "Farm.sow", sow). Saved tasks find it by that name, so a
+ * module that lacks the name of a waiting task's step does not come up. A function may have several
+ * names. Provision only. */
 WD_API void wd_step(wd *w, const char *name, wd_step_function *function);
 /* Starts a task at a step, to run as soon as tasks next do. Despawning `owner`, which may be 0, or
  * the end of a task that is its owner, cancels it. Returns 0 if the owner is dead. */
 WD_API wd_entity wd_start(wd *w, const char *step, wd_entity owner);
-/* The same, unless the owner has such a task of this service already; then it returns that. */
+/* The same for an owner that is not 0, unless it has such a task of this service already; then it
+ * returns that. */
 WD_API wd_entity wd_ensure(wd *w, const char *step, wd_entity owner);
 
-/* These are for steps. Each wd_await returns the number of its wait; a step may have 32. */
+/* These are for steps. Each wd_await returns the number of its wait, and the same number for the
+ * same wait; a step may have 32. Waits begin when the step returns, so it misses what it sent
+ * itself. A wait outlasts its target: make that the task's owner, or add a timeout. */
 
 /* Waits for world time. Beside other waits under wd_first, it is their timeout. */
 WD_API void wd_sleep(wd *w, double seconds);
@@ -264,7 +268,8 @@ WD_API int wd_await_event(wd *w, const char *type, wd_entity target);
 /* The first wait makes the task a reader of that signal. It never sees a write from before that,
  * sees each at most once, and gets the last that came while it was doing something else. */
 WD_API int wd_await_signal(wd *w, const char *type, wd_entity e, const char *name);
-/* Waits for a task to end. That gives the event TaskEnded, with its `outcome`. */
+/* Waits for a task to end. That gives the event TaskEnded, with its `outcome`, which is "gone"
+ * for 0 and for one that had ended before. */
 WD_API int wd_await_task(wd *w, wd_entity task);
 /* What ended a wait of the step before, or NULL if nothing did. */
 WD_API const wd_event *wd_awaited(wd *w, int wait);

@@ -336,7 +336,7 @@ static void decide_restart(struct lifecycle *l, int node, const struct failure *
         n->restart_at = MAX(add_saturating(l->now.paced, restart_delay(n, failure->cost)), 1);
         n->restarting = true;
         n->must_stop = false;
-        n->streak++;
+        n->streak += !failure->blamed || failure->cost;
     }
 }
 

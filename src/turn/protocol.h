@@ -58,7 +58,9 @@ enum { CURSORS_MAX = 16, SYSTEMS_MAX = 256, FRAMES_MAX = 24 };
 struct progress {
     uint64_t draws;
     uint64_t cursor; /* The sequence of the last event that it is done with. */
+    uint64_t changes_cursor; /* The same for worldd_Change, which only ticks move. */
     uint64_t lost; /* How many were dropped unseen since it was last told. */
+    uint64_t lost_changes; /* Of those, the worldd_Change events since its last tick. */
     uint64_t timers; /* How many it has set, to order those that are due together. */
     struct cursor {
         uint32_t pass, slot; /* A hash of the pass's name, or 0, and where it goes on. */
@@ -69,6 +71,11 @@ struct progress {
  * id. */
 #define SUBJECT_ROW ((uint64_t)1 << 63)
 
+struct blame {
+    uint64_t subject; /* Or 0. */
+    uint64_t others; /* How many subjects before it are as likely to be at fault. */
+};
+
 #define OUTBOX_MAX (256 * MIB)
 
 struct turn_order {
@@ -78,8 +85,10 @@ struct turn_order {
     uint64_t stamp, tick, time_nsec;
     double dt;
     uint64_t sequence; /* Of the newest event. */
-    uint64_t
-        condemned; /* A subject that has failed twice, to make a dead letter of; see `verdict`. */
+    uint64_t suspect; /* The subject that failed the turn before. */
+    uint64_t condemned; /* One that failed twice, to make a dead letter of; see `verdict`. */
+    uint64_t ration; /* The most subjects to handle, or 0 for any number. */
+    usec_t watchdog;
     usec_t budget_time;
     uint64_t budget_iterations;
     struct bank_grant bank;
@@ -92,6 +101,7 @@ struct turn_result {
     struct change_place changes;
     uint64_t outbox, outbox_size; /* Its records, in the draft's arena. */
     uint64_t wake_nsec; /* The world time at which a timer or task is next due. */
+    struct blame blame; /* In case the daemon refuses the changes. */
     struct component_set subscriptions; /* Events, and components whose changes it watches. */
     struct progress progress;
 };
@@ -118,7 +128,7 @@ struct control {
     struct turn_result result;
 
     _Alignas(64) uint64_t fence;
-    volatile uint64_t subject;
+    volatile struct blame blame;
     char verdict[301];
     _Atomic uint64_t system_nsec[SYSTEMS_MAX];
     struct last_words last_words;

@@ -130,12 +130,14 @@ static void fire(wd *w, const struct component *held, entity_t row)
     wd_event event = held_event(w, row, held);
     if (event.target && !draft_alive(w->draft, event.target))
         return;
+    uint64_t ring = row + ROW(w, uint64_t, row, held, HELD_COUNT) * 0x9e3779b97f4a7c15;
     if (!w->reactor->handlers[type->id])
         bury(w, type, &event, "its timer fired, and the module has no handler for it");
-    else if (take_up(w, SUBJECT_ROW | row))
+    else if (take_up(w, SUBJECT_ROW | ring))
         w->reactor->handlers[type->id](w, &event);
     else
         bury(w, type, &event, w->control->verdict);
+    put_down(w);
     if (!draft_alive(w->draft, row))
         return;
 
@@ -154,7 +156,10 @@ static void fire(wd *w, const struct component *held, entity_t row)
 void agenda_run(wd *w)
 {
     struct reactor *r = w->reactor;
-    for (uint64_t count = 0; count < FIRINGS_MAX && !r->halted && arrlen(r->agenda); count++) {
+    /* One gets its turn however many events there were. */
+    r->spent = false;
+    for (uint64_t left = FIRINGS_MAX; left && !r->spent && !r->halted && arrlen(r->agenda);
+         left--) {
         struct appointment next = r->agenda[0];
         if (next.due > w->order.time_nsec + SLACK_NSEC)
             break;
@@ -168,7 +173,5 @@ void agenda_run(wd *w)
             task_wake(w, type, world_entity_in(&w->world, next.slot), true);
         else
             fire(w, type, world_entity_in(&w->world, next.slot));
-        if (meter_count(w))
-            break;
     }
 }

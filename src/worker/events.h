@@ -12,8 +12,9 @@
 
 enum { WAITS_MAX = 32, NOT_AWAITED = UINT8_MAX };
 
-/* An id in the world's own block stands for an event that is being sent or delivered. */
-enum { ID_OUTGOING = 1, ID_QUEUED };
+/* An id in the world's own block stands for an event that is being sent or delivered, or for a
+ * task that never started. */
+enum { ID_OUTGOING = 1, ID_QUEUED, ID_NO_TASK };
 
 static inline entity_t queued_id(uint64_t position)
 {
@@ -65,7 +66,9 @@ struct reactor {
     uint64_t outbox_place, outbox_room; /* In the draft's arena. */
     const struct component *delivering;
     uint64_t position;
-    bool halted; /* It has made a dead letter, so the turn must get to its commit. */
+    uint64_t taken, last_subject; /* In this turn. */
+    bool spent; /* The turn has no budget, time or room for more. */
+    bool halted; /* It has made a dead letter or used its ration, and must get to its commit. */
     struct type_memo {
         const struct component *type;
     } memos[8];
@@ -101,14 +104,21 @@ void check_signal_name(wd *w, const char *name, const char *function);
 
 /* inbox.c */
 void subscribe(wd *w, const struct component *component);
+static inline bool for_this_service(const wd *w, const struct component *type, uint64_t position)
+{
+    uint64_t to = queue_header(&w->world, type, position, QUEUED_TO);
+    return !to || to == w->rights.realm;
+}
 /* Notes what is being handled, so that a crash can be blamed on it. Returns false if it is
  * condemned. */
 static inline bool take_up(wd *w, uint64_t subject)
 {
-    w->control->subject = subject;
-    w->reactor->halted |= subject == w->order.condemned;
+    w->control->blame.subject = w->reactor->last_subject = subject;
+    w->reactor->halted |= ++w->reactor->taken == w->order.ration || subject == w->order.condemned;
     return subject != w->order.condemned;
 }
+/* Counts it as an iteration, once it has been handled. */
+void put_down(wd *w);
 
 /* agenda.c */
 uint64_t due_after(wd *w, double seconds, const char *function);
@@ -123,6 +133,7 @@ enum { MODE_ALL = 1, MODE_TIMEOUT = 2, MODE_HAS_ROWS = 4 };
 /* Runs the task's next step if what it waits for has happened. `due` says that its time has come.
  */
 void task_wake(wd *w, const struct component *type, entity_t task, bool due);
+void task_check_step(wd *w, const struct component *type, entity_t task);
 struct stepping *need_step(wd *w, const char *function);
 void task_end(wd *w, entity_t task, enum task_outcome outcome);
 
@@ -139,5 +150,4 @@ void waits_arm(wd *w, entity_t row);
 void waits_recover(wd *w, const struct component *held, entity_t row);
 
 /* watch.c */
-void watch_everything(wd *w);
-void watch_take(wd *w, const wd_event *event, const struct change_payload *change);
+void watch_gather(wd *w);

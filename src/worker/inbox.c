@@ -2,6 +2,9 @@
 #include "base/hash.h"
 #include "worker/events.h"
 
+/* Subjects between two looks at the clock. */
+enum { CLOCK_STRIDE = 32 };
+
 struct source {
     const struct component *type;
     uint64_t position, end, sequence;
@@ -34,12 +37,6 @@ void wd_on(wd *w, const char *type, wd_handler *handler)
                     "wd_on: %s has a handler already; call the other from that one", event->name);
     w->reactor->handlers[event->id] = handler;
     subscribe(w, event);
-}
-
-static bool for_this_service(const wd *w, const struct component *type, uint64_t position)
-{
-    uint64_t to = queue_header(&w->world, type, position, QUEUED_TO);
-    return !to || to == w->rights.realm;
 }
 
 static const char *signal_name(const wd *w, const struct component *type, uint64_t position)
@@ -84,7 +81,7 @@ static struct source *open_sources(const wd *w)
     struct source *sources = NULL;
     EACH_BIT (id, w->reactor->subscriptions.bits, (uint32_t)arrlen(w->schema.components)) {
         const struct component *type = w->schema.components[id];
-        if (!is_queue(type))
+        if (!is_queue(type) || id == BUILTIN_CHANGE)
             continue;
         struct source source = { type,
                                  queue_seek(&w->world, type, w->progress.cursor),
@@ -103,19 +100,24 @@ static struct source *open_sources(const wd *w)
     return sources;
 }
 
-static void take_change(wd *w, const struct source *source, const wd_event *event)
+/* A backlog is no fault, so a turn stops well short of the limits that would fail it. */
+void put_down(wd *w)
 {
-    const struct field *f = &source->type->fields[QUEUED_HEADER];
-    struct change_payload change = {
-        queue_header(&w->world, source->type, source->position, QUEUED_HEADER),
-        queue_header(&w->world, source->type, source->position, QUEUED_HEADER + 1),
-        *(uint8_t *)queue_value(&w->world, source->type, source->position, f + 2)
-    };
-    watch_take(w, event, &change);
+    struct reactor *r = w->reactor;
+    r->spent = meter_count(w) || r->outbox_size > OUTBOX_MAX / 2 ||
+               ((r->taken < CLOCK_STRIDE || r->taken % CLOCK_STRIDE == 0) &&
+                (clock_nsec() - w->meter.started) / NSEC_PER_USEC > w->order.watchdog / 2);
 }
 
-/* Returns whether it ran any of the module's code. */
-static bool deliver(wd *w, const struct source *source)
+/* A write that failed the last turn gets its second try, or a stream of them would never end. */
+static bool is_obsolete(const wd *w, const struct source *source, entity_t target)
+{
+    return source->superseded && ((source->superseded[source->position - source->first] &&
+                                   source->sequence != w->order.suspect) ||
+                                  !draft_alive(w->draft, target));
+}
+
+static void deliver(wd *w, const struct source *source)
 {
     struct reactor *r = w->reactor;
     const struct component *type = r->delivering = source->type;
@@ -123,45 +125,40 @@ static bool deliver(wd *w, const struct source *source)
     wd_event event = { queued_id(source->position),
                        queue_header(&w->world, type, source->position, QUEUED_TARGET), type->name,
                        signal_name(w, type, source->position), source->sequence };
-    if (!for_this_service(w, type, source->position) ||
-        (source->superseded && (source->superseded[source->position - source->first] ||
-                                !draft_alive(w->draft, event.target))))
-        return false;
-    if (type->id == BUILTIN_CHANGE) {
-        take_change(w, source, &event);
-        return false;
-    }
+    if (!for_this_service(w, type, source->position) || is_obsolete(w, source, event.target))
+        return;
     if (type->id == BUILTIN_ARMED) {
         waits_arm(w, event.target);
-        return false;
+        return;
     }
 
     if (r->handlers[type->id] && take_up(w, source->sequence)) {
         r->handlers[type->id](w, &event);
+        put_down(w);
     } else if (r->handlers[type->id]) {
         bury(w, type, &event, w->control->verdict);
         outbox_refuse(w, source->sequence, w->control->verdict);
     }
-    if (r->by_target[type->id])
+    /* One that is addressed is a dead letter sent again, and the tasks have had it. */
+    if (r->by_target[type->id] && !queue_header(&w->world, type, source->position, QUEUED_TO))
         waits_deliver(w, type, &event);
-    return true;
 }
 
 static void deliver_all(wd *w)
 {
     SCOPED(array) struct source *sources = open_sources(w);
     w->progress.cursor = w->order.sequence;
-    for (bool spent = false; sources;) {
+    while (sources) {
         struct source *next = sources;
         EACH (source, sources)
             next = source->sequence < next->sequence ? source : next;
         if (next->sequence == NEVER)
             break;
-        if (spent || w->reactor->halted) {
+        if (w->reactor->spent || w->reactor->halted) {
             w->progress.cursor = next->sequence - 1;
             break;
         }
-        spent = deliver(w, next) && meter_count(w);
+        deliver(w, next);
         next->position++;
         peek(w, next);
     }
@@ -172,18 +169,21 @@ static void deliver_all(wd *w)
 
 static void notice_row(wd *w, const struct component *component, entity_t row)
 {
-    if (component->sort == SORT_TASK)
+    if (component->sort == SORT_TASK) {
+        task_check_step(w, component, row);
         agenda_add(w, row, ROW(w, uint64_t, row, component, TASK_DUE), TASK_TIE(row));
-    else if (ROW(w, uint8_t, row, component, HELD_ROLE) == ROLE_TIMER)
+    } else if (ROW(w, uint8_t, row, component, HELD_ROLE) == ROLE_TIMER) {
         agenda_add_timer(w, component, row);
-    else if (ROW(w, uint8_t, row, component, HELD_ROLE) == ROLE_WAIT)
+    } else if (ROW(w, uint8_t, row, component, HELD_ROLE) == ROLE_WAIT) {
         waits_notice(w, component);
+    }
 }
 
 void reactor_begin(wd *w)
 {
     struct reactor *r = w->reactor;
-    r->halted = false;
+    r->halted = r->spent = false;
+    r->taken = r->last_subject = 0;
     if (!r->active || r->woken)
         return;
     r->woken = true;
@@ -194,7 +194,6 @@ void reactor_begin(wd *w)
 
 static void report_gap(wd *w)
 {
-    watch_everything(w);
     for (ptrdiff_t i = 0; i < arrlen(w->reactor->awaited_types); i++)
         private_each(w, w->reactor->awaited_types[i], waits_recover);
     if (w->gap)
@@ -206,17 +205,25 @@ void reactor_run(wd *w)
 {
     if (!w->reactor->active)
         return;
+    if (w->hook == HOOK_TURN)
+        watch_gather(w);
     if (w->progress.lost)
         report_gap(w);
     deliver_all(w);
     if (w->hook == HOOK_TURN)
         agenda_run(w);
-    w->control->subject = 0;
+    w->control->blame.subject = 0;
+}
+
+struct blame reactor_blame(const wd *w)
+{
+    return (struct blame){ w->reactor->last_subject, w->reactor->taken - (w->reactor->taken > 0) };
 }
 
 void reactor_seal(wd *w, struct turn_result *result)
 {
     outbox_seal(w, result);
+    result->blame = reactor_blame(w);
     result->subscriptions = w->reactor->subscriptions;
     result->wake_nsec = arrlen(w->reactor->agenda) ? w->reactor->agenda[0].due : NEVER;
 }

@@ -37,6 +37,9 @@ static const struct step_entry *find_step(const wd *w, const struct component *t
 static const struct step_entry *named_step(wd *w, const struct component *type, const char *name)
 {
     struct guess guess;
+    size_t prefix = strlen(type->name);
+    if (strncmp(name, type->name, prefix) == 0 && name[prefix] == '.')
+        name += prefix + 1;
     EACH (step, w->reactor->steps)
         if (step->type == type && same(step->name, name))
             return step;
@@ -189,10 +192,6 @@ static void go_on(wd *w, struct stepping *s, wd_next next)
 static void run_step(wd *w, const struct component *type, struct stepping *s, const wd_task *task)
 {
     s->step = find_step(w, type, ROW(w, uint32_t, task->id, type, TASK_STEP));
-    if (!s->step) {
-        task_fail(w, type, task->id, "?", "the module no longer has the step that it was at");
-        return;
-    }
     if (!take_up(w, SUBJECT_ROW | task->id)) {
         task_fail(w, type, task->id, s->step->name, w->control->verdict);
         return;
@@ -204,6 +203,16 @@ static void run_step(wd *w, const struct component *type, struct stepping *s, co
         task_end(w, task->id, TASK_DONE);
     else if (draft_alive(w->draft, task->id))
         go_on(w, s, next);
+    put_down(w);
+}
+
+void task_check_step(wd *w, const struct component *type, entity_t task)
+{
+    if (!find_step(w, type, ROW(w, uint32_t, task, type, TASK_STEP)))
+        worker_fail(w, OUTCOME_REFUSED,
+                    "task %llu of %s waits at a step that the module no longer names; keep the "
+                    "old name with wd_step, or end such tasks with svcctl despawn",
+                    (unsigned long long)task, type->name);
 }
 
 void task_wake(wd *w, const struct component *type, entity_t id, bool due)
@@ -226,8 +235,7 @@ void task_wake(wd *w, const struct component *type, entity_t id, bool due)
     if (sleeps ? !satisfied || (!due && ROW(w, uint64_t, id, type, TASK_DUE) != NEVER)
                : !satisfied && !due)
         return;
-    /* After a dead letter the turn only winds up, and this goes on in the next. */
-    if (w->reactor->halted) {
+    if (w->reactor->halted || w->reactor->spent) {
         schedule(w, type, id, w->order.time_nsec);
         return;
     }

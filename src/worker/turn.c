@@ -61,6 +61,12 @@ bool wd_resume(wd *w, wd_system *pass)
     if (pass->row_local)
         worker_fail(w, OUTCOME_REFUSED, "%s:%d: wd_resume needs rows in order; make %s a WD_PASS",
                     pass->terms->file, pass->terms->line, pass->name);
+    for (const wd_term *term = pass->terms; term < pass->terms + pass->term_count; term++)
+        if (term->access == WD_ACCESS_ADDED || term->access == WD_ACCESS_CHANGED)
+            worker_fail(w, OUTCOME_REFUSED,
+                        "%s:%d: a change lasts one turn, so wd_resume would miss some; run %s "
+                        "with wd_each, and start a task for what is slow",
+                        term->file, term->line, pass->name);
     struct cursor *cursor = cursor_of(w, pass->bound);
     cursor->slot = pass_run(w, pass->bound, cursor->slot, true);
     return cursor->slot == 0;
@@ -214,8 +220,10 @@ void turn_run(wd *w)
 
     if (!control_intact(w->control, w->ring, &w->order))
         worker_fail(w, OUTCOME_FAILED, "it overwrote its control block; look for a wild pointer");
-    if (draft_seal(w->draft, &result.changes, &err) < 0)
+    if (draft_seal(w->draft, &result.changes, &err) < 0) {
+        w->control->blame = reactor_blame(w);
         worker_fail(w, OUTCOME_FAILED, "%s", err.message);
+    }
     reactor_seal(w, &result);
     result.progress = w->progress;
     result.draft_size = w->arena.size;

@@ -38,7 +38,14 @@ int wd_await_signal(wd *w, const char *type, wd_entity e, const char *name)
 
 int wd_await_task(wd *w, wd_entity task)
 {
-    return wish(w, need_step(w, __func__), w->schema.components[BUILTIN_TASK_ENDED], task, "");
+    struct stepping *s = need_step(w, __func__);
+    bool is_task = !draft_alive(w->draft, task);
+    EACH (type, is_task ? NULL : w->schema.components)
+        is_task |= (*type)->sort == SORT_TASK && draft_has(w->draft, task, *type);
+    if (!is_task || task == s->task)
+        worker_fail(w, OUTCOME_FAILED, "wd_await_task: %llu is not another task",
+                    (unsigned long long)task);
+    return wish(w, s, w->schema.components[BUILTIN_TASK_ENDED], task ? task : ID_NO_TASK, "");
 }
 
 const wd_event *wd_awaited(wd *w, int wait)
@@ -58,11 +65,12 @@ const wd_event *wd_awaited(wd *w, int wait)
 void waits_find(wd *w, entity_t task, entity_t **rows)
 {
     EACH (held, w->reactor->awaited_types) {
-        ptrdiff_t before = arrlen(*rows);
-        private_owned(w, *held, task, rows);
-        for (ptrdiff_t i = arrlen(*rows) - 1; i >= before; i--)
-            if (FLAG(w, (*rows)[i], *held, HELD_ROLE) != ROLE_WAIT)
-                arrdel(*rows, i);
+        static entity_t *owned;
+        ARRAY_CLEAR(owned);
+        private_owned(w, *held, task, &owned);
+        EACH (row, owned)
+            if (FLAG(w, *row, *held, HELD_ROLE) == ROLE_WAIT)
+                arrput(*rows, *row);
     }
 }
 
@@ -84,22 +92,24 @@ static uint64_t key_of(entity_t target, const char *name)
     return (*name ? XXH3_64bits_withSeed(name, strlen(name), target) : target << 1) | 1;
 }
 
+/* The second value is a signal's name or an event's role. Timers, which may be many, stay out. */
 static uint64_t row_key(const void *context, const char *const *values)
 {
-    (void)context;
-    return key_of(*(const entity_t *)values[0], values[1] ? values[1] : "");
+    const struct component *event = context;
+    entity_t target = *(const entity_t *)values[0];
+    if (event->sort == SORT_SIGNAL)
+        return key_of(target, values[1]);
+    return *values[1] == ROLE_WAIT ? key_of(target, "") : 0;
 }
 
 void waits_notice(wd *w, const struct component *held)
 {
     const struct component *event = schema_held_event(&w->schema, held);
-    struct lookup_rule rule = { held,
-                                { &held->fields[HELD_TARGET],
-                                  event->sort == SORT_SIGNAL ? &held->fields[HELD_HEADER] : NULL },
-                                row_key,
-                                NULL,
-                                true };
-
+    const struct field *second =
+        &held->fields[event->sort == SORT_SIGNAL ? HELD_HEADER : HELD_ROLE];
+    struct lookup_rule rule = {
+        held, { &held->fields[HELD_TARGET], second }, row_key, event, true
+    };
     if (w->reactor->by_target[event->id])
         return;
     w->reactor->by_target[event->id] = lookup_new(&w->world, w->draft, &rule);

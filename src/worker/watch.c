@@ -71,25 +71,38 @@ static void mark(struct watch *watch, uint32_t slot, const struct change_payload
     watch->blocks[block]->added.words[word] |= change->kind == ROWS_ADDED ? change->rows : 0;
 }
 
-void watch_take(wd *w, const wd_event *event, const struct change_payload *change)
+static void take_change(wd *w, const struct component *queue, uint64_t position)
 {
+    entity_t target = queue_header(&w->world, queue, position, QUEUED_TARGET);
+    struct change_payload change = { queue_header(&w->world, queue, position, QUEUED_HEADER),
+                                     queue_header(&w->world, queue, position, QUEUED_HEADER + 1),
+                                     *(uint8_t *)queue_value(&w->world, queue, position,
+                                                             &queue->fields[QUEUED_HEADER + 2]) };
     EACH (each, w->watches) {
         struct watch *watch = *each;
-        if (watch->component->name_hash != change->component)
+        if (watch->component->name_hash != change.component)
             continue;
-        if (change->kind == ROWS_ALL)
+        if (change.kind == ROWS_ALL)
             watch->everything = true;
-        else if (change->kind == ROWS_REMOVED)
-            arrput(watch->removed, event->target);
+        else if (change.kind == ROWS_REMOVED)
+            arrput(watch->removed, target);
         else
-            mark(watch, entity_slot(event->target), change);
+            mark(watch, entity_slot(target), &change);
     }
 }
 
-void watch_everything(wd *w)
+void watch_gather(wd *w)
 {
+    const struct component *queue = w->schema.components[BUILTIN_CHANGE];
+    uint64_t end = w->watches ? queue_of(&w->world, queue)->tail : 0;
+    for (uint64_t at = end ? queue_seek(&w->world, queue, w->progress.changes_cursor) : 0; at < end;
+         at++)
+        if (for_this_service(w, queue, at))
+            take_change(w, queue, at);
     EACH (watch, w->watches)
-        (*watch)->everything = true;
+        (*watch)->everything |= w->progress.lost_changes > 0;
+    w->progress.changes_cursor = w->order.sequence;
+    w->progress.lost_changes = 0;
 }
 
 void watch_clear(wd *w)

@@ -159,6 +159,8 @@ struct reactor *reactor_new(void);
 bool reactor_active(const wd *w);
 void reactor_begin(wd *w);
 void reactor_run(wd *w);
+/* For a fault that shows only when the changes are checked. */
+struct blame reactor_blame(const wd *w);
 void reactor_seal(wd *w, struct turn_result *result);
 /* A field of an event that is being sent, delivered or held; or NULL. */
 void *event_value(wd *w, entity_t id, const struct component *event, const struct field *f,

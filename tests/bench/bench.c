@@ -61,3 +61,8 @@ int main(void)
     harness_close();
     return 0;
 }
+
+double proportional_bytes(int64_t pid)
+{
+    return 1024 * strtod(must("awk '/^Pss:/ { print $2 }' /proc/%d/smaps_rollup", (int)pid), NULL);
+}

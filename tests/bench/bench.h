@@ -10,3 +10,5 @@ double median(double *samples);
 struct label spread(double *samples);
 /* Runs a program directly, with no shell, and returns the microseconds that it took. */
 double time_program(char *const *arguments);
+/* A process's memory. Shared pages count once, split among the processes that map them. */
+double proportional_bytes(int64_t pid);

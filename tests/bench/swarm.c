@@ -4,12 +4,6 @@
 
 enum { ROUNDS = 5, FIELD_BYTES = 52 };
 
-/* Shared pages count once, split among the processes that map them. */
-static double proportional_bytes(int64_t pid)
-{
-    return 1024 * strtod(must("awk '/^Pss:/ { print $2 }' /proc/%d/smaps_rollup", (int)pid), NULL);
-}
-
 static void compare(long count, int threads)
 {
     /* Long enough that each round has its share of periodic saves. */

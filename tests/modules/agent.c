@@ -1,8 +1,10 @@
 /* Does what the event Do says, and writes what happens to Notes.text as "WHAT@TICK ". An op that
  * is no command below names a step, and starts a task there with the owner `b`.
  *
- * A Ping of 13 crashes it unless the file ../cured exists. While ../crash exists, a turn that noted
- * something takes the file away and crashes. -DREBUILT gives the steps other addresses and order.
+ * A Ping or Poke of 13 crashes it unless the file ../cured exists, a Ping of 14 writes a wrong
+ * value, and one of 15 is slow. While ../crash exists, a turn that noted
+ * something takes the file away and crashes. -DREBUILT gives the steps other addresses and order,
+ * and -DRENAMED takes one away.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,14 +12,14 @@
 #include <unistd.h>
 #include <worldd.h>
 
-WD_FIELDS(WD_READ(WD_STRING(15), Do, op), WD_READ(wd_entity, Do, a), WD_READ(wd_entity, Do, b),
-          WD_READ(int32_t, Do, n), WD_WRITE(int32_t, Ping, n), WD_WRITE(int32_t, Bell, n),
-          WD_WRITE(int32_t, Poke, n), WD_WRITE(wd_entity, Job, a), WD_WRITE(wd_entity, Job, b),
-          WD_WRITE(int32_t, Job, n), WD_WRITE(WD_STRING(900), Notes, text),
-          WD_WRITE(int64_t, Notes, pings), WD_WRITE(int64_t, Notes, sum),
-          WD_WRITE(int64_t, Notes, bulks), WD_WRITE(int64_t, Notes, lost),
-          WD_READ(uint8_t, TaskEnded, outcome), WD_READ(uint8_t, ServiceChanged, state),
-          WD_READ(WD_STRING(208), ServiceChanged, unit));
+WD_FIELDS(WD_WRITE(uint8_t, Notes, mood), WD_READ(WD_STRING(15), Do, op), WD_READ(wd_entity, Do, a),
+          WD_READ(wd_entity, Do, b), WD_READ(int32_t, Do, n), WD_WRITE(int32_t, Ping, n),
+          WD_WRITE(int32_t, Bell, n), WD_WRITE(int32_t, Poke, n), WD_WRITE(wd_entity, Job, a),
+          WD_WRITE(wd_entity, Job, b), WD_WRITE(int32_t, Job, n),
+          WD_WRITE(WD_STRING(900), Notes, text), WD_WRITE(int64_t, Notes, pings),
+          WD_WRITE(int64_t, Notes, sum), WD_WRITE(int64_t, Notes, bulks),
+          WD_WRITE(int64_t, Notes, lost), WD_READ(uint8_t, TaskEnded, outcome),
+          WD_READ(uint8_t, ServiceChanged, state), WD_READ(WD_STRING(208), ServiceChanged, unit));
 
 #define JOB(field) wd_get(w, task->id, Job, field)
 
@@ -135,13 +137,24 @@ static void on_do(wd *w, const wd_event *event)
     wd_reply(w, event, made);
 }
 
+static void crash_on(int32_t n)
+{
+    if (n == 13 && access("../cured", F_OK) != 0)
+        abort();
+}
+
 static void on_ping(wd *w, const wd_event *event)
 {
     int32_t n = wd_get(w, event->id, Ping, n);
     *wd_edit(w, WD_WORLD, Notes, pings) += 1;
     *wd_edit(w, WD_WORLD, Notes, sum) += n;
-    if (n == 13 && access("../cured", F_OK) != 0)
-        abort();
+    crash_on(n);
+    if (n == 14)
+        wd_set(w, WD_WORLD, Notes, mood, 2);
+    if (n == 15) {
+        usleep(20000);
+        return;
+    }
     note(w, "ping", n);
     wd_reply(w, event, "pong");
 }
@@ -154,6 +167,7 @@ static void on_bell(wd *w, const wd_event *event)
 
 static void on_poke(wd *w, const wd_event *event)
 {
+    crash_on(wd_get(w, event->id, Poke, n));
     note(w, event->name, wd_get(w, event->id, Poke, n));
 }
 
@@ -190,7 +204,9 @@ void wd_provision(wd *w)
 #ifdef REBUILT
     wd_step(w, "Job.extra", nap);
 #endif
+#ifndef RENAMED
     wd_step(w, "Job.end", end);
+#endif
     wd_step(w, "Job.nap", nap);
     wd_step(w, "Job.hear", hear);
     wd_step(w, "Job.join", join);

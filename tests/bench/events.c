@@ -1,0 +1,120 @@
+/* Events beside a pipe, tasks and lookups, with default settings. Each load's total is checked. */
+#include <unistd.h>
+
+#include "bench.h"
+
+enum { ROUNDS = 5, TRIPS = 20000, JOB_BYTES = 20 };
+
+static double pipe_round_trip_nsec(void)
+{
+    int there[2], back[2];
+    char byte = 0;
+    if (pipe(there) < 0 || pipe(back) < 0)
+        give_up("no pipes");
+    int child = fork();
+    usec_t start = clock_usec();
+    for (int i = 0; i < TRIPS; i++)
+        if (child ? write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1
+                  : read(there[0], &byte, 1) != 1 || write(back[1], &byte, 1) != 1)
+            give_up("the pipe broke");
+    if (!child)
+        _exit(0);
+    double nsec = 1000.0 * (double)(clock_usec() - start) / TRIPS;
+    reap(child);
+    for (int end = 0; end < 2; end++) {
+        close(there[end]);
+        close(back[end]);
+    }
+    return nsec;
+}
+
+static void put_courier(const char *name, const char *role, long count, const char *after)
+{
+    put(xasprintf("w/%s.service", name),
+        "[Unit]\nAfter=%s\n[Service]\nModule=%s/tests/modules/courier.so\nWrites=Spot\n"
+        "AutoStart=yes\nWatchdogSec=1min\n[Config]\nRole=%s\nCount=%ld\n",
+        after, BUILD_DIR, role, count);
+}
+
+static int start_load(const char *role, long count)
+{
+    scratch_enter();
+    must("cat \"$SOURCE/tests/modules/events.schema\" >w/events.schema");
+    if (same(role, "send"))
+        put_courier("sender", role, count, "");
+    put_courier("main", same(role, "send") ? "receive" : role, count, "sender");
+    int pid = world_start("--paused");
+    must("svcctl step 3");
+    return pid;
+}
+
+static double tick_nsec(long steps)
+{
+    return 1000.0 * (double)number_in(ctl("step %ld", steps), "elapsed_usec") / (double)steps;
+}
+
+static void time_each(const char *role, long count)
+{
+    double *each = NULL, *trips = NULL, *ratios = NULL;
+    long steps = 5000000 / count;
+    int pid = start_load(role, count);
+    int64_t before = number_in(ctl("call Ping"), "reply");
+    for (int round = 0; round < ROUNDS; round++) {
+        arrput(each, tick_nsec(steps) / (double)count);
+        if (same(role, "send")) {
+            arrput(trips, pipe_round_trip_nsec());
+            arrput(ratios, arrlast(trips) / arrlast(each));
+        }
+    }
+    if (number_in(ctl("call Ping"), "reply") - before != ROUNDS * steps * count)
+        give_up("the total of %s is wrong", role);
+    printf("%-6s %9ld  %-22s", role, count, spread(each).text);
+    if (trips)
+        printf(" %-24s %s", spread(trips).text, spread(ratios).text);
+    putchar('\n');
+    world_stop(pid);
+}
+
+static double time_sleepers(long count, double empty_bytes)
+{
+    double *ticks = NULL;
+    int pid = start_load("sleep", count);
+    for (int round = 0; round < ROUNDS; round++)
+        arrput(ticks, tick_nsec(50000));
+    if (number_in(ctl("status"), "tasks_and_timers") != count)
+        give_up("not all tasks are asleep");
+    double bytes =
+        proportional_bytes(pid) + proportional_bytes(number_in(ctl("status main"), "pid"));
+    printf("%9ld  %-24s %.0f\n", count, spread(ticks).text,
+           count ? (bytes - empty_bytes) / (double)count - JOB_BYTES : 0);
+    world_stop(pid);
+    return bytes;
+}
+
+static void time_svcctl(void)
+{
+    double *emit = NULL, *call = NULL;
+    char *svcctl = BUILD_DIR "/svcctl";
+    int pid = start_load("receive", 0);
+    for (int i = 0; i < 200; i++) {
+        arrput(emit, time_program((char *[]){ svcctl, "emit", "Bell", "n=1", NULL }));
+        arrput(call, time_program((char *[]){ svcctl, "call", "Ping", NULL }));
+    }
+    printf("\nsvcctl emit, us  %s\nsvcctl call, us  %s\n", spread(emit).text, spread(call).text);
+    world_stop(pid);
+}
+
+void bench_main(void)
+{
+    static const char *const roles[] = { "send", "wake", "find", "near" };
+    printf("\n%-6s %9s  %-22s %-24s %s\n", "load", "a tick", "ns each", "pipe round trip, ns",
+           "times as fast");
+    for (size_t i = 0; i < COUNT(roles); i++)
+        for (long count = 10000; count <= 1000000; count *= 10)
+            time_each(roles[i], count);
+    printf("\n%9s  %-24s %s\n", "asleep", "ns a tick", "bytes each beyond its fields");
+    double empty_bytes = time_sleepers(0, 0);
+    for (long count = 10000; count <= 1000000; count *= 10)
+        time_sleepers(count, empty_bytes);
+    time_svcctl();
+}
