@@ -1,16 +1,21 @@
 /* Events beside a pipe, tasks and lookups, with default settings. Each load's total is checked. */
+#include <sched.h>
 #include <unistd.h>
 
 #include "bench.h"
 
 enum { ROUNDS = 5, TRIPS = 20000, JOB_BYTES = 20 };
 
+/* On one core, where a pipe is at its fastest. */
 static double pipe_round_trip_nsec(void)
 {
     int there[2], back[2];
     char byte = 0;
-    if (pipe(there) < 0 || pipe(back) < 0)
-        give_up("no pipes");
+    cpu_set_t all, one = { 0 };
+    CPU_SET(sched_getcpu(), &one);
+    if (pipe(there) < 0 || pipe(back) < 0 || sched_getaffinity(0, sizeof all, &all) < 0 ||
+        sched_setaffinity(0, sizeof one, &one) < 0)
+        give_up("cannot set up the pipes");
     int child = fork();
     usec_t start = clock_usec();
     for (int i = 0; i < TRIPS; i++)
@@ -21,6 +26,7 @@ static double pipe_round_trip_nsec(void)
         _exit(0);
     double nsec = 1000.0 * (double)(clock_usec() - start) / TRIPS;
     reap(child);
+    sched_setaffinity(0, sizeof all, &all);
     for (int end = 0; end < 2; end++) {
         close(there[end]);
         close(back[end]);
@@ -56,7 +62,7 @@ static double tick_nsec(long steps)
 static void time_each(const char *role, long count)
 {
     double *each = NULL, *trips = NULL, *ratios = NULL;
-    long steps = 5000000 / count;
+    long steps = (same(role, "send") ? 5000000 : 1000000) / count;
     int pid = start_load(role, count);
     int64_t before = number_in(ctl("call Ping"), "reply");
     for (int round = 0; round < ROUNDS; round++) {
@@ -80,7 +86,7 @@ static double time_sleepers(long count, double empty_bytes)
     double *ticks = NULL;
     int pid = start_load("sleep", count);
     for (int round = 0; round < ROUNDS; round++)
-        arrput(ticks, tick_nsec(50000));
+        arrput(ticks, tick_nsec(20000));
     if (number_in(ctl("status"), "tasks_and_timers") != count)
         give_up("not all tasks are asleep");
     double bytes =
