@@ -100,9 +100,10 @@ static void fill_blobs(void *context, size_t first, size_t end, unsigned member)
 
 static int make_room(struct image *image, struct error *err)
 {
-    if (image->size <= image->capacity)
+    size_t capacity = round_up(image->size + image->size / 4 + 1, 2 * MIB);
+    /* One large save must not hold its memory for good. */
+    if (image->size <= image->capacity && image->capacity <= 4 * capacity)
         return 0;
-    size_t capacity = round_up(image->size + image->size / 4, 2 * MIB);
     void *data = image->data ? mremap(image->data, image->capacity, capacity, MREMAP_MAYMOVE)
                              : mmap(NULL, capacity, PROT_READ | PROT_WRITE,
                                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -89,6 +89,8 @@ static double time_sleepers(long count, double empty_bytes)
         arrput(ticks, tick_nsec(20000));
     if (number_in(ctl("status"), "tasks_and_timers") != count)
         give_up("not all tasks are asleep");
+    /* The first save holds a copy of them all, until the next. */
+    must("svcctl save && svcctl step && svcctl save");
     double bytes =
         proportional_bytes(pid) + proportional_bytes(number_in(ctl("status main"), "pid"));
     printf("%9ld  %-24s %.0f\n", count, spread(ticks).text,
