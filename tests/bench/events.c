@@ -4,7 +4,7 @@
 
 #include "bench.h"
 
-enum { ROUNDS = 5, TRIPS = 20000, JOB_BYTES = 20 };
+enum { ROUNDS = 5, TRIPS = 20000, LOOKUPS = 10000, JOB_BYTES = 20 };
 
 /* On one core, where a pipe is at its fastest. */
 static double pipe_round_trip_nsec(void)
@@ -62,17 +62,18 @@ static double tick_nsec(long steps)
 static void time_each(const char *role, long count)
 {
     double *each = NULL, *trips = NULL, *ratios = NULL;
-    long steps = (same(role, "send") ? 5000000 : 1000000) / count;
+    long a_tick = same(role, "find") || same(role, "near") ? LOOKUPS : count;
+    long steps = (same(role, "send") ? 5000000 : same(role, "wake") ? 1000000 : 200000) / a_tick;
     int pid = start_load(role, count);
     int64_t before = number_in(ctl("call Ping"), "reply");
     for (int round = 0; round < ROUNDS; round++) {
-        arrput(each, tick_nsec(steps) / (double)count);
+        arrput(each, tick_nsec(steps) / (double)a_tick);
         if (same(role, "send")) {
             arrput(trips, pipe_round_trip_nsec());
             arrput(ratios, arrlast(trips) / arrlast(each));
         }
     }
-    if (number_in(ctl("call Ping"), "reply") - before != ROUNDS * steps * count)
+    if (number_in(ctl("call Ping"), "reply") - before != ROUNDS * steps * a_tick)
         give_up("the total of %s is wrong", role);
     printf("%-6s %9ld  %-22s", role, count, spread(each).text);
     if (trips)
@@ -115,7 +116,7 @@ static void time_svcctl(void)
 void bench_main(void)
 {
     static const char *const roles[] = { "send", "wake", "find", "near" };
-    printf("\n%-6s %9s  %-22s %-24s %s\n", "load", "a tick", "ns each", "pipe round trip, ns",
+    printf("\n%-6s %9s  %-22s %-24s %s\n", "load", "count", "ns each", "pipe round trip, ns",
            "times as fast");
     for (size_t i = 0; i < COUNT(roles); i++)
         for (long count = 10000; count <= 1000000; count *= 10)

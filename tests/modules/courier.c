@@ -3,15 +3,15 @@
  *   send   sends events, which `receive` adds up
  *   sleep  nothing, while that many tasks sleep
  *   wake   runs tasks that sleep for a tick
- *   find   looks up Spots by an index
- *   near   looks them up by a radius */
+ *   find   makes 10,000 lookups among that many Spots, by an index
+ *   near   the same by a radius */
 #include <string.h>
 #include <worldd.h>
 
 WD_FIELDS(WD_WRITE(int32_t, Bell, n), WD_WRITE(int32_t, Spot, team), WD_WRITE(float, Spot, x),
           WD_WRITE(float, Spot, y));
 
-enum { WIDTH = 1000 };
+enum { WIDTH = 1000, LOOKUPS = 10000 };
 
 static const char *role;
 static int64_t count, total;
@@ -74,7 +74,7 @@ void wd_populate(wd *w)
 
 void wd_turn(wd *w)
 {
-    int64_t sends = is("send") ? count : 0, finds = space || is("find") ? count : 0;
+    int64_t sends = is("send") ? count : 0, finds = space || is("find") ? LOOKUPS : 0;
     wd_entity found[16];
     for (int64_t i = 0; i < sends; i++)
         wd_set(w, wd_emit(w, "Bell", 0), Bell, n, 1);
