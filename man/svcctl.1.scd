@@ -127,11 +127,11 @@ All of these but *daemon-reload* take *--units* _dir_, and then need no daemon.
 
 *sql* [*--csv*] [*--state* _dir_] _query_ [_value_...]
 	Save, then run one read-only SQLite statement. Each _value_ is bound to a *?*,
-	as a number if it is a plain decimal. The services' tables are there, and each component is a table with
-	a column _entity_ and one for each field. A resource is a table of one row.
-	Enums read as their names, arrays as JSON text, and a *u64* above 2^63-1 as
-	decimal text. In CSV, text that a spreadsheet would take for a formula gets an
-	apostrophe in front.
+	as a number if it is a plain decimal. The services' tables are there, and each
+	component is a table with a column _entity_ and one for each field. A resource
+	is a table of one row. Enums read as their names, arrays as JSON text, and a
+	*u64* above 2^63-1 as decimal text. In CSV, text that a spreadsheet would take
+	for a formula gets an apostrophe in front.
 
 *schema*
 	The components, resources and prefabs in use.

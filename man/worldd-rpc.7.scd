@@ -29,12 +29,12 @@ in _nsec_.
 	Give {units}, an array as from *list*, once all are settled.
 
 *list*
-	An array with, for each unit: name, state, reason, error, pid, restarts, turns,
-	description, wanted, since, restart_in_usec, waiting, reloading, requires,
-	wants, after, before, turn_nsec, longest_turn_nsec, in_turn_usec, budget,
-	overruns, memory, dropped_lines, lost_events, systems, warnings, awaiting_reload, and the
-	folder, files, loaded_at, held_files and held_at from which svcctl works out
-	newer_on_disk.
+	An array with, for each unit: name, state, reason, error, pid, restarts,
+	turns, description, wanted, since, restart_in_usec, waiting, reloading,
+	requires, wants, after, before, turn_nsec, longest_turn_nsec, in_turn_usec,
+	budget, overruns, memory, dropped_lines, lost_events, systems, warnings,
+	awaiting_reload, and the folder, files, loaded_at, held_files and held_at from
+	which svcctl works out newer_on_disk.
 
 *status* {unit}
 	The same for one unit, with its last log lines in _log_ and its last failures
@@ -53,10 +53,11 @@ in _nsec_.
 # THE WORLD
 
 *status*
-	Gives pid, tick, saved_tick, paused, paused_because, degraded, entities, tasks_and_timers, dead_letters, save_error, saves,
-	last_save_usec, time (in seconds), tick_rate, tick_nsec, slipped_ticks, memory,
-	threads, seed, since, folder, state_folder, version, problems, units, units_up,
-	and the names of units that are failed, waiting_for and flooding.
+	Gives pid, tick, saved_tick, paused, paused_because, degraded, entities,
+	tasks_and_timers, dead_letters, save_error, saves, last_save_usec, time (in
+	seconds), tick_rate, tick_nsec, slipped_ticks, memory, threads, seed, since,
+	folder, state_folder, version, problems, units, units_up, and the names of
+	units that are failed, waiting_for and flooding.
 
 *pause*, *resume*, *save*, *shutdown*
 	Give {tick}.
