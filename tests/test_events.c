@@ -96,7 +96,8 @@ END_TEST
 
 START_TEST(a_handler_gets_the_last_write_of_each_signal)
 {
-    int pid = agent_start("[Config]\nPokes=yes");
+    int pid =
+        agent_start(xasprintf("Budget=%s\n[Config]\nPokes=yes", _i ? "9 iterations" : "infinity"));
     long spot = spawn_spot();
     must("p='svcctl emit Poke --to %ld --name'; $p left n=1 && $p right n=2 && $p left n=3", spot);
     must("svcctl step 3");
@@ -245,7 +246,7 @@ void add_tests(TCase *tests)
                    an_event_and_an_hourly_timer_take_effect_once_through_crashes_reloads_and_kills);
     tcase_add_test(tests, timers_that_are_due_together_fire_as_they_were_set);
     tcase_add_test(tests, a_timer_ends_when_cancelled_or_with_its_target);
-    tcase_add_test(tests, a_handler_gets_the_last_write_of_each_signal);
+    tcase_add_loop_test(tests, a_handler_gets_the_last_write_of_each_signal, 0, 2);
     tcase_add_test(tests, a_poison_event_becomes_a_dead_letter_and_the_rest_are_handled);
     tcase_add_test(tests, an_event_whose_handler_writes_a_wrong_value_is_found_among_the_rest);
     tcase_add_test(tests, a_poison_signal_is_buried_though_it_is_written_again_and_again);

@@ -117,8 +117,26 @@ START_TEST(the_swarm_keeps_the_baselines_sums_through_kills)
 }
 END_TEST
 
+START_TEST(crops_are_planted_on_call_and_flattened_by_a_storm)
+{
+    must("svcctl init w");
+    int pid = world_start("--paused");
+    ASSERT_FAILS(1, "outside the valley", "svcctl call Plant x=-1");
+    int64_t plant = number_in(ctl("call Plant kind=barley x=10 y=20"), "reply");
+    must("svcctl set %ld Crop.growth=0.8 && svcctl call WeatherChanged sky=rain &&"
+         "svcctl call WeatherChanged sky=storm",
+         plant);
+    ck_assert_int_eq(query_number("SELECT CAST(round(growth * 100) AS INT) FROM Crop "
+                                  "WHERE entity = %ld AND kind = 'barley'",
+                                  plant),
+                     72);
+    world_stop(pid);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, crops_are_planted_on_call_and_flattened_by_a_storm);
     tcase_add_test(tests, weather_stops_and_starts_while_the_tick_goes_on);
     tcase_add_test(tests, the_same_seed_gives_the_same_village);
     tcase_add_test(tests, fronts_move_seasons_turn_and_crops_need_rain);

@@ -67,6 +67,22 @@ START_TEST(change_queries_see_each_change_once_even_from_while_the_service_was_d
 }
 END_TEST
 
+START_TEST(a_pass_over_changes_cannot_be_resumed)
+{
+    must("cat \"$SOURCE/tests/modules/events.schema\" >w/events.schema");
+    put("w/eye.service", "[Service]\nModule=eye.so\nAutoStart=yes\nRestart=no\n");
+    put("w/eye.c", "%s",
+        "#include <worldd.h>\n"
+        "WD_PASS(added, WD_ADDED(Spot)) { wd_log(w, \"%d\", rows.count); }\n"
+        "void wd_turn(wd *w) { wd_resume(w, &added); }\n");
+    build_module("eye");
+    int pid = world_start("--paused");
+    must("svcctl step");
+    ASSERT_HAS(unit_error("eye"), "eye.c:2: a change lasts one turn");
+    world_stop(pid);
+}
+END_TEST
+
 START_TEST(the_manuals_inn_runs)
 {
     must("awk '/^```$/ { to = \"\" } to { print >to } /^```c$/ { to = \"w/inn.c\" }"
@@ -91,5 +107,6 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, lookups_match_a_scan_through_failed_turns_and_commands, 0, 3);
     tcase_add_test(tests, change_queries_see_each_change_once_even_from_while_the_service_was_down);
+    tcase_add_test(tests, a_pass_over_changes_cannot_be_resumed);
     tcase_add_test(tests, the_manuals_inn_runs);
 }

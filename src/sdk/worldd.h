@@ -195,7 +195,7 @@ typedef void wd_handler(wd *w, const wd_event *event);
  * while it is down. One that fails the turn twice becomes a dead letter. Provision only.
  *
  * Of the signals to one entity under one name, a turn gets only the last, and none if the entity is
- * dead. */
+ * dead. Under a Budget=, that holds among the next 16,384 of a type. */
 WD_API void wd_on(wd *w, const char *type, wd_handler *handler);
 /* Sends an event with its default values. Later stages get it in this tick, and the rest in the
  * next. Returns an id on which its fields can be set until the turn ends. Turns only, as all that

@@ -4,12 +4,14 @@
 
 /* Subjects between two looks at the clock. */
 enum { CLOCK_STRIDE = 32 };
+/* A turn with a budget takes little of a backlog, so it looks only this far for later writes. */
+enum { COLLAPSE_WINDOW = 16384 };
 
 struct source {
     const struct component *type;
     uint64_t position, end, sequence;
-    bool *superseded; /* For a signal: from `position` on, those that a later write hides. */
-    uint64_t first;
+    bool *superseded; /* For a signal: of `window` from `first`, those that a later one hides. */
+    uint64_t first, window;
 };
 
 struct reactor *reactor_new(void)
@@ -50,8 +52,11 @@ static const char *signal_name(const wd *w, const struct component *type, uint64
 static void collapse(const wd *w, struct source *source)
 {
     const struct component *type = source->type;
-    size_t count = source->end - source->position,
-           size = (size_t)4 << (63 - __builtin_clzll(count));
+    bool budgeted =
+        w->order.budget_time != USEC_INFINITY || w->order.budget_iterations != UINT64_MAX;
+    size_t count = source->window =
+        MIN(source->end - source->first, budgeted ? COLLAPSE_WINDOW : NEVER);
+    size_t size = (size_t)4 << (63 - __builtin_clzll(count));
     SCOPED(memory) uint32_t *seen = xcalloc(size, sizeof *seen);
     source->superseded = xcalloc(count, sizeof *source->superseded);
     for (size_t i = count; i--;) {
@@ -83,12 +88,9 @@ static struct source *open_sources(const wd *w)
         const struct component *type = w->schema.components[id];
         if (!is_queue(type) || id == BUILTIN_CHANGE)
             continue;
-        struct source source = { type,
-                                 queue_seek(&w->world, type, w->progress.cursor),
-                                 queue_of(&w->world, type)->tail,
-                                 0,
-                                 NULL,
-                                 0 };
+        struct source source = { .type = type,
+                                 .position = queue_seek(&w->world, type, w->progress.cursor),
+                                 .end = queue_of(&w->world, type)->tail };
         source.first = source.position;
         peek(w, &source);
         if (source.sequence == NEVER)
@@ -112,9 +114,10 @@ void put_down(wd *w)
 /* A write that failed the last turn gets its second try, or a stream of them would never end. */
 static bool is_obsolete(const wd *w, const struct source *source, entity_t target)
 {
-    return source->superseded && ((source->superseded[source->position - source->first] &&
-                                   source->sequence != w->order.suspect) ||
-                                  !draft_alive(w->draft, target));
+    uint64_t at = source->position - source->first;
+    bool hidden =
+        at < source->window && source->superseded[at] && source->sequence != w->order.suspect;
+    return hidden || (source->superseded && !draft_alive(w->draft, target));
 }
 
 static void deliver(wd *w, const struct source *source)
