@@ -23,10 +23,10 @@ libecs_a_SOURCES = \
 	src/ecs/apply.c src/ecs/arena.c src/ecs/arena.h src/ecs/changes.h src/ecs/draft.c \
 	src/ecs/draft.h src/ecs/draft_private.h src/ecs/editor.c src/ecs/editor.h src/ecs/image.c \
 	src/ecs/image.h src/ecs/lookup.c src/ecs/lookup.h src/ecs/mask.c src/ecs/mask.h \
-	src/ecs/patch.c src/ecs/queue.c src/ecs/queue.h src/ecs/rows.c src/ecs/rows.h \
-	src/ecs/shelf.c src/ecs/shelf.h src/ecs/shelve.c src/ecs/slots.c src/ecs/validate.c \
-	src/ecs/watch.c src/ecs/watch.h src/ecs/world.c src/ecs/world.h src/turn/protocol.c \
-	src/turn/protocol.h
+	src/ecs/patch.c src/ecs/queue.c src/ecs/queue.h src/ecs/relay.c src/ecs/relay.h \
+	src/ecs/rows.c src/ecs/rows.h src/ecs/shelf.c src/ecs/shelf.h src/ecs/shelve.c \
+	src/ecs/slots.c src/ecs/validate.c src/ecs/watch.c src/ecs/watch.h src/ecs/world.c \
+	src/ecs/world.h src/turn/protocol.c src/turn/protocol.h
 libserver_a_SOURCES = \
 	src/service/events.c src/service/lifecycle.h src/service/machine.h src/service/reconcile.c \
 	src/service/report.c src/service/stages.c src/service/stages.h src/store/blocks.c \

@@ -4,6 +4,8 @@
 
 #include "base/file.h"
 #include "ecs/editor.h"
+#include "ecs/relay.h"
+#include "ecs/rows.h"
 #include "store/store.h"
 #include "suite.h"
 
@@ -196,33 +198,48 @@ static void change_one(struct writer *writer, struct model *m, uint64_t operatio
     check_entity(m, writer->draft);
 }
 
-/* Adds 1 to a field of every row, block by block, as a system does. */
+/* Adds 1 to a field in the first rows of each block, as a system does. */
 static void sweep(struct writer *writer, unsigned kind, unsigned field)
 {
     const struct component *component = schema.components[kind];
     const struct field *f = &component->fields[field];
+    uint32_t end = (uint32_t)roll(BLOCK_ROWS + 1);
     for (uint32_t block = 1; block < draft_block_end(writer->draft); block++) {
         struct mask spare;
         const struct mask *rows = draft_rows(writer->draft, component, block, &spare);
         if (mask_empty(rows))
             continue;
         HOLDS(draft_block_word(writer->draft, component, block / 64) >> block % 64 & 1);
-        char *chunk = draft_edit_chunk(writer->draft, component, block, rows, (uint64_t)1 << field);
-        struct shelving shelving = draft_shelve(writer->draft, component, block);
-        EACH_BIT (row, rows->words, BLOCK_ROWS)
-            ((uint8_t *)chunk)[field_offset(f, row)]++;
-        if (shelving.to)
-            memcpy(shelving.to, chunk + shelving.offset, shelving.size);
-        shelved_chunks += shelving.to != NULL;
+        struct chunk_view view;
+        struct block_sweep request = { component, rows, (uint64_t)1 << field,
+                                       roll(4) ? FILL_BY_RELAY : (enum filling)roll(2) };
+        HOLDS(draft_sweep(writer->draft, &request, &(uint16_t){ (uint16_t)block }, 1, &view, 1));
+        _Alignas(CACHE_LINE) static char stop[BLOCK_ROWS * 128];
+        struct relay relay = { view.published + f->column,
+                               view.chunk + f->column,
+                               stop,
+                               view.lags ? view.lags + f->column / CACHE_LINE : NULL,
+                               stop,
+                               (size_t)f->size * BLOCK_ROWS };
+        if (view.unfilled && !view.lags)
+            memcpy(relay.to, relay.from, relay.size);
+        relays_load(&relay, !!view.lags, 0);
+        EACH_BIT (row, rows->words, end)
+            ((uint8_t *)(view.lags ? stop : relay.to))[(size_t)row * f->size]++;
+        relays_store(&relay, !!view.lags, 0, &(struct lookahead){ .pieces = 1 });
+        shelved_chunks += view.unfilled;
     }
+    memory_fence();
     for (size_t i = 0; i < writer->view.count; i++)
-        writer->view.of[i].values[kind][field]++;
+        writer->view.of[i].values[kind][field] += entity_row(writer->view.of[i].id) < end;
 }
 
 static void take_turn(struct writer *writer)
 {
     writer->view = truth;
     draft_begin(writer->draft, &writer->rights, writer->stamp = ++stamp);
+    if (!roll(4))
+        draft_release_idle(writer->draft);
     HOLDS(draft_unlock_bank(writer->draft, writer->rights.bank));
     for (uint64_t bursts = roll(4); bursts; bursts--) {
         /* A long run of one operation empties and fills whole blocks. */

@@ -4,12 +4,16 @@
 #include <sched.h>
 
 #include "base/bell.h"
+#include "base/clock.h"
 
 enum { OPEN = 1 << 30 };
+/* Taking over work moves its data to another cache, and back next time, so a member that is done
+ * gives those that are at work this long to finish. */
+#define PATIENCE_NSEC (40 * NSEC_PER_USEC)
 
 struct member {
     _Alignas(64) _Atomic size_t next;
-    size_t end;
+    size_t start, end;
     struct team *team;
     pthread_t thread;
 };
@@ -31,8 +35,14 @@ struct team {
 
 static void work(struct team *team, unsigned self)
 {
+    uint64_t patient_until = 0;
     for (unsigned i = 0; i < team->size; i++) {
         struct member *share = &team->members[(self + i) % team->size];
+        if (i == 1)
+            patient_until = clock_nsec() + PATIENCE_NSEC;
+        for (size_t next; i && (next = share->next) > share->start && next < share->end &&
+                          clock_nsec() < patient_until;)
+            continue;
         for (size_t first; (first = atomic_fetch_add(&share->next, team->grain)) < share->end;)
             team->job(team->context, first, MIN(first + team->grain, share->end), self);
     }
@@ -120,7 +130,7 @@ void team_run(struct team *team, team_job *job, void *context, size_t count, siz
     team->context = context;
     team->grain = grain;
     for (unsigned i = 0; i < team->size; i++) {
-        team->members[i].next = count * i / team->size;
+        team->members[i].next = team->members[i].start = count * i / team->size;
         team->members[i].end = count * (i + 1) / team->size;
     }
     team->gate = OPEN;

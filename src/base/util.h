@@ -18,6 +18,8 @@
 #define PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define NEVER_NULL __attribute__((returns_nonnull))
 
+enum { CACHE_LINE = 64 };
+
 #define KIB ((uint64_t)1 << 10)
 #define MIB ((uint64_t)1 << 20)
 

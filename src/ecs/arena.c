@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-enum { LINE = 64, PAGE = 4096 };
+enum { PAGE = 4096 };
 
 /* An arena smaller than this makes do with small pages. */
 #define SMALL_ARENA (HUGE_PAGE / 4)
@@ -56,7 +56,7 @@ static int map(struct arena *arena, int fd, uint64_t size, int access, struct er
 
 int arena_create(struct arena *arena, int fd, uint64_t limit, uint64_t spare, struct error *err)
 {
-    *arena = (struct arena){ .fd = fd, .limit = limit, .next = LINE, .stop = limit };
+    *arena = (struct arena){ .fd = fd, .limit = limit, .next = CACHE_LINE, .stop = limit };
     return map(arena, fd, limit + spare, PROT_READ | PROT_WRITE, err);
 }
 
@@ -94,7 +94,7 @@ void arena_close(struct arena *arena)
 /* Sparse places take whole pages, so that freeing one returns all of its memory. */
 static uint64_t alignment(bool sparse)
 {
-    return sparse ? PAGE : LINE;
+    return sparse ? PAGE : CACHE_LINE;
 }
 
 static struct free_list *free_list(struct arena *arena, uint64_t size, bool sparse)
@@ -164,7 +164,8 @@ static bool recycle(struct arena *arena, uint64_t size)
     arena->stop = MIN(end, arena->limit);
     EACH (list, arena->free_lists)
         for (ptrdiff_t i = arrlen(list->offsets) - 1; i >= 0; i--)
-            if (list->offsets[i] < end && list->offsets[i] + list->size / LINE * LINE > start)
+            if (list->offsets[i] < end &&
+                list->offsets[i] + list->size / CACHE_LINE * CACHE_LINE > start)
                 arrdelswap(list->offsets, i);
     return true;
 }

@@ -6,6 +6,7 @@ struct draft *draft_new(const struct world *w, struct arena *arena)
     struct draft *d = xcalloc(1, sizeof *d);
     d->world = w;
     d->arena = arena;
+    d->turn = 1;
     pthread_mutex_init(&d->arena_lock, NULL);
     return d;
 }
@@ -16,8 +17,10 @@ void draft_free(struct draft *d)
         return;
     draft_reset_slots(d);
     for (size_t id = 0; id < COMPONENTS_MAX; id++) {
-        for (uint32_t block = 0; d->tables[id] && block < d->capacity; block++)
+        for (uint32_t block = 0; d->tables[id] && block < d->capacity; block++) {
             free(d->tables[id]->patches[block].rows);
+            free(d->tables[id]->patches[block].lags);
+        }
         if (d->tables[id])
             free(d->tables[id]->patches);
         free(d->tables[id]);
@@ -49,7 +52,7 @@ void draft_reach(struct draft *d, uint32_t block_end)
     d->capacity = capacity;
 }
 
-/* The first block from `from` on with an open patch, or block_end. */
+/* The first block from `from` on with an unsettled patch, or block_end. */
 static uint32_t next_touched(const struct draft *d, uint32_t from)
 {
     const bool *found =
@@ -72,11 +75,7 @@ static void find_changed(struct draft *d)
 static void close_patches(struct draft *d)
 {
     find_changed(d);
-    EACH_TOUCHED (block, d) {
-        EACH (id, d->changed)
-            d->tables[*id]->patches[block].open = false;
-        d->touched[block] = false;
-    }
+    memset(d->touched, false, d->block_end);
     EACH (id, d->changed) {
         memset(d->tables[*id]->reshaped.words, 0, round_up(d->block_end, 64) / 8);
         d->tables[*id]->any_open = false;
@@ -84,22 +83,50 @@ static void close_patches(struct draft *d)
     draft_reset_slots(d);
 }
 
-/* Frees the copies of blocks that the world no longer has. */
+static void release_chunk(struct draft *d, struct patch *patch, const struct component *component)
+{
+    if (patch->chunk) {
+        arena_free(d->arena, patch->chunk, component_chunk_size(component),
+                   component_sparse(component));
+        d->copies_size -= component_chunk_size(component);
+    }
+    free(TAKE(patch->rows));
+    patch->chunk = 0;
+    patch->cached = false;
+}
+
+/* Forgets the blocks that the world no longer has. */
 static void release_patches(struct draft *d)
 {
     EACH (id, d->writable) {
         const struct component *component = d->world->schema->components[*id];
         struct patch *patches = d->tables[*id]->patches;
         for (uint32_t block = 0; block < d->block_end; block++) {
-            if (!patches[block].chunk || world_block(d->world, component, block))
+            if (!patches[block].values || world_block(d->world, component, block))
                 continue;
-            arena_free(d->arena, patches[block].chunk, component_chunk_size(component),
-                       component_sparse(component));
-            free(patches[block].rows);
+            release_chunk(d, &patches[block], component);
+            free(patches[block].lags);
             patches[block] = (struct patch){ 0 };
         }
     }
     d->releases = d->world->index->releases;
+}
+
+void draft_release_idle(struct draft *d)
+{
+    EACH (id, d->writable) {
+        struct patch *patches = d->tables[*id]->patches;
+        for (struct patch *patch = patches; patch < patches + d->block_end; patch++) {
+            if (patch->chunk && !patch->wanted)
+                release_chunk(d, patch, d->world->schema->components[*id]);
+            patch->wanted = false;
+        }
+    }
+}
+
+uint64_t draft_copies_size(const struct draft *d)
+{
+    return d->copies_size;
 }
 
 void draft_add_table(struct draft *d, unsigned id)
@@ -126,7 +153,7 @@ void draft_keep_journal(struct draft *d, const struct component *component)
     component_set_add(&d->journaled, component->id);
     d->journaling = true;
     for (uint32_t block = 0; late && block < d->block_end; block++)
-        if (d->touched[block] || d->slots[block])
+        if (patch_open(d, draft_patch(d, component, block)) || d->slots[block])
             draft_note(d, component, block * BLOCK_ROWS, BLOCK_ROWS);
 }
 
@@ -153,10 +180,11 @@ void draft_begin(struct draft *d, const struct rights *rights, uint64_t stamp)
     /* Freed patches leave gaps on the shelf, which matter once it is full. */
     d->shelf_gaps |= released;
     bool afresh = rights->bank.epoch != d->rights.bank.epoch ||
-                  (d->shelf_gaps && d->shelf_wanted > d->shelf_filled && d->shelf_next);
+                  (d->shelf_gaps && d->tally.wanted > d->tally.filled && d->shelf_next);
     d->shelf_gaps &= !afresh;
     d->rights = *rights;
     d->stamp = stamp;
+    d->turn++;
     d->starved = false;
     draft_reach(d, d->world->index->block_end);
     if (released)
@@ -198,51 +226,28 @@ static void list_slots(struct draft *d)
     }
 }
 
-static bool on_own_shelf(const struct draft *d, const struct block *b)
-{
-    return b && b->shelf && b->shelf == d->rights.bank.shelf;
-}
-
-/* Notes what the patch's chunks will hold once the transaction is applied. Returns whether it has
- * shelved a chunk that is on the shelf already. */
-static bool settle_patch(struct draft *d, const struct component *component, uint32_t block,
-                         uint32_t *listed)
+static void seal_patch(struct draft *d, const struct component *component, uint32_t block)
 {
     struct patch *patch = draft_patch(d, component, block);
-    if (!patch->open)
-        return false;
-    const struct block *b = world_block(d->world, component, block);
-    bool written = !mask_empty(patch_written(patch));
-    if (patch->whole)
-        patch->synced = written ? d->stamp : b ? block_values_stamp(d->world, b) : 0;
+    if (!patch_open(d, patch))
+        return;
     /* As the daemon does, so that the copy stays equal to what is published. */
     EACH_FIELD (f, component, patch->fields & component->checked_fields)
         EACH_RUN (first, end, f->type == TYPE_STRING ? patch_written(patch) : &mask_none)
-            field_tidy_strings(f, d->arena->base + patch->chunk + field_offset(f, first),
+            field_tidy_strings(f, d->arena->base + patch->values + field_offset(f, first),
                                end - first);
-    patch->stale[0] |= patch->fields;
-    patch->stale[1] |= patch->fields;
-    patch->shelved &= written;
-    d->shelf_wanted += patch->shelvable ? component->chunk_size : 0;
-    patch->implied = patch->shelved && !patch->reshaped && !component->checked_fields &&
-                     on_own_shelf(d, b) && b->chunk == patch_shelf_offset(patch);
-    *listed += !patch->implied;
-    if (!patch->shelved)
-        return false;
-    patch->stale[draft_bank_side(d)] = 0;
-    d->shelf_filled += component->chunk_size;
-    return on_own_shelf(d, b);
+    patch_settle(d, patch, component, world_block(d->world, component, block), &d->tally);
 }
 
 static void list_patch(struct draft *d, const struct component *component, uint32_t block,
                        enum flip flip)
 {
     const struct patch *patch = draft_patch(d, component, block);
-    if (!patch->open || (flip == FLIP_ALL && patch->implied))
+    if (!patch_open(d, patch) || (flip == FLIP_ALL && patch->implied))
         return;
     struct change change = { .component = (uint16_t)component->id, .block = (uint16_t)block };
     change.written = list_mask(d, patch_written(patch));
-    if (change.written == MASK_NONE && !patch->reshaped)
+    if (change.written == MASK_NONE && !patch->reshaped && !patch->shelved)
         return;
     change.present = list_mask(d, draft_present(d, patch, component, block));
     change.fields = patch->fields;
@@ -254,17 +259,16 @@ static void list_patch(struct draft *d, const struct component *component, uint3
 static enum flip list_patches(struct draft *d)
 {
     struct component *const *components = d->world->schema->components;
-    uint32_t renewed = 0, listed = 0;
     find_changed(d);
     EACH_TOUCHED (block, d)
         EACH (id, d->changed)
-            renewed += settle_patch(d, components[*id], block, &listed);
-    enum flip flip = !d->shelf_filled ? FLIP_NONE
-                     : renewed == d->world->index->shelves[d->rights.bank.shelf].chunks
+            seal_patch(d, components[*id], block);
+    enum flip flip = !d->tally.filled ? FLIP_NONE
+                     : d->tally.renewed == d->world->index->shelves[d->rights.bank.shelf].chunks
                          ? FLIP_ALL
                          : FLIP_LISTED;
-    if (flip == FLIP_ALL && !listed)
-        return flip;
+    if (flip == FLIP_LISTED)
+        memset(d->touched, true, d->block_end);
     EACH_TOUCHED (block, d)
         EACH (id, d->changed)
             list_patch(d, components[*id], block, flip);
@@ -300,7 +304,7 @@ int draft_seal(struct draft *d, struct change_place *place, struct error *err)
     ARRAY_CLEAR(d->masks);
     list_slots(d);
     *place = (struct change_place){ .flip = list_patches(d) };
-    place->shelf_wanted = d->shelf_wanted;
+    place->shelf_wanted = d->tally.wanted;
     if (d->starved || !store_list(d, place))
         return error_set(err, -ENOMEM, "no memory for its changes; raise MemoryMax= in world.conf");
     return 0;

@@ -23,6 +23,11 @@ int draft_seal(struct draft *d, struct change_place *place, struct error *err) M
 /* Whether an operation has failed for lack of memory. */
 bool draft_starved(const struct draft *d);
 
+/* Frees the copies that no transaction has used since the last call. Call it right after
+ * draft_begin. */
+void draft_release_idle(struct draft *d);
+uint64_t draft_copies_size(const struct draft *d);
+
 uint64_t draft_stamp(const struct draft *d);
 
 /* The journal says which rows of chosen components this transaction has touched, for lookups. */
@@ -91,19 +96,32 @@ bool draft_row_written(const struct draft *d, const struct component *component,
 /* As draft_chunk, for writing `fields` of `rows`, which must have the component. */
 char *draft_edit_chunk(struct draft *d, const struct component *component, uint32_t block,
                        const struct mask *rows, uint64_t fields);
-/* Call this after draft_edit_chunk. Unless `to` is NULL, the caller must copy `size` bytes from
- * `offset` in the chunk to there once it has written its values. It is NULL unless the granted bank
- * is unlocked. */
-struct shelving {
-    char *to;
-    uint32_t offset, size;
+
+/* The same for row-local systems, a run of blocks at a time. */
+struct block_sweep {
+    const struct component *component;
+    const struct mask *rows;
+    uint64_t fields; /* Those that it writes, if any. */
+    /* Whether the caller offers to bring those into the bank itself, just as it needs them. */
+    enum filling { FILL_NEVER, FILL_BY_COPY, FILL_BY_RELAY } filling;
 };
 
-struct shelving draft_shelve(struct draft *d, const struct component *component, uint32_t block);
+struct chunk_view {
+    char *chunk;
+    const char *published; /* As draft_unchanged_chunk. */
+    uint64_t changed;
+    bool unfilled; /* The offer is taken: `chunk` lacks the written fields. */
+    bool *lags; /* If it is taken for a relay (relay.h): those of the whole chunk. */
+};
+
+/* Fills every `stride`th of `views`. Returns false for lack of memory. */
+bool draft_sweep(struct draft *d, const struct block_sweep *sweep, const uint16_t *blocks,
+                 size_t count, struct chunk_view *views, size_t stride);
+
+/* Prefetches what draft_sweep needs for a block, which may not exist. */
+void draft_prefetch(const struct draft *d, const struct component *component, uint32_t block);
+
 /* Makes `bank`, which may be none, the only writable part of the published world. Returns false if
  * that fails. It is mapped behind the draft's arena, which needs DRAFT_SPARE addresses for that. */
 #define DRAFT_SPARE(limit) ((limit) / 4 + HUGE_PAGE)
 bool draft_unlock_bank(struct draft *d, struct bank_grant bank);
-/* Where the block's values probably are, for prefetching only. */
-const char *draft_chunk_hint(const struct draft *d, const struct component *component,
-                             uint32_t block, bool writing);

@@ -6,23 +6,28 @@
 
 #include "ecs/draft.h"
 
-/* For a patch that was changed other than by sweeps. */
-enum { EDITS_UNKNOWN = UINT8_MAX };
-
 /* One component in one block. Its chunk outlives the transaction, as a cache of the published one.
  */
 struct patch {
     uint64_t chunk;
-    uint64_t synced; /* The published values_stamp that the chunk matches, or 0. */
+    uint64_t values; /* Where this transaction keeps them: `chunk`, or its place in the bank. */
+    uint64_t synced; /* The published values_stamp for which `cached` and `stale` hold, or 0. */
     uint64_t fields;
     struct patch_rows *rows; /* Made when a block is first changed in part. */
     uint64_t stale[2]; /* The fields in which its copy in each bank is out of date. */
+    uint64_t mapped; /* Those for which `lags` says in which lines, on `lagging_side`. */
+    bool *lags;
     uint32_t shelf; /* Its place in both banks; see patch_shelf_offset. */
-    uint8_t edits, last_edits; /* How many sweeps have written to it, and did in its last turn. */
-    bool shelvable, shelved; /* Since the last of those. */
+    uint64_t turn; /* The last that touched it. If that is this one, the patch is open. */
+    bool adjacent; /* The one that touched it before was the turn just before. */
+    bool dense, wants_shelf; /* The last wrote most of it; and so did the one before. */
+    bool lagging_side;
+    bool cached; /* The chunk holds the published values. */
+    bool wanted; /* The chunk was used since draft_release_idle. */
+    bool shelved;
     bool implied; /* A flip of the whole shelf says all that there is to say of it. */
-    bool open; /* Changed in this transaction; the members below count only then. */
-    bool whole; /* The chunk holds every present row, not only the written ones. */
+    bool counted; /* In the tally. This and those below count only while it is open. */
+    bool whole; /* `values` has every present row, not only the written ones. */
     bool reshaped; /* rows->present is in use, as rows were added or removed. */
     enum __attribute__((packed)) { WRITTEN_NONE, WRITTEN_SOME, WRITTEN_ALL } written;
 };
@@ -51,15 +56,21 @@ struct spawn_cursor {
     struct mask vacant;
 };
 
+struct tally {
+    uint64_t wanted, filled; /* Bytes of the shelf. */
+    uint64_t renewed; /* Chunks that were shelved and are on the shelf already. */
+};
+
 struct draft {
     const struct world *world;
     struct arena *arena;
     pthread_mutex_t arena_lock;
     _Atomic bool starved;
     struct rights rights;
-    uint64_t stamp, releases;
+    uint64_t stamp, releases, copies_size;
+    uint64_t turn; /* Counts transactions. */
     uint32_t block_end, capacity;
-    bool touched[BLOCKS]; /* Blocks with an open patch. */
+    bool touched[BLOCKS]; /* Blocks with an unsettled patch. */
 
     uint16_t *writable, *changed; /* The ids that have a table, and those with open patches. */
     struct patch_table *tables[COMPONENTS_MAX];
@@ -71,7 +82,10 @@ struct draft {
 
     struct bank_grant unlocked;
     bool shelf_gaps;
-    uint64_t shelf_next, shelf_wanted, shelf_filled;
+    uint64_t shelf_next;
+    char apart[CACHE_LINE]; /* Threads write the tally while they read the rest. */
+    struct tally tally;
+    char also_apart[CACHE_LINE];
 
     struct component_set journaled;
     bool journaling;
@@ -86,6 +100,15 @@ void draft_reset_slots(struct draft *d);
 void draft_add_table(struct draft *d, unsigned id);
 /* With `afresh`, patches lose their places on the shelf. */
 void draft_begin_shelving(struct draft *d, bool afresh);
+/* Puts a patch that is being opened in the bank, if this turn is likely to write most of it.
+ * `sweep` may be NULL. */
+bool patch_shelve(struct draft *d, struct patch *patch, const struct component *component,
+                  const struct block *b, const struct block_sweep *sweep);
+/* Notes what the patch's copies will hold once the transaction is applied, and adds to `tally`. A
+ * patch that changes again after that is unsettled. */
+void patch_settle(struct draft *d, struct patch *patch, const struct component *component,
+                  const struct block *b, struct tally *tally);
+void draft_add_tally(struct draft *d, const struct tally *tally);
 /* Makes room for the blocks before `block_end`. Patches may move. */
 void draft_reach(struct draft *d, uint32_t block_end);
 
@@ -96,14 +119,26 @@ static inline struct patch *draft_patch(const struct draft *d, const struct comp
     return table && block < d->capacity ? &table->patches[block] : NULL;
 }
 
-static inline uint64_t patch_shelf_offset(const struct patch *patch)
+static inline bool patch_open(const struct draft *d, const struct patch *patch)
 {
-    return (uint64_t)patch->shelf * 64;
+    return patch && patch->turn == d->turn;
 }
 
-static inline unsigned draft_bank_side(const struct draft *d)
+static inline uint64_t patch_shelf_offset(const struct patch *patch)
 {
-    return d->rights.bank.offset > d->rights.bank.other;
+    return (uint64_t)patch->shelf * CACHE_LINE;
+}
+
+static inline void patch_forget_banks(struct patch *patch)
+{
+    patch->stale[0] = patch->stale[1] = UINT64_MAX;
+    patch->mapped = 0;
+}
+
+static inline void chunk_guard(char *chunk, const struct component *component)
+{
+    EACH_FIELD (f, component, draft_guards(component) ? component->all_fields : 0)
+        memcpy(chunk + field_offset(f, BLOCK_ROWS), &(uint64_t){ CANARY }, sizeof(uint64_t));
 }
 
 static inline const struct mask *patch_written(const struct patch *patch)
@@ -117,6 +152,6 @@ static inline const struct mask *patch_written(const struct patch *patch)
 static inline const struct mask *draft_present(const struct draft *d, const struct patch *patch,
                                                const struct component *component, uint32_t block)
 {
-    return patch && patch->open && patch->reshaped ? &patch->rows->present
+    return patch_open(d, patch) && patch->reshaped ? &patch->rows->present
                                                    : world_rows(d->world, component, block);
 }

@@ -10,16 +10,26 @@ static uint64_t new_chunk(struct draft *d, const struct component *component)
     pthread_mutex_lock(&d->arena_lock);
     uint64_t chunk =
         arena_alloc(d->arena, component_chunk_size(component), component_sparse(component));
+    d->copies_size += chunk ? component_chunk_size(component) : 0;
     pthread_mutex_unlock(&d->arena_lock);
-    if (!chunk)
+    if (chunk)
+        chunk_guard(d->arena->base + chunk, component);
+    else
         d->starved = true;
-    EACH_FIELD (f, component, chunk && draft_guards(component) ? component->all_fields : 0)
-        memcpy(d->arena->base + chunk + field_offset(f, BLOCK_ROWS), &(uint64_t){ CANARY },
-               sizeof(uint64_t));
     return chunk;
 }
 
-static struct patch *first_touch(struct draft *d, const struct component *component, uint32_t block)
+static bool take_chunk(struct draft *d, struct patch *patch, const struct component *component)
+{
+    if (!patch->chunk)
+        patch->chunk = new_chunk(d, component);
+    patch->values = patch->chunk;
+    patch->mapped = 0;
+    return patch->wanted = patch->chunk;
+}
+
+static struct patch *first_touch(struct draft *d, const struct component *component, uint32_t block,
+                                 const struct block_sweep *sweep)
 {
     assert((is_private(component) || component_set_has(&d->rights.writes, component->id)) &&
            block < d->capacity);
@@ -27,20 +37,18 @@ static struct patch *first_touch(struct draft *d, const struct component *compon
         draft_add_table(d, component->id);
     struct patch_table *table = d->tables[component->id];
     struct patch *patch = &table->patches[block];
-    /* Another thread may be reading it for draft_chunk_hint. */
-    if (!patch->chunk)
-        __atomic_store_n(&patch->chunk, new_chunk(d, component), __ATOMIC_RELAXED);
-    if (!patch->chunk)
-        return NULL;
     const struct block *b = world_block(d->world, component, block);
-    patch->open = d->touched[block] = true;
-    patch->whole = !b || patch->synced == block_values_stamp(d->world, b);
-    /* Someone else has changed the block, perhaps right in a bank. */
-    if (!b || !patch->whole)
-        patch->stale[0] = patch->stale[1] = UINT64_MAX;
-    patch->last_edits = patch->edits;
-    patch->edits = 0;
-    patch->reshaped = patch->shelvable = patch->shelved = false;
+    /* Someone else may have changed the block, perhaps right in a bank. */
+    bool synced = b && patch->synced == block_values_stamp(d->world, b);
+    if (!synced)
+        patch_forget_banks(patch);
+    patch->shelved = patch_shelve(d, patch, component, b, sweep);
+    if (!patch->shelved && !take_chunk(d, patch, component))
+        return NULL;
+    patch->adjacent = patch->turn + 1 == d->turn;
+    patch->turn = d->turn;
+    patch->whole = !b || patch->shelved || (synced && patch->cached);
+    patch->reshaped = patch->counted = false;
     patch->written = WRITTEN_NONE;
     patch->fields = patch->synced = 0;
     if (!__atomic_load_n(&table->any_open, __ATOMIC_RELAXED))
@@ -52,7 +60,8 @@ static inline struct patch *open_patch(struct draft *d, const struct component *
                                        uint32_t block)
 {
     struct patch *patch = draft_patch(d, component, block);
-    return patch && patch->open ? patch : first_touch(d, component, block);
+    d->touched[block] = true;
+    return patch_open(d, patch) ? patch : first_touch(d, component, block, NULL);
 }
 
 static inline bool row_written(const struct patch *patch, uint32_t row)
@@ -60,11 +69,10 @@ static inline bool row_written(const struct patch *patch, uint32_t row)
     return bit_get(patch_written(patch)->words, row);
 }
 
-static inline void count_edit(struct patch *patch, uint64_t fields, bool sweep)
+static inline void count_edit(struct patch *patch, uint64_t fields)
 {
     patch->fields |= fields;
-    patch->edits = sweep && patch->edits != EDITS_UNKNOWN ? patch->edits + 1 : EDITS_UNKNOWN;
-    patch->shelvable = patch->shelved = false;
+    patch->mapped &= ~fields;
 }
 
 static inline void note_row(struct draft *d, const struct component *component, entity_t e)
@@ -117,10 +125,10 @@ static char *add_row(struct draft *d, entity_t e, const struct component *compon
     struct patch *patch = open_patch(d, component, block);
     if (!patch)
         return NULL;
-    char *chunk = d->arena->base + patch->chunk;
+    char *chunk = d->arena->base + patch->values;
     bit_put(edit_present(d, patch, component, block)->words, row, true);
     bit_put(edit_written(patch)->words, row, true);
-    count_edit(patch, component->all_fields, false);
+    count_edit(patch, component->all_fields);
     note_row(d, component, e);
     EACH (f, component->fields)
         value_copy(chunk + field_offset(f, row), f->initial, f->size);
@@ -175,8 +183,8 @@ const void *draft_read(const struct draft *d, entity_t e, const struct component
         return NULL;
     uint32_t block = entity_block(e), row = entity_row(e);
     const struct patch *patch = draft_patch(d, component, block);
-    bool mine = patch && patch->open && (patch->whole || row_written(patch, row));
-    return (mine ? d->arena->base + patch->chunk : published_chunk(d, component, block)) +
+    bool mine = patch_open(d, patch) && (patch->whole || row_written(patch, row));
+    return (mine ? d->arena->base + patch->values : published_chunk(d, component, block)) +
            field_offset(f, row);
 }
 
@@ -187,7 +195,7 @@ void *draft_write(struct draft *d, entity_t e, const struct component *component
     struct patch *patch = draft_has(d, e, component) ? open_patch(d, component, block) : NULL;
     if (!patch)
         return NULL;
-    char *chunk = d->arena->base + patch->chunk;
+    char *chunk = d->arena->base + patch->values;
     if (!patch->whole && !row_written(patch, row)) {
         const char *published = published_chunk(d, component, block);
         EACH (each, component->fields)
@@ -195,7 +203,7 @@ void *draft_write(struct draft *d, entity_t e, const struct component *component
                        each->size);
     }
     bit_put(edit_written(patch)->words, row, true);
-    count_edit(patch, component_field_bit(component, f), false);
+    count_edit(patch, component_field_bit(component, f));
     /* What private rows are found by is set as they are made. */
     if (!is_private(component))
         note_row(d, component, e);
@@ -229,7 +237,7 @@ const struct mask *draft_rows(const struct draft *d, const struct component *com
 static char *make_whole(struct draft *d, struct patch *patch, const struct component *component,
                         uint32_t block)
 {
-    char *chunk = d->arena->base + patch->chunk;
+    char *chunk = d->arena->base + patch->values;
     if (patch->whole)
         return chunk;
     const char *published = published_chunk(d, component, block);
@@ -244,7 +252,7 @@ static char *make_whole(struct draft *d, struct patch *patch, const struct compo
 const char *draft_chunk(struct draft *d, const struct component *component, uint32_t block)
 {
     struct patch *patch = draft_patch(d, component, block);
-    if (patch && patch->open)
+    if (patch_open(d, patch))
         return make_whole(d, patch, component, block);
     return published_chunk(d, component, block);
 }
@@ -253,7 +261,7 @@ const char *draft_unchanged_chunk(const struct draft *d, const struct component 
                                   uint32_t block, uint64_t *changed)
 {
     const struct patch *patch = draft_patch(d, component, block);
-    *changed = patch && patch->open ? patch->fields : 0;
+    *changed = patch_open(d, patch) ? patch->fields : 0;
     return published_chunk(d, component, block);
 }
 
@@ -261,7 +269,15 @@ bool draft_row_written(const struct draft *d, const struct component *component,
                        uint32_t row)
 {
     const struct patch *patch = draft_patch(d, component, block);
-    return patch && patch->open && row_written(patch, row);
+    return patch_open(d, patch) && row_written(patch, row);
+}
+
+static void mark_rows(struct patch *patch, const struct mask *rows)
+{
+    if (rows == &mask_all)
+        patch->written = WRITTEN_ALL;
+    else
+        mask_or(edit_written(patch), rows);
 }
 
 char *draft_edit_chunk(struct draft *d, const struct component *component, uint32_t block,
@@ -271,19 +287,56 @@ char *draft_edit_chunk(struct draft *d, const struct component *component, uint3
     if (!patch)
         return NULL;
     char *chunk = make_whole(d, patch, component, block);
-    if (fields && rows == &mask_all)
-        patch->written = WRITTEN_ALL;
-    else if (fields)
-        mask_or(edit_written(patch), rows);
     if (fields)
-        count_edit(patch, fields, true);
+        mark_rows(patch, rows);
+    count_edit(patch, fields);
     return chunk;
 }
 
-const char *draft_chunk_hint(const struct draft *d, const struct component *component,
-                             uint32_t block, bool writing)
+/* Settling here, on the thread that has the patch in its cache, leaves nothing for the seal. */
+static bool leave_unfilled(struct draft *d, const struct block_sweep *sweep, uint32_t block,
+                           struct chunk_view *view, struct tally *tally)
 {
-    const struct patch *patch = writing ? draft_patch(d, component, block) : NULL;
-    uint64_t chunk = patch ? __atomic_load_n(&patch->chunk, __ATOMIC_RELAXED) : 0;
-    return chunk ? d->arena->base + chunk : published_chunk(d, component, block);
+    struct patch *patch = draft_patch(d, sweep->component, block);
+    if (sweep->filling == FILL_NEVER || patch_open(d, patch) ||
+        !first_touch(d, sweep->component, block, sweep) || !patch->shelved)
+        return false;
+    const struct block *b = world_block(d->world, sweep->component, block);
+    mark_rows(patch, sweep->rows);
+    patch->fields = sweep->fields;
+    patch_settle(d, patch, sweep->component, b, tally);
+    if (!patch->implied)
+        d->touched[block] = true;
+    *view = (struct chunk_view){ d->arena->base + patch->values, block_chunk(d->world, b),
+                                 sweep->fields, true,
+                                 sweep->filling == FILL_BY_RELAY ? patch->lags : NULL };
+    return true;
+}
+
+bool draft_sweep(struct draft *d, const struct block_sweep *sweep, const uint16_t *blocks,
+                 size_t count, struct chunk_view *views, size_t stride)
+{
+    struct tally tally = { 0 };
+    for (size_t i = 0; i < count; i++) {
+        struct chunk_view *view = &views[i * stride];
+        if (sweep->fields && leave_unfilled(d, sweep, blocks[i], view, &tally))
+            continue;
+        *view = (struct chunk_view){
+            .chunk = sweep->fields ? draft_edit_chunk(d, sweep->component, blocks[i], sweep->rows,
+                                                      sweep->fields)
+                                   : (char *)draft_chunk(d, sweep->component, blocks[i])
+        };
+        view->published = draft_unchanged_chunk(d, sweep->component, blocks[i], &view->changed);
+    }
+    if (tally.filled)
+        draft_add_tally(d, &tally);
+    return !d->starved;
+}
+
+void draft_prefetch(const struct draft *d, const struct component *component, uint32_t block)
+{
+    const char *patch = (const char *)draft_patch(d, component, block);
+    for (size_t at = 0; patch && at < sizeof(struct patch); at += CACHE_LINE)
+        __builtin_prefetch(patch + at);
+    __builtin_prefetch(&d->world->index->tables[component->id].blocks[block % BLOCKS]);
 }

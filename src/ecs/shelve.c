@@ -1,84 +1,145 @@
-/* A draft's side of the shelf (shelf.h): finding swept chunks a place in the open bank. */
+/* A draft's side of the shelf (shelf.h): chunks that are changed in the open bank. */
 #include <sys/mman.h>
 
 #include "ecs/draft_private.h"
 
-static char *window_of(const struct draft *d)
+static uint64_t window_offset(const struct draft *d)
 {
-    return d->arena->base + d->arena->limit + HUGE_PAGE;
+    return d->arena->limit + HUGE_PAGE;
 }
 
+static unsigned open_side(const struct draft *d)
+{
+    return d->rights.bank.offset > d->rights.bank.other;
+}
+
+static void find_place(struct draft *d, struct patch *patch, const struct component *component)
+{
+    /* Place 0 stands for none, so places start one line in. */
+    if (patch->shelf || !patch->wants_shelf ||
+        CACHE_LINE + d->shelf_next + component->chunk_size > d->rights.bank.size)
+        return;
+    patch->shelf = (uint32_t)(d->shelf_next / CACHE_LINE + 1);
+    d->shelf_next += component->chunk_size;
+    patch_forget_banks(patch);
+}
+
+/* Places go block by block, so that a sweep runs straight through the bank. */
 void draft_begin_shelving(struct draft *d, bool afresh)
 {
-    d->shelf_wanted = d->shelf_filled = 0;
-    if (!afresh)
-        return;
-    d->shelf_next = 0;
-    EACH (id, d->writable)
-        for (uint32_t block = 0; block < d->capacity; block++)
-            d->tables[*id]->patches[block].shelf = 0;
+    bool placing = afresh || (d->rights.bank.size && d->tally.wanted > d->tally.filled);
+    d->tally = (struct tally){ 0 };
+    d->shelf_next = afresh ? 0 : d->shelf_next;
+    for (uint32_t block = 0; placing && block < d->block_end; block++) {
+        EACH (id, d->writable) {
+            struct patch *patch = &d->tables[*id]->patches[block];
+            patch->shelf = afresh ? 0 : patch->shelf;
+            find_place(d, patch, d->world->schema->components[*id]);
+        }
+    }
 }
 
 /* Mapping one bank over the other closes the first and opens the second with one TLB flush. */
 bool draft_unlock_bank(struct draft *d, struct bank_grant bank)
 {
     const struct world *w = d->world;
+    char *window = d->arena->base + window_offset(d);
     if (d->unlocked.size == bank.size && d->unlocked.offset == bank.offset)
         return true;
     if (d->unlocked.size > bank.size &&
-        mmap(window_of(d), d->unlocked.size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
-             0) == MAP_FAILED)
+        mmap(window, d->unlocked.size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) ==
+            MAP_FAILED)
         return false;
     d->unlocked = bank;
-    return !bank.size || mmap(window_of(d), bank.size, PROT_READ | PROT_WRITE,
-                              MAP_SHARED | MAP_FIXED | MAP_POPULATE, w->shelves_fd,
-                              (off_t)(bank.offset - w->arena.limit)) != MAP_FAILED;
+    return !bank.size ||
+           mmap(window, bank.size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE,
+                w->shelves_fd, (off_t)(bank.offset - w->arena.limit)) != MAP_FAILED;
+}
+
+/* Marks the lines of `fields` in which the open bank may differ from the published chunk. */
+static void ready_lags(struct patch *patch, const struct component *component, unsigned side,
+                       uint64_t fields)
+{
+    if (!patch->lags)
+        patch->lags = xcalloc(component->chunk_size / CACHE_LINE, sizeof *patch->lags);
+    EACH_FIELD (f, component, fields & ~(patch->lagging_side == side ? patch->mapped : 0))
+        memset(patch->lags + f->column / CACHE_LINE,
+               (patch->stale[side] & component_field_bit(component, f)) != 0,
+               (size_t)f->size * BLOCK_ROWS / CACHE_LINE);
+}
+
+bool patch_shelve(struct draft *d, struct patch *patch, const struct component *component,
+                  const struct block *b, const struct block_sweep *sweep)
+{
+    bool offered = sweep && sweep->filling != FILL_NEVER;
+    bool expected = offered ? patch->dense
+                            : patch->wants_shelf && patch->adjacent && patch->turn + 1 == d->turn;
+    if (!b || !expected || !patch->shelf || !d->unlocked.size ||
+        component_set_has(&d->world->index->watched, component->id))
+        return false;
+
+    unsigned side = open_side(d);
+    patch->values = window_offset(d) + patch_shelf_offset(patch);
+    char *chunk = d->arena->base + patch->values;
+    if (patch->stale[side] == UINT64_MAX)
+        chunk_guard(chunk, component);
+    EACH_FIELD (f, component,
+                patch->stale[side] & component->all_fields & ~(offered ? sweep->fields : 0))
+        memcpy(chunk + f->column, block_chunk(d->world, b) + f->column,
+               (size_t)f->size * BLOCK_ROWS);
+
+    uint64_t mapped = offered && sweep->filling == FILL_BY_RELAY ? sweep->fields : 0;
+    if (mapped)
+        ready_lags(patch, component, side, mapped);
+    /* Strings are tidied after the lines were compared. */
+    patch->mapped = mapped & ~patch->stale[!side] & ~component->checked_fields;
+    patch->lagging_side = !side;
+    return true;
 }
 
 /* A chunk that is mostly constant would take two more copies of itself for little gain. */
-static bool worth_shelving(const struct patch *patch, const struct component *component)
+static bool mostly_written(const struct patch *patch, const struct component *component)
 {
     uint32_t written = 0;
     EACH_FIELD (f, component, patch->fields)
         written += f->size;
-    return written * 4 >= component->row_size && !component_sparse(component);
+    return draft_guards(component) && written * 4 >= component->row_size &&
+           (patch->written == WRITTEN_ALL || mask_count(patch_written(patch)) > BLOCK_ROWS / 2);
 }
 
-static bool find_place(struct draft *d, struct patch *patch, const struct component *component)
+static void count_patch(const struct draft *d, struct patch *patch,
+                        const struct component *component, bool renewed, struct tally *tally)
 {
-    if (!patch->shelf) {
-        /* Place 0 stands for none, so places start one line in. */
-        if (__atomic_load_n(&d->shelf_next, __ATOMIC_RELAXED) + component->chunk_size >
-            d->rights.bank.size)
-            return false;
-        patch->shelf =
-            (uint32_t)(__atomic_fetch_add(&d->shelf_next, component->chunk_size, __ATOMIC_RELAXED) /
-                           64 +
-                       1);
-        patch->stale[0] = patch->stale[1] = UINT64_MAX;
-    }
-    return patch_shelf_offset(patch) + component->chunk_size <= d->rights.bank.size;
+    bool dense = patch->fields && mostly_written(patch, component) &&
+                 !component_set_has(&d->world->index->watched, component->id);
+    patch->wants_shelf = dense && patch->dense;
+    patch->dense = dense;
+    patch->counted = true;
+    tally->wanted += patch->wants_shelf ? component->chunk_size : 0;
+    tally->filled += patch->shelved ? component->chunk_size : 0;
+    tally->renewed += renewed;
 }
 
-struct shelving draft_shelve(struct draft *d, const struct component *component, uint32_t block)
+void patch_settle(struct draft *d, struct patch *patch, const struct component *component,
+                  const struct block *b, struct tally *tally)
 {
-    struct patch *patch = draft_patch(d, component, block);
-    /* The last turn's count of edits says whether this one is the last. */
-    if (patch->edits != patch->last_edits || patch->edits == EDITS_UNKNOWN ||
-        component_set_has(&d->world->index->watched, component->id) ||
-        !worth_shelving(patch, component))
-        return (struct shelving){ 0 };
-    patch->shelvable = true;
-    if (!d->unlocked.size || !find_place(d, patch, component))
-        return (struct shelving){ 0 };
+    bool written = patch->shelved || !mask_empty(patch_written(patch));
+    bool renewed = patch->shelved && b->shelf == d->rights.bank.shelf;
+    patch->synced = written ? d->stamp : b ? block_values_stamp(d->world, b) : 0;
+    patch->cached = patch->whole && !patch->shelved;
+    patch->stale[0] |= patch->fields;
+    patch->stale[1] |= patch->fields;
+    if (patch->shelved)
+        patch->stale[open_side(d)] = 0;
+    patch->implied = renewed && !patch->reshaped && !component->checked_fields &&
+                     b->chunk == patch_shelf_offset(patch);
+    if (!patch->counted)
+        count_patch(d, patch, component, renewed, tally);
+}
 
-    patch->shelved = true;
-    uint64_t fields = (patch->fields | patch->stale[draft_bank_side(d)]) & component->all_fields;
-    const struct field *first = &component->fields[__builtin_ctzll(fields)],
-                       *last = &component->fields[63 - __builtin_clzll(fields)];
-    return (struct shelving){
-        .to = window_of(d) + patch_shelf_offset(patch) + first->column,
-        .offset = first->column,
-        .size = (uint32_t)field_offset(last, BLOCK_ROWS) + COLUMN_GAP - first->column,
-    };
+void draft_add_tally(struct draft *d, const struct tally *tally)
+{
+    __atomic_fetch_add(&d->tally.wanted, tally->wanted, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&d->tally.filled, tally->filled, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&d->tally.renewed, tally->renewed, __ATOMIC_RELAXED);
 }

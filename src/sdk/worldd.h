@@ -420,8 +420,6 @@ static inline wd_value wd_blob(const void *data, size_t size)
 
 /* ---- What the macros above are made of. Modules do not use it directly. ---- */
 
-enum { WD_STRIP = 256 }; /* The usual rows.count of a row-local system. */
-
 typedef enum wd_access {
     WD_ACCESS_READ,
     WD_ACCESS_WRITE,
@@ -574,13 +572,13 @@ static inline wd_value wd_from_value_(wd_value value)
 #define WD_AVX512_
 #endif
 
-/* With a constant count the compiler drops the loop's remainder, and vectorises even at -O2. */
+/* Knowing that the count is a multiple of 64, the compiler drops the loop's remainder, and vectorises even at -O2. */
 #define WD_VARIANT_(target, variant, name, ...) \
     target static void wd_##variant##_##name(wd *wd_self, wd_rows wd_all, void *const *wd_end) \
     { \
         (void)wd_self, (void)wd_end; \
-        if (__builtin_expect(wd_all.count == WD_STRIP, 1)) \
-            wd_body_##name((wd_rows){ WD_STRIP, wd_all.dt } WD_EACH_(WD_ARGUMENT_, __VA_ARGS__)); \
+        if (__builtin_expect(wd_all.count % 64 == 0, 1)) \
+            wd_body_##name((wd_rows){ wd_all.count & ~63, wd_all.dt } WD_EACH_(WD_ARGUMENT_, __VA_ARGS__)); \
         else \
             wd_body_##name(wd_all WD_EACH_(WD_ARGUMENT_, __VA_ARGS__)); \
     }

@@ -2,7 +2,7 @@
 #include "worker/fused.h"
 #include "ecs/rows.h"
 
-/* Every so many runs, one block goes through the systems unfused, to learn their shares. */
+/* Every so many runs, the systems are timed on one block, to learn their shares. */
 enum { WEIGH_EVERY = 64 };
 /* Work that is worth waking a helper for. */
 #define SHARE_MIN_NSEC (4 * NSEC_PER_USEC)

@@ -2,6 +2,7 @@
  * out each run of systems that select the same rows, and strips.c runs such a group. */
 #pragma once
 
+#include "ecs/relay.h"
 #include "worker/worker.h"
 
 /* One block's values flush the first-level cache, so the bookkeeping for this many is done at once.
@@ -28,9 +29,9 @@ struct group {
         uint64_t bit;
         uint32_t offset, size;
         uint16_t use;
-        bool written;
+        bool written, dense;
+        bool relayed, in_place; /* In the present block. */
     } * columns;
-    bool has_ids;
     /* One of each for every term of every step. */
     int16_t *sources; /* The column, or -1 if the pointer is the same for all rows. */
     char **arrays;
@@ -39,14 +40,7 @@ struct group {
         void *const *end;
         const struct system *system;
     } * calls;
-    /* The stretches of each chunk that it reads. */
-    struct stretch {
-        uint64_t bit; /* Of its first field. */
-        uint32_t offset, size;
-        uint16_t use;
-        bool written, left_to_shelving;
-    } * stretches;
-    size_t bytes; /* Their total size. */
+    size_t bytes; /* What it reads of one block. */
 };
 
 /* One thread's working state. */
@@ -62,12 +56,13 @@ struct lane {
 
     char *scratch;
     size_t scratch_size;
-    struct chunk_plan {
-        char *chunk;
-        char *published; /* For the fields that are not in `changed`. */
-        uint64_t changed;
-        struct shelving shelving;
-    } * plans; /* For each block of a sweep and the one after, one for each use. */
+    struct chunk_view *views; /* For each block of a sweep and the one after, one for each use. */
+    struct relay *relays; /* For the present block. */
+    /* The arrays that differ from strip to strip. */
+    struct mover {
+        char **array;
+        const struct column *column;
+    } * movers;
 };
 
 /* Blocks in which the same rows match. */

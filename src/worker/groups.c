@@ -3,57 +3,60 @@
 
 enum { GROUPS_KEPT = 32 };
 
-static uint16_t use_of(const struct group *g, const struct component *component)
+/* Whether the term's array differs from strip to strip. */
+static bool term_moves(const struct step *step, const wd_term *term)
 {
-    uint16_t index = 0;
-    while (g->uses[index].component != component)
+    bool absent = step->absent >> (term - step->system->declared->terms) & 1;
+    return term->access == WD_ACCESS_ID || (term_field(term) && term_on_rows(term) && !absent);
+}
+
+static int column_of(const struct group *g, const wd_term *term)
+{
+    int index = 0;
+    while (g->columns[index].field != term_field(term))
         index++;
     return index;
 }
 
-static int column_of(struct group *g, const wd_term *term)
+/* In the order of the schema, as chunks and their columns lie in memory. */
+static void plan_columns(wd *w, struct group *g, const struct step *steps)
 {
-    const struct field *f = term_field(term);
-    struct column *column = NULL;
-    EACH (other, g->columns)
-        if (other->field == f)
-            column = other;
-    if (!column) {
-        arrput(g->columns, ((struct column){ .field = f,
-                                             .offset = f ? f->column : 0,
-                                             .size = f ? f->size : sizeof(wd_entity),
-                                             .use = f ? use_of(g, term_component(term)) : 0 }));
-        column = &arrlast(g->columns);
-    }
-    g->has_ids |= !f;
-    if (f) {
-        uint64_t bit = component_field_bit(term_component(term), f);
-        column->bit = bit;
-        column->written |= term->access == WD_ACCESS_WRITE;
-        g->uses[column->use].fields |= bit;
-        g->uses[column->use].written |= column->written ? bit : 0;
-    }
-    return (int)(column - g->columns);
-}
-
-static void plan_stretches(struct group *g)
-{
-    EACH (use, g->uses) {
-        uint16_t index = (uint16_t)(use - g->uses);
-        EACH_FIELD (f, use->component, component_sparse(use->component) ? 0 : use->fields) {
-            struct stretch *last = g->stretches ? &arrlast(g->stretches) : NULL;
-            uint32_t size = f->size * BLOCK_ROWS + COLUMN_GAP;
-            g->bytes += size;
-            bool written = use->written & component_field_bit(use->component, f);
-            if (last && last->use == index && last->written == written &&
-                last->offset + last->size == f->column)
-                last->size += size;
-            else
-                arrput(g->stretches,
-                       ((struct stretch){ component_field_bit(use->component, f), f->column, size,
-                                          index, written, written }));
+    struct component_set used = { 0 };
+    bool ids = false;
+    EACH (step, steps) {
+        EACH_TERM (term, step->system) {
+            ids |= term->access == WD_ACCESS_ID;
+            if (term_moves(step, term) && term_field(term))
+                component_set_add(&used, term_component(term)->id);
         }
     }
+    EACH_BIT (id, used.bits, COMPONENTS_MAX) {
+        struct use use = { .component = w->schema.components[id] };
+        EACH (step, steps) {
+            EACH_TERM (term, step->system) {
+                if (term_component(term) != use.component || !term_moves(step, term))
+                    continue;
+                uint64_t bit = component_field_bit(use.component, term_field(term));
+                use.fields |= bit;
+                use.written |= term->access == WD_ACCESS_WRITE ? bit : 0;
+            }
+        }
+        bool dense = !component_sparse(use.component);
+        EACH_FIELD (f, use.component, use.fields) {
+            uint64_t bit = component_field_bit(use.component, f);
+            arrput(g->columns, ((struct column){ .field = f,
+                                                 .bit = bit,
+                                                 .offset = f->column,
+                                                 .size = f->size,
+                                                 .use = (uint16_t)arrlen(g->uses),
+                                                 .written = use.written & bit,
+                                                 .dense = dense }));
+            g->bytes += dense ? f->size * BLOCK_ROWS : 0;
+        }
+        arrput(g->uses, use);
+    }
+    if (ids)
+        arrput(g->columns, ((struct column){ .size = sizeof(wd_entity) }));
 }
 
 static void point_at_resources(wd *w, struct group *g)
@@ -69,25 +72,10 @@ static void point_at_resources(wd *w, struct group *g)
     }
 }
 
-/* Whether the term's array differs from strip to strip. */
-static bool term_moves(const struct step *step, const wd_term *term)
-{
-    bool absent = step->absent >> (term - step->system->declared->terms) & 1;
-    return term->access == WD_ACCESS_ID || (term_field(term) && term_on_rows(term) && !absent);
-}
-
 static struct group plan_group(wd *w, const struct step *steps)
 {
     struct group g = { 0 };
-    /* In the order of the schema, as chunks lie in memory. */
-    struct component_set used = { 0 };
-    EACH (step, steps)
-        EACH_TERM (term, step->system)
-            if (term_moves(step, term) && term_field(term))
-                component_set_add(&used, term_component(term)->id);
-    EACH_BIT (id, used.bits, COMPONENTS_MAX)
-        arrput(g.uses, ((struct use){ .component = w->schema.components[id] }));
-
+    plan_columns(w, &g, steps);
     EACH (step, steps) {
         arrput(g.steps, *step);
         EACH_TERM (term, step->system) {
@@ -101,22 +89,13 @@ static struct group plan_group(wd *w, const struct step *steps)
         end += step->system->declared->term_count;
         arrput(g.calls, ((struct call){ step->system->body, (void *const *)end, step->system }));
     }
-    plan_stretches(&g);
-    /* The last third would come too late that way, and memory would idle while the systems run. */
-    size_t before = 0;
-    EACH (stretch, g.stretches) {
-        before += stretch->size;
-        stretch->left_to_shelving &= before * 3 <= g.bytes * 2;
-    }
     point_at_resources(w, &g);
     return g;
 }
 
 static void group_cleanup(struct group *g)
 {
-    void *arrays[] = {
-        g->steps, g->uses, g->columns, g->sources, g->arrays, g->calls, g->stretches
-    };
+    void *arrays[] = { g->steps, g->uses, g->columns, g->sources, g->arrays, g->calls };
     for (size_t i = 0; i < COUNT(arrays); i++)
         array_cleanup(&arrays[i]);
 }

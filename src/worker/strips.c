@@ -1,218 +1,270 @@
 /* Runs a group of row-local systems: each strip of rows goes through all of them while it is in the
  * cache. Rows with holes between them are packed first, so systems only ever see rows that match.
+ *
+ * A column that has a place in the bank is read from the published world and ends up there. In a
+ * world that fits the cache it is copied over and changed in place. In a larger one it is relayed.
  */
 #include "ecs/rows.h"
 #include "worker/fused.h"
 
-/* One block's turn in a sweep. */
+/* In a world that does not fit the cache, work and memory overlap best in strips this short. In one
+ * that does, a strip is the whole block. */
+enum { SHORT_STRIP = 128 };
+
+/* A sweep, at one of its blocks. */
 struct trip {
     wd *w;
     struct lane *lane;
     struct group *group;
     const struct mask *rows;
-    uint32_t first, count;
+    uint32_t first, count, strip;
     bool packed, streaming, guarded;
-    const struct chunk_plan *plans, *next;
+    const struct chunk_view *views, *next;
+    char *spare; /* Room for a whole column. */
+    size_t prefetch_lines; /* After each call. */
 };
 
-static inline char *chunk_with(const struct chunk_plan *plan, uint64_t field_bit)
+/* Where the field's values are before the systems run. */
+static inline char *source_chunk(const struct chunk_view *view, uint64_t field_bit)
 {
-    return plan->changed & field_bit ? plan->chunk : plan->published;
+    return view->changed & field_bit && !view->unfilled ? view->chunk : (char *)view->published;
 }
 
 struct prefetcher {
-    const struct stretch *stretch, *last;
+    const struct column *column;
     const char *at, *end;
-    size_t lines; /* At a time. */
 };
 
-/* Shelving prefetches the columns that it copies, which leaves the rest for the strips. */
-static inline bool left_to_prefetch(const struct trip *t, const struct stretch *stretch)
+/* Relays prefetch for themselves, and sparse columns must stay untouched. */
+static inline bool wants_prefetch(const struct column *column)
 {
-    return chunk_with(&t->next[stretch->use], stretch->bit) &&
-           !(stretch->left_to_shelving && t->plans[stretch->use].shelving.to);
+    return column->dense && !column->relayed;
 }
 
-static struct prefetcher aim_prefetcher(const struct trip *t)
-{
-    const struct group *g = t->group;
-    size_t bytes = 0;
-    EACH (stretch, t->streaming && t->count > BLOCK_ROWS / 4 ? g->stretches : NULL)
-        bytes += left_to_prefetch(t, stretch) ? stretch->size : 0;
-    size_t calls = round_up(t->count, WD_STRIP) / WD_STRIP * arrlenu(g->calls);
-    return (struct prefetcher){ g->stretches, g->stretches + arrlen(g->stretches), NULL, NULL,
-                                bytes ? bytes / 64 / calls + 1 : 0 };
-}
-
-/* The hardware follows a dozen columns at once badly, and one straight run through memory well. */
 static inline void prefetch_some(const struct trip *t, struct prefetcher *p)
 {
-    for (size_t lines = p->lines; lines; lines--, p->at += 64) {
-        for (; p->at == p->end; p->stretch++) {
-            if (p->stretch == p->last)
+    const struct column *last = t->group->columns + arrlen(t->group->columns);
+    for (size_t lines = t->prefetch_lines; lines; lines--, p->at += CACHE_LINE) {
+        for (; p->at == p->end; p->column++) {
+            if (p->column == last)
                 return;
-            if (left_to_prefetch(t, p->stretch)) {
-                p->at = chunk_with(&t->next[p->stretch->use], p->stretch->bit) + p->stretch->offset;
-                p->end = p->at + p->stretch->size;
-            }
+            const char *chunk = wants_prefetch(p->column)
+                                    ? source_chunk(&t->next[p->column->use], p->column->bit)
+                                    : NULL;
+            p->at = chunk ? chunk + p->column->offset : NULL;
+            p->end = chunk ? p->at + (size_t)p->column->size * BLOCK_ROWS : NULL;
         }
         __builtin_prefetch(p->at);
     }
 }
 
-static inline void point_at_row(struct group *g, uint32_t row)
+static void weigh_bodies(const struct trip *t, wd_rows rows)
 {
-    char **array = g->arrays;
-    EACH (source, g->sources) {
-        if (*source >= 0)
-            *array = g->columns[*source].start + (size_t)g->columns[*source].size * row;
-        array++;
-    }
-}
-
-static void weigh_bodies(const struct trip *t)
-{
-    point_at_row(t->group, 0);
     EACH (call, t->group->calls) {
         uint64_t started = clock_nsec();
         running_system = call->system;
-        call->body(t->w, (wd_rows){ (int)t->count, t->w->order.dt }, call->end);
+        call->body(t->w, rows, call->end);
         t->lane->weights[call->system->index] += clock_nsec() - started;
     }
 }
 
-static void call_bodies(const struct trip *t)
+static void run_strips(const struct trip *t)
 {
-    struct prefetcher prefetcher = aim_prefetcher(t);
-    wd_rows rows = { .dt = t->w->order.dt };
-    for (uint32_t done = 0; done < t->count; done += WD_STRIP) {
-        rows.count = (int)MIN(t->count - done, WD_STRIP);
-        point_at_row(t->group, done);
-        EACH (call, t->group->calls) {
+    const struct relay *relays = t->lane->relays;
+    size_t relay_count = t->packed ? 0 : arrlenu(relays);
+    struct lookahead ahead = { .pieces = BLOCK_ROWS / SHORT_STRIP };
+    struct prefetcher prefetcher = { .column = t->group->columns };
+    for (uint32_t done = 0; done < t->count; done += t->strip) {
+        wd_rows rows = { (int)MIN(t->count - done, t->strip), t->w->order.dt };
+        if (relay_count)
+            relays_load(relays, relay_count, done / SHORT_STRIP);
+        EACH (mover, t->lane->movers)
+            *mover->array = mover->column->start + (size_t)mover->column->size * done;
+        if (t->lane->weights)
+            weigh_bodies(t, rows);
+        EACH (call, t->lane->weights ? NULL : t->group->calls) {
             running_system = call->system;
             call->body(t->w, rows, call->end);
-            prefetch_some(t, &prefetcher);
+            if (t->prefetch_lines)
+                prefetch_some(t, &prefetcher);
         }
+        if (relay_count)
+            relays_store(relays, relay_count, done / SHORT_STRIP, &ahead);
     }
+}
+
+/* How many of the column's rows lie in scratch at one time. */
+static size_t scratch_rows(const struct trip *t, const struct column *column)
+{
+    return t->packed || !column->field ? t->count : column->relayed ? SHORT_STRIP : 0;
 }
 
 static size_t scratch_size(const struct trip *t, const struct column *column)
 {
-    return t->packed || !column->field ? round_up((size_t)column->size * t->count, 64) + COLUMN_GAP
-                                       : 0;
+    size_t size = column->size * scratch_rows(t, column);
+    return size ? round_up(size, CACHE_LINE) + COLUMN_GAP : 0;
 }
 
-static char *scratch_for(const struct trip *t)
+static char *reserve_scratch(struct lane *lane, size_t size)
 {
-    struct lane *lane = t->lane;
-    size_t size = 64;
-    EACH (column, t->group->columns)
-        size += scratch_size(t, column);
-    if (size > lane->scratch_size) {
-        lane->scratch = xrealloc(lane->scratch, size);
-        lane->scratch_size = size;
+    if (size + CACHE_LINE > lane->scratch_size) {
+        lane->scratch_size = size + CACHE_LINE;
+        lane->scratch = xrealloc(lane->scratch, lane->scratch_size);
     }
-    return lane->scratch + (0 - (uintptr_t)lane->scratch) % 64;
-}
-
-static void fill_scratch(const struct trip *t, uint32_t block)
-{
-    char *scratch = scratch_for(t);
-    EACH (column, t->group->columns) {
-        if (!scratch_size(t, column))
-            continue;
-        column->start = scratch;
-        scratch += scratch_size(t, column);
-        if (column->field) {
-            rows_pack(column->start,
-                      chunk_with(&t->plans[column->use], column->bit) + column->offset, t->rows,
-                      column->size);
-            continue;
-        }
-        wd_entity *id = (wd_entity *)column->start;
-        EACH_RUN (row, end, t->rows)
-            while (row < end)
-                *id++ = world_entity_at(&t->w->world, block, row++);
-    }
+    return lane->scratch + (0 - (uintptr_t)lane->scratch) % CACHE_LINE;
 }
 
 static char *end_of(const struct trip *t, const struct column *column)
 {
-    return column->start + (size_t)column->size * t->count;
+    return column->start + column->size * (column->in_place ? t->count : scratch_rows(t, column));
+}
+
+static void place_columns(struct trip *t)
+{
+    size_t size = 0, widest = 0;
+    EACH (column, t->group->columns) {
+        column->relayed = column->written && t->views[column->use].lags;
+        size += scratch_size(t, column);
+        widest = MAX(widest, column->relayed && t->packed ? column->size : 0);
+    }
+    t->spare = reserve_scratch(t->lane, size + widest * BLOCK_ROWS);
+    ARRAY_CLEAR(t->lane->relays);
+    EACH (column, t->group->columns) {
+        column->start = t->spare;
+        column->in_place = !scratch_size(t, column);
+        t->spare += scratch_size(t, column);
+        if (!column->in_place)
+            memcpy(end_of(t, column), &(uint64_t){ CANARY }, sizeof(uint64_t));
+        if (column->relayed)
+            arrput(t->lane->relays, ((struct relay){ .stop = column->start,
+                                                     .size = (size_t)column->size * SHORT_STRIP }));
+    }
+}
+
+/* Works out what holds for each block in which the same chunks are relayed. */
+static void lay_out(struct trip *t)
+{
+    struct group *g = t->group;
+    place_columns(t);
+    ARRAY_CLEAR(t->lane->movers);
+    for (ptrdiff_t i = 0; i < arrlen(g->sources); i++) {
+        const struct column *column = g->sources[i] < 0 ? NULL : &g->columns[g->sources[i]];
+        if (column && column->relayed && !t->packed)
+            g->arrays[i] = column->start;
+        else if (column)
+            arrput(t->lane->movers, ((struct mover){ &g->arrays[i], column }));
+    }
+    size_t bytes = 0, calls = round_up(t->count, t->strip) / t->strip * arrlenu(g->calls);
+    EACH (column, t->streaming && t->count > BLOCK_ROWS / 4 ? g->columns : NULL)
+        bytes += wants_prefetch(column) ? column->size * BLOCK_ROWS : 0;
+    t->prefetch_lines = bytes ? bytes / CACHE_LINE / calls + 1 : 0;
+}
+
+static bool layout_fits(const struct trip *t)
+{
+    for (ptrdiff_t i = 0; i < arrlen(t->group->uses); i++)
+        if (!t->views[i].lags != !t->views[i - arrlen(t->group->uses)].lags)
+            return false;
+    return true;
+}
+
+static void list_ids(const struct trip *t, uint32_t block, wd_entity *id)
+{
+    EACH_RUN (row, end, t->rows)
+        while (row < end)
+            *id++ = world_entity_at(&t->w->world, block, row++);
+}
+
+static void aim_relay(const struct trip *t, const struct column *column, struct relay *relay)
+{
+    const struct chunk_view *view = &t->views[column->use];
+    const struct chunk_view *next = &t->next[column->use];
+    relay->from = view->published + column->offset;
+    relay->to = view->chunk + column->offset;
+    relay->lags = view->lags + column->offset / CACHE_LINE;
+    relay->next = next->published ? next->published + column->offset : relay->from;
+    if (next->lags) {
+        __builtin_prefetch(next->lags + column->offset / CACHE_LINE);
+        __builtin_prefetch(next->lags + column->offset / CACHE_LINE + CACHE_LINE - 1);
+    }
+}
+
+/* A chunk has canaries only behind whole columns. Elsewhere one stands in for the next word. */
+static bool borrows_canary(const struct trip *t, const struct column *column)
+{
+    return column->written && column->in_place && !t->guarded;
 }
 
 static void open_columns(const struct trip *t, uint32_t block)
 {
-    EACH (column, t->group->columns)
-        if (column->field)
-            column->start = chunk_with(&t->plans[column->use], column->bit) + column->offset +
-                            (size_t)column->size * t->first;
-    if (t->packed || t->group->has_ids)
-        fill_scratch(t, block);
-    /* Where there is no canary, one stands in for the word after the rows. */
-    EACH (column, t->guarded ? NULL : t->group->columns) {
-        if (column->written) {
+    struct relay *relay = t->lane->relays;
+    EACH (column, t->group->columns) {
+        if (!column->field) {
+            list_ids(t, block, (wd_entity *)column->start);
+            continue;
+        }
+        const struct chunk_view *view = &t->views[column->use];
+        char *source = source_chunk(view, column->bit) + column->offset;
+        if (column->relayed)
+            aim_relay(t, column, relay++);
+        else if (column->written && view->unfilled)
+            source =
+                memcpy(view->chunk + column->offset, source, (size_t)column->size * BLOCK_ROWS);
+        if (column->in_place)
+            column->start = source + (size_t)column->size * t->first;
+        else if (t->packed)
+            rows_pack(column->start, source, t->rows, column->size);
+        if (borrows_canary(t, column)) {
             memcpy(&column->hidden, end_of(t, column), sizeof column->hidden);
             memcpy(end_of(t, column), &(uint64_t){ CANARY }, sizeof column->hidden);
         }
     }
 }
 
+/* The rows that did not match go along unchanged. */
+static void unpack_relay(const struct trip *t, const struct column *column, struct relay relay)
+{
+    relay.size = (size_t)column->size * BLOCK_ROWS;
+    relay.stop = t->spare;
+    relays_load(&relay, 1, 0);
+    rows_unpack(t->spare, column->start, t->rows, column->size);
+    relays_store(&relay, 1, 0, &(struct lookahead){ .pieces = 1 });
+}
+
 static void close_columns(const struct trip *t)
 {
+    const struct relay *relay = t->lane->relays;
     EACH (column, t->group->columns) {
         if (!column->written)
             continue;
         if (memcmp(end_of(t, column), &(uint64_t){ CANARY }, sizeof column->hidden) != 0)
             fail_overrun(t->w, t->group->uses[column->use].component, column->field);
-        if (!t->guarded)
+        if (borrows_canary(t, column))
             memcpy(end_of(t, column), &column->hidden, sizeof column->hidden);
-        if (t->packed)
-            rows_unpack(t->plans[column->use].chunk + column->offset, column->start, t->rows,
+        if (t->packed && column->relayed)
+            unpack_relay(t, column, *relay++);
+        else if (t->packed)
+            rows_unpack(t->views[column->use].chunk + column->offset, column->start, t->rows,
                         column->size);
     }
 }
 
-static void shelve_chunks(const struct trip *t)
+/* With one more, for prefetching, that has only the published chunks. */
+static void view_chunks(const struct trip *t, const struct sweep *sweep)
 {
-    for (ptrdiff_t i = 0; i < arrlen(t->group->uses); i++) {
-        struct shelving shelving = t->plans[i].shelving;
-        const char *from = t->plans[i].chunk + shelving.offset;
-        if (shelving.to && t->streaming)
-            memory_stream(shelving.to, from, shelving.size,
-                          t->next[i].chunk ? t->next[i].chunk + shelving.offset : from);
-        else if (shelving.to)
-            memcpy(shelving.to, from, shelving.size);
-    }
-}
-
-static void plan_chunks(const struct trip *t, const struct sweep *sweep)
-{
-    struct draft *draft = t->w->draft;
     size_t uses = arrlenu(t->group->uses);
-    arrsetlen(t->lane->plans, (sweep->count + 1) * uses + 1);
-    for (size_t i = 0; i < uses; i++) {
-        const struct use *use = &t->group->uses[i];
-        struct chunk_plan *plan = t->lane->plans + i;
-        for (const uint16_t *block = sweep->blocks; block < sweep->blocks + sweep->count;
-             block++, plan += uses) {
-            plan->chunk = use->written ? draft_edit_chunk(draft, use->component, *block, t->rows,
-                                                          use->written)
-                                       : (char *)draft_chunk(draft, use->component, *block);
-            if (!plan->chunk)
-                check_memory(t->w);
-            plan->published =
-                (char *)draft_unchanged_chunk(draft, use->component, *block, &plan->changed);
-            bool dense = use->written && t->count > BLOCK_ROWS / 2;
-            plan->shelving =
-                dense ? draft_shelve(draft, use->component, *block) : (struct shelving){ 0 };
-        }
-        *plan = (struct chunk_plan){ .changed = use->written };
-        if (sweep->next) {
-            plan->chunk =
-                (char *)draft_chunk_hint(draft, use->component, sweep->next, use->written);
-            plan->published = (char *)draft_chunk_hint(draft, use->component, sweep->next, false);
-        }
+    bool most = t->count == BLOCK_ROWS || (t->packed && t->count > BLOCK_ROWS / 2);
+    enum filling filling = !most ? FILL_NEVER : t->streaming ? FILL_BY_RELAY : FILL_BY_COPY;
+    arrsetlen(t->lane->views, (sweep->count + 1) * uses + 1);
+    EACH (use, t->group->uses) {
+        struct chunk_view *view = t->lane->views + (use - t->group->uses);
+        struct block_sweep request = { use->component, t->rows, use->written, filling };
+        if (!draft_sweep(t->w->draft, &request, sweep->blocks, sweep->count, view, uses))
+            check_memory(t->w);
+        const struct block *next =
+            sweep->next ? world_block(&t->w->world, use->component, sweep->next) : NULL;
+        view[sweep->count * uses] =
+            (struct chunk_view){ .published = next ? block_chunk(&t->w->world, next) : NULL };
     }
 }
 
@@ -223,6 +275,7 @@ void group_run(wd *w, struct lane *lane, struct group *g, const struct sweep *sw
                       .group = g,
                       .rows = sweep->rows,
                       .count = BLOCK_ROWS,
+                      .strip = sweep->next ? SHORT_STRIP : BLOCK_ROWS,
                       .streaming = sweep->next };
     if (t.rows != &mask_all) {
         t.first = bit_find(t.rows->words, 0, BLOCK_ROWS, true);
@@ -232,18 +285,18 @@ void group_run(wd *w, struct lane *lane, struct group *g, const struct sweep *sw
     t.guarded = t.count == BLOCK_ROWS;
     EACH (use, g->uses)
         t.guarded &= draft_guards(use->component);
-    plan_chunks(&t, sweep);
+    view_chunks(&t, sweep);
     for (size_t i = 0; i < sweep->count; i++) {
-        t.plans = lane->plans + i * arrlenu(g->uses);
-        t.next = t.plans + arrlen(g->uses);
+        t.views = lane->views + i * arrlenu(g->uses);
+        t.next = t.views + arrlen(g->uses);
+        if (!i || !layout_fits(&t))
+            lay_out(&t);
+        EACH (use, t.streaming ? g->uses : NULL)
+            draft_prefetch(w->draft, use->component, sweep->blocks[i] + (uint32_t)sweep->count);
         open_columns(&t, sweep->blocks[i]);
-        if (lane->weights)
-            weigh_bodies(&t);
-        else
-            call_bodies(&t);
+        run_strips(&t);
         running_system = NULL;
         close_columns(&t);
-        shelve_chunks(&t);
     }
     lane->bytes += g->bytes * sweep->count;
 }

@@ -6,6 +6,10 @@
 
 /* The most iterations between two looks at the clock. */
 enum { FUEL_MAX = 64 };
+/* In world time. Copies in the draft that go unused for this long are freed. */
+#define TIDY_EVERY_NSEC (10 * NSEC_PER_SEC)
+/* A service with nothing to do is woken for that only if its draft is larger than this. */
+#define TIDY_FROM MIB
 
 void wd_each(wd *w, wd_system *declared)
 {
@@ -184,20 +188,34 @@ static bool module_has_threads(const wd *w)
     return fstat(w->tasks_fd, &tasks) < 0 || tasks.st_nlink != team_threads(w->team) + 2;
 }
 
+struct finishing {
+    wd *w;
+    const struct turn_result *result;
+};
+
+/* Part 1 readies the bank that the next turn is likely to get. */
+static void finish_parts(void *context, size_t first, size_t end, unsigned member)
+{
+    const struct finishing *f = context;
+    struct bank_grant next = f->w->rights.bank;
+    (void)member;
+    next.offset = f->result->changes.flip == FLIP_NONE ? next.offset : next.other;
+    if (first == 0)
+        control_finish(f->w->control, f->w->ring, f->result);
+    if (end == 2)
+        unlock_bank(f->w, next);
+}
+
 /* The bank must be read-only again before the module runs again. Changing that is slow, so unless
- * the module has threads of its own it happens while the daemon commits, and readies the bank that
- * the next turn is likely to get. */
+ * the module has threads of its own it happens while the daemon wakes and commits. */
 static void finish(wd *w, const struct turn_result *result)
 {
-    struct bank_grant next = w->rights.bank;
-    if (result->changes.flip != FLIP_NONE)
-        next.offset = next.other;
-    bool later = w->rights.bank.size && !module_has_threads(w);
-    if (!later)
-        unlock_bank(w, (struct bank_grant){ 0 });
+    if (w->rights.bank.size && !module_has_threads(w)) {
+        team_run(w->team, finish_parts, &(struct finishing){ w, result }, 2, 1);
+        return;
+    }
+    unlock_bank(w, (struct bank_grant){ 0 });
     control_finish(w->control, w->ring, result);
-    if (later)
-        unlock_bank(w, next);
 }
 
 void turn_run(wd *w)
@@ -209,9 +227,14 @@ void turn_run(wd *w)
     w->rights.lease_first = w->order.lease_first;
     w->rights.lease_step = MAX(w->order.lease_step, 1);
     w->rights.bank = w->order.bank;
-    unlock_bank(w, w->rights.bank);
+    /* A flip would make the daemon move whatever this hook does not write off the shelf. */
+    unlock_bank(w, w->hook == HOOK_TURN ? w->rights.bank : (struct bank_grant){ 0 });
     team_set_spin(w->team, w->order.spin_nsec);
     draft_begin(w->draft, &w->rights, w->order.stamp);
+    if (w->order.time_nsec >= w->tidy_nsec) {
+        draft_release_idle(w->draft);
+        w->tidy_nsec = w->order.time_nsec + TIDY_EVERY_NSEC;
+    }
 
     errno = 0;
     w->in_turn = true;
@@ -225,6 +248,8 @@ void turn_run(wd *w)
         worker_fail(w, OUTCOME_FAILED, "%s", err.message);
     }
     reactor_seal(w, &result);
+    if (draft_copies_size(w->draft) > TIDY_FROM)
+        result.wake_nsec = MIN(result.wake_nsec, w->tidy_nsec);
     result.progress = w->progress;
     result.draft_size = w->arena.size;
     result.nsec = clock_nsec() - w->meter.started;

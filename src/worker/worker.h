@@ -80,6 +80,7 @@ struct wd {
     uint32_t ring;
     struct turn_order order;
     struct progress progress;
+    uint64_t tidy_nsec;
     uint64_t reshapes; /* Counts spawns, despawns, adds and removes, so that passes notice them. */
 
     struct meter {
