@@ -218,7 +218,7 @@ static void sweep(struct writer *writer, unsigned kind, unsigned field)
         struct relay relay = { view.published + f->column,
                                view.chunk + f->column,
                                stop,
-                               view.lags ? view.lags + f->column / CACHE_LINE : NULL,
+                               view.lags ? view.lags + lags_offset(component, f) : NULL,
                                stop,
                                (size_t)f->size * BLOCK_ROWS };
         if (view.unfilled && !view.lags)

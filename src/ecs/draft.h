@@ -111,7 +111,7 @@ struct chunk_view {
     const char *published; /* As draft_unchanged_chunk. */
     uint64_t changed;
     bool unfilled; /* The offer is taken: `chunk` lacks the written fields. */
-    bool *lags; /* If it is taken for a relay (relay.h): those of the whole chunk. */
+    uint8_t *lags; /* If it is taken for a relay (relay.h): those of the whole chunk. */
 };
 
 /* Fills every `stride`th of `views`. Returns false for lack of memory. */

@@ -16,7 +16,7 @@ struct patch {
     struct patch_rows *rows; /* Made when a block is first changed in part. */
     uint64_t stale[2]; /* The fields in which its copy in each bank is out of date. */
     uint64_t mapped; /* Those for which `lags` says in which lines, on `lagging_side`. */
-    bool *lags;
+    uint8_t *lags;
     uint32_t shelf; /* Its place in both banks; see patch_shelf_offset. */
     uint64_t turn; /* The last that touched it. If that is this one, the patch is open. */
     bool adjacent; /* The one that touched it before was the turn just before. */

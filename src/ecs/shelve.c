@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 
 #include "ecs/draft_private.h"
+#include "ecs/relay.h"
 
 static uint64_t window_offset(const struct draft *d)
 {
@@ -61,11 +62,12 @@ static void ready_lags(struct patch *patch, const struct component *component, u
                        uint64_t fields)
 {
     if (!patch->lags)
-        patch->lags = xcalloc(component->chunk_size / CACHE_LINE, sizeof *patch->lags);
+        patch->lags =
+            xcalloc(lags_offset(component, component->fields + arrlen(component->fields)), 1);
     EACH_FIELD (f, component, fields & ~(patch->lagging_side == side ? patch->mapped : 0))
-        memset(patch->lags + f->column / CACHE_LINE,
-               (patch->stale[side] & component_field_bit(component, f)) != 0,
-               (size_t)f->size * BLOCK_ROWS / CACHE_LINE);
+        memset(patch->lags + lags_offset(component, f),
+               patch->stale[side] & component_field_bit(component, f) ? UINT8_MAX : 0,
+               (size_t)f->size * BLOCK_ROWS / CACHE_LINE / 8);
 }
 
 bool patch_shelve(struct draft *d, struct patch *patch, const struct component *component,

@@ -27,7 +27,7 @@ struct group {
         char *start;
         uint64_t hidden; /* What a canary covers for now. */
         uint64_t bit;
-        uint32_t offset, size;
+        uint32_t offset, size, lags_offset;
         uint16_t use;
         bool written, dense;
         bool relayed, in_place; /* In the present block. */

@@ -44,13 +44,15 @@ static void plan_columns(wd *w, struct group *g, const struct step *steps)
         bool dense = !component_sparse(use.component);
         EACH_FIELD (f, use.component, use.fields) {
             uint64_t bit = component_field_bit(use.component, f);
-            arrput(g->columns, ((struct column){ .field = f,
-                                                 .bit = bit,
-                                                 .offset = f->column,
-                                                 .size = f->size,
-                                                 .use = (uint16_t)arrlen(g->uses),
-                                                 .written = use.written & bit,
-                                                 .dense = dense }));
+            arrput(g->columns,
+                   ((struct column){ .field = f,
+                                     .bit = bit,
+                                     .offset = f->column,
+                                     .size = f->size,
+                                     .lags_offset = (uint32_t)lags_offset(use.component, f),
+                                     .use = (uint16_t)arrlen(g->uses),
+                                     .written = use.written & bit,
+                                     .dense = dense }));
             g->bytes += dense ? f->size * BLOCK_ROWS : 0;
         }
         arrput(g->uses, use);

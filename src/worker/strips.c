@@ -10,6 +10,8 @@
 /* In a world that does not fit the cache, work and memory overlap best in strips this short. In one
  * that does, a strip is the whole block. */
 enum { SHORT_STRIP = 128 };
+/* Bytes that are prefetched at a time. */
+enum { BURST = 8 * CACHE_LINE };
 
 /* A sweep, at one of its blocks. */
 struct trip {
@@ -21,7 +23,7 @@ struct trip {
     bool packed, streaming, guarded;
     const struct chunk_view *views, *next;
     char *spare; /* Room for a whole column. */
-    size_t prefetch_lines; /* After each call. */
+    size_t bursts, bursts_a_call; /* The first is for each strip. */
 };
 
 /* Where the field's values are before the systems run. */
@@ -41,20 +43,29 @@ static inline bool wants_prefetch(const struct column *column)
     return column->dense && !column->relayed;
 }
 
-static inline void prefetch_some(const struct trip *t, struct prefetcher *p)
+static bool aim_prefetcher(const struct trip *t, struct prefetcher *p)
 {
     const struct column *last = t->group->columns + arrlen(t->group->columns);
-    for (size_t lines = t->prefetch_lines; lines; lines--, p->at += CACHE_LINE) {
-        for (; p->at == p->end; p->column++) {
-            if (p->column == last)
-                return;
-            const char *chunk = wants_prefetch(p->column)
-                                    ? source_chunk(&t->next[p->column->use], p->column->bit)
-                                    : NULL;
-            p->at = chunk ? chunk + p->column->offset : NULL;
-            p->end = chunk ? p->at + (size_t)p->column->size * BLOCK_ROWS : NULL;
+    for (; p->column < last; p->column++) {
+        const char *chunk = wants_prefetch(p->column)
+                                ? source_chunk(&t->next[p->column->use], p->column->bit)
+                                : NULL;
+        if (chunk) {
+            p->at = chunk + p->column->offset;
+            p->end = p->at + (size_t)p->column++->size * BLOCK_ROWS;
+            return true;
         }
-        __builtin_prefetch(p->at);
+    }
+    return false;
+}
+
+static inline void prefetch_some(const struct trip *t, struct prefetcher *p, size_t bursts)
+{
+    for (; bursts && (p->at != p->end || aim_prefetcher(t, p)); bursts--) {
+#pragma GCC unroll 8
+        for (size_t i = 0; i < BURST; i += CACHE_LINE)
+            __builtin_prefetch(p->at + i);
+        p->at += BURST;
     }
 }
 
@@ -82,11 +93,14 @@ static void run_strips(const struct trip *t)
             *mover->array = mover->column->start + (size_t)mover->column->size * done;
         if (t->lane->weights)
             weigh_bodies(t, rows);
+        size_t left = t->bursts;
         EACH (call, t->lane->weights ? NULL : t->group->calls) {
             running_system = call->system;
             call->body(t->w, rows, call->end);
-            if (t->prefetch_lines)
-                prefetch_some(t, &prefetcher);
+            if (left) {
+                prefetch_some(t, &prefetcher, t->bursts_a_call);
+                left -= MIN(left, t->bursts_a_call);
+            }
         }
         if (relay_count)
             relays_store(relays, relay_count, done / SHORT_STRIP, &ahead);
@@ -154,10 +168,11 @@ static void lay_out(struct trip *t)
         else if (column)
             arrput(t->lane->movers, ((struct mover){ &g->arrays[i], column }));
     }
-    size_t bytes = 0, calls = round_up(t->count, t->strip) / t->strip * arrlenu(g->calls);
+    size_t bytes = 0, strips = round_up(t->count, t->strip) / t->strip;
     EACH (column, t->streaming && t->count > BLOCK_ROWS / 4 ? g->columns : NULL)
         bytes += wants_prefetch(column) ? column->size * BLOCK_ROWS : 0;
-    t->prefetch_lines = bytes ? bytes / CACHE_LINE / calls + 1 : 0;
+    t->bursts = (bytes / BURST + strips - 1) / strips;
+    t->bursts_a_call = (t->bursts + arrlenu(g->calls) - 1) / arrlenu(g->calls);
 }
 
 static bool layout_fits(const struct trip *t)
@@ -181,12 +196,9 @@ static void aim_relay(const struct trip *t, const struct column *column, struct 
     const struct chunk_view *next = &t->next[column->use];
     relay->from = view->published + column->offset;
     relay->to = view->chunk + column->offset;
-    relay->lags = view->lags + column->offset / CACHE_LINE;
+    relay->lags = view->lags + column->lags_offset;
     relay->next = next->published ? next->published + column->offset : relay->from;
-    if (next->lags) {
-        __builtin_prefetch(next->lags + column->offset / CACHE_LINE);
-        __builtin_prefetch(next->lags + column->offset / CACHE_LINE + CACHE_LINE - 1);
-    }
+    __builtin_prefetch(next->lags);
 }
 
 /* A chunk has canaries only behind whole columns. Elsewhere one stands in for the next word. */
@@ -199,15 +211,15 @@ static void open_columns(const struct trip *t, uint32_t block)
 {
     struct relay *relay = t->lane->relays;
     EACH (column, t->group->columns) {
-        if (!column->field) {
-            list_ids(t, block, (wd_entity *)column->start);
-            continue;
-        }
-        const struct chunk_view *view = &t->views[column->use];
-        char *source = source_chunk(view, column->bit) + column->offset;
         if (column->relayed)
             aim_relay(t, column, relay++);
-        else if (column->written && view->unfilled)
+        else if (!column->field)
+            list_ids(t, block, (wd_entity *)column->start);
+        if (!column->field || (column->relayed && !t->packed))
+            continue;
+        const struct chunk_view *view = &t->views[column->use];
+        char *source = source_chunk(view, column->bit) + column->offset;
+        if (column->written && view->unfilled && !column->relayed)
             source =
                 memcpy(view->chunk + column->offset, source, (size_t)column->size * BLOCK_ROWS);
         if (column->in_place)
