@@ -5,7 +5,7 @@ START_TEST(lookups_match_a_scan_through_failed_turns_and_commands)
 {
     must("cat \"$SOURCE/tests/modules/events.schema\" >w/events.schema");
     put_unit("finder", "finder",
-             xasprintf("Writes=Spot Checks\nAutoStart=yes\nRestartSec=0\nWatchdogSec=20s\n"
+             xasprintf("Writes=Spot Flag Checks\nAutoStart=yes\nRestartSec=0\nWatchdogSec=20s\n"
                        "[Unit]\nStartLimitBurst=100\n[Config]\nCell=%s",
                        (const char *[]){ "8", "0.7", "500" }[_i]));
     int pid = world_start("--paused --seed %d", _i + 1);

@@ -3,6 +3,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static void *or_abort(void *pointer)
@@ -14,14 +15,24 @@ static void *or_abort(void *pointer)
     return pointer;
 }
 
+/* Random access to a large array on small pages spends as long on page tables as on data. */
+static void *prefer_huge_pages(char *memory, size_t size)
+{
+    if (size >= 4 * MIB) {
+        size_t lead = (uintptr_t)memory % (uintptr_t)getpagesize();
+        madvise(memory - lead, size + lead, MADV_HUGEPAGE);
+    }
+    return memory;
+}
+
 void *xrealloc(void *old, size_t size)
 {
-    return or_abort(realloc(old, MAX(size, 1)));
+    return prefer_huge_pages(or_abort(realloc(old, MAX(size, 1))), size);
 }
 
 void *xcalloc(size_t count, size_t size)
 {
-    return or_abort(calloc(MAX(count, 1), MAX(size, 1)));
+    return prefer_huge_pages(or_abort(calloc(MAX(count, 1), MAX(size, 1))), count * size);
 }
 
 void *xmemdup(const void *data, size_t size)

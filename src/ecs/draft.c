@@ -154,7 +154,7 @@ void draft_keep_journal(struct draft *d, const struct component *component)
     d->journaling = true;
     for (uint32_t block = 0; late && block < d->block_end; block++)
         if (patch_open(d, draft_patch(d, component, block)) || d->slots[block])
-            draft_note(d, component, block * BLOCK_ROWS, BLOCK_ROWS);
+            draft_note(d, component, block * BLOCK_ROWS, BLOCK_ROWS, NOTE_ADDED);
 }
 
 const struct note *draft_journal(const struct draft *d)
@@ -162,11 +162,12 @@ const struct note *draft_journal(const struct draft *d)
     return d->journal;
 }
 
-void draft_note(struct draft *d, const struct component *component, uint32_t slot, uint32_t count)
+void draft_note(struct draft *d, const struct component *component, uint32_t slot, uint32_t count,
+                uint64_t fields)
 {
     if (d->journaling && (!component || component_set_has(&d->journaled, component->id)))
         arrput(d->journal, ((struct note){ slot, component ? (uint16_t)component->id : NOTE_ANY,
-                                           (uint16_t)count }));
+                                           (uint16_t)count, fields }));
 }
 
 void draft_begin(struct draft *d, const struct rights *rights, uint64_t stamp)

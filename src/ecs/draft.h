@@ -32,17 +32,20 @@ uint64_t draft_stamp(const struct draft *d);
 
 /* The journal says which rows of chosen components this transaction has touched, for lookups. */
 enum { NOTE_ANY = UINT16_MAX };
+#define NOTE_ADDED UINT64_MAX
 
 struct note {
     uint32_t slot;
     uint16_t component, count;
+    uint64_t fields; /* Those that were written, NOTE_ADDED, or 0 for rows that are gone. */
 };
 
 void draft_keep_journal(struct draft *d, const struct component *component);
 /* A growable array. */
 const struct note *draft_journal(const struct draft *d);
 /* For rows that were written through draft_edit_chunk. */
-void draft_note(struct draft *d, const struct component *component, uint32_t slot, uint32_t count);
+void draft_note(struct draft *d, const struct component *component, uint32_t slot, uint32_t count,
+                uint64_t fields);
 
 /* The realm of a private entity, or 0. */
 uint64_t draft_realm(const struct draft *d, entity_t e);

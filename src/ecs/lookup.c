@@ -15,6 +15,7 @@ struct lookup {
     const struct world *world;
     struct draft *draft;
     struct lookup_rule rule;
+    uint64_t fields; /* A bit for each of the rule's. */
     uint64_t stamp, transaction;
     size_t noted; /* How much of the draft's journal it has read. */
     uint32_t *heads;
@@ -152,7 +153,8 @@ void lookup_refresh(struct lookup *l)
     const struct note *notes = l->draft ? draft_journal(l->draft) : NULL;
     for (; l->noted < arrlenu(notes); l->noted++) {
         struct note note = notes[l->noted];
-        if (note.component != NOTE_ANY && note.component != l->rule.component->id)
+        if ((note.component != NOTE_ANY && note.component != l->rule.component->id) ||
+            (note.fields && !(note.fields & l->fields)))
             continue;
         if (note.count == BLOCK_ROWS)
             refresh_block(l, note.slot / BLOCK_ROWS);
@@ -169,6 +171,8 @@ struct lookup *lookup_new(const struct world *w, struct draft *d, const struct l
                           .rule = *rule,
                           .head_count = 64,
                           .heads = xcalloc(64, sizeof *l->heads) };
+    for (size_t i = 0; i < COUNT(rule->fields) && rule->fields[i]; i++)
+        l->fields |= component_field_bit(rule->component, rule->fields[i]);
     if (d)
         draft_keep_journal(d, rule->component);
     return l;

@@ -75,10 +75,11 @@ static inline void count_edit(struct patch *patch, uint64_t fields)
     patch->mapped &= ~fields;
 }
 
-static inline void note_row(struct draft *d, const struct component *component, entity_t e)
+static inline void note_row(struct draft *d, const struct component *component, entity_t e,
+                            uint64_t fields)
 {
     if (d->journaling)
-        draft_note(d, component, entity_slot(e), 1);
+        draft_note(d, component, entity_slot(e), 1, fields);
 }
 
 static struct patch_rows *rows_of(struct patch *patch)
@@ -129,7 +130,7 @@ static char *add_row(struct draft *d, entity_t e, const struct component *compon
     bit_put(edit_present(d, patch, component, block)->words, row, true);
     bit_put(edit_written(patch)->words, row, true);
     count_edit(patch, component->all_fields);
-    note_row(d, component, e);
+    note_row(d, component, e, NOTE_ADDED);
     EACH (f, component->fields)
         value_copy(chunk + field_offset(f, row), f->initial, f->size);
     return chunk;
@@ -150,7 +151,7 @@ bool draft_remove(struct draft *d, entity_t e, const struct component *component
         return false;
     bit_put(edit_present(d, patch, component, entity_block(e))->words, entity_row(e), false);
     bit_put(edit_written(patch)->words, entity_row(e), false);
-    note_row(d, component, e);
+    note_row(d, component, e, 0);
     return true;
 }
 
@@ -206,7 +207,7 @@ void *draft_write(struct draft *d, entity_t e, const struct component *component
     count_edit(patch, component_field_bit(component, f));
     /* What private rows are found by is set as they are made. */
     if (!is_private(component))
-        note_row(d, component, e);
+        note_row(d, component, e, component_field_bit(component, f));
     return chunk + field_offset(f, row);
 }
 

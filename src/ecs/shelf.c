@@ -1,7 +1,7 @@
 #include "ecs/shelf.h"
 
 /* Below this, the daemon's copy costs less than changing the worker's mappings. */
-#define SHELF_FROM (768 * KIB)
+#define SHELF_FROM (256 * KIB)
 
 /* How long a shelf may go mostly unused, and how long to wait after failing to make one. */
 enum { IDLE_TURNS_MAX = 256, REST_TURNS = 4096 };

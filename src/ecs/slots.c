@@ -131,6 +131,6 @@ bool draft_despawn(struct draft *d, entity_t e)
     if (!draft_alive(d, e))
         return false;
     bit_put(open_slots(d, entity_block(e))->despawned.words, entity_row(e), true);
-    draft_note(d, NULL, entity_slot(e), 1);
+    draft_note(d, NULL, entity_slot(e), 1, 0);
     return true;
 }

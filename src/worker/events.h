@@ -1,9 +1,10 @@
 /* What the parts of a worker that react share. inbox.c delivers events, outbox.c sends them,
- * agenda.c keeps timers and says what is due, tasks.c runs steps, and waits.c ends their waits. */
+ * timers.c keeps timers and says what is due, tasks.c runs steps, and waits.c ends their waits. */
 #pragma once
 
 #include "ecs/lookup.h"
 #include "ecs/queue.h"
+#include "worker/agenda.h"
 #include "worker/worker.h"
 
 #define NEVER UINT64_MAX
@@ -55,10 +56,7 @@ struct reactor {
     const struct component **awaited_types; /* The held tables that may have waits of its own. */
     struct step_entry *steps;
     struct stepping *stepping;
-    struct appointment {
-        uint64_t due;
-        uint32_t tie, slot;
-    } * agenda;
+    struct agenda agenda;
     size_t agenda_swept; /* Its size after stale entries were last removed. */
 
     char *outbox;
@@ -120,7 +118,7 @@ static inline bool take_up(wd *w, uint64_t subject)
 /* Counts it as an iteration, once it has been handled. */
 void put_down(wd *w);
 
-/* agenda.c */
+/* timers.c */
 uint64_t due_after(wd *w, double seconds, const char *function);
 void agenda_add(wd *w, entity_t row, uint64_t due, uint32_t tie);
 void agenda_add_timer(wd *w, const struct component *held, entity_t row);

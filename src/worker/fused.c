@@ -177,7 +177,8 @@ static void note_writes(wd *w, const struct batch *batch)
     EACH (system, w->indexes || w->spaces ? batch->active : NULL)
         EACH_TERM (term, *system)
             EACH (block, term->access == WD_ACCESS_WRITE ? batch->blocks : NULL)
-                draft_note(w->draft, term_component(term), *block * BLOCK_ROWS, BLOCK_ROWS);
+                draft_note(w->draft, term_component(term), *block * BLOCK_ROWS, BLOCK_ROWS,
+                           term_bit(term));
 }
 
 void batch_run(wd *w, struct batch *batch)

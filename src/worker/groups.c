@@ -36,9 +36,8 @@ static void plan_columns(wd *w, struct group *g, const struct step *steps)
             EACH_TERM (term, step->system) {
                 if (term_component(term) != use.component || !term_moves(step, term))
                     continue;
-                uint64_t bit = component_field_bit(use.component, term_field(term));
-                use.fields |= bit;
-                use.written |= term->access == WD_ACCESS_WRITE ? bit : 0;
+                use.fields |= term_bit(term);
+                use.written |= term->access == WD_ACCESS_WRITE ? term_bit(term) : 0;
             }
         }
         bool dense = !component_sparse(use.component);

@@ -228,5 +228,6 @@ void reactor_seal(wd *w, struct turn_result *result)
     outbox_seal(w, result);
     result->blame = reactor_blame(w);
     result->subscriptions = w->reactor->subscriptions;
-    result->wake_nsec = arrlen(w->reactor->agenda) ? w->reactor->agenda[0].due : NEVER;
+    const struct appointment *next = agenda_first(&w->reactor->agenda);
+    result->wake_nsec = next ? next->due : NEVER;
 }

@@ -26,7 +26,7 @@ static char *column_of(wd *w, const wd_term *term, uint32_t block)
     struct mask spare;
     if (draft_rows(w->draft, component, block, &spare) == &mask_none)
         return NULL;
-    uint64_t changed, bit = component_field_bit(component, term_field(term));
+    uint64_t changed, bit = term_bit(term);
     char *chunk = (char *)draft_unchanged_chunk(w->draft, component, block, &changed);
     if ((changed | w->written_fields[component->id]) & bit)
         chunk = draft_edit_chunk(w->draft, component, block, &mask_none, 0);
@@ -127,7 +127,7 @@ static void call_body(struct visit *v, uint32_t first, uint32_t end)
             continue;
         check_overrun(v, &terms[i], end, after[i]);
         draft_note(v->w->draft, term_component(&terms[i]), v->block * BLOCK_ROWS + first,
-                   end - first);
+                   end - first, term_bit(&terms[i]));
     }
     v->progressed = true;
 }
@@ -142,8 +142,7 @@ static void mark_written(const struct visit *v, const struct mask *visited)
         struct mask spare, rows = *draft_rows(v->w->draft, component, block, &spare);
         if (block)
             mask_and(&rows, visited);
-        draft_edit_chunk(v->w->draft, component, block, &rows,
-                         component_field_bit(component, term_field(term)));
+        draft_edit_chunk(v->w->draft, component, block, &rows, term_bit(term));
     }
 }
 

@@ -1,23 +1,11 @@
-/* Finding entities by place: a grid whose cells are the keys of a lookup. */
+/* Finding entities by place: by the cells of a grid, or of a lookup while that is out of date. */
 #include <math.h>
 
 #include "ecs/lookup.h"
-#include "worker/worker.h"
+#include "worker/grid.h"
 
-/* Places further out than this many cells share the outermost. */
-#define CELL_MAX ((double)(1 << 30))
-
-struct wd_space {
-    const struct component *component;
-    const struct field *x, *y;
-    double per_unit; /* Cells. */
-    const struct component **with;
-    struct lookup *lookup;
-};
-
-struct point {
-    double x, y;
-};
+#define EVERY_COLUMN INT64_MIN
+enum { FEW_HITS = 32 };
 
 /* A segment with a radius round it; both ends are the same for a circle. Or, with `box`, its
  * corners. */
@@ -31,18 +19,6 @@ static struct hit {
     double rank;
     entity_t e;
 } * hits;
-
-static double coordinate(const struct field *f, const void *value)
-{
-    return f->type == TYPE_F32 ? *(const float *)value : *(const double *)value;
-}
-
-static int64_t cell_of(const wd_space *space, double at)
-{
-    double cell = at * space->per_unit;
-    cell = cell > CELL_MAX ? CELL_MAX : cell > -CELL_MAX ? cell : -CELL_MAX;
-    return (int64_t)cell - (cell < (double)(int64_t)cell);
-}
 
 static uint64_t cell_key(int64_t x, int64_t y)
 {
@@ -76,6 +52,8 @@ wd_space *wd_space_new(wd *w, const char *x, const char *y, double cell, const c
                     cell);
     space->per_unit = 1 / cell;
     space->with = with ? bundle_components(w, with, __func__) : NULL;
+    EACH (component, space->with)
+        draft_keep_journal(w->draft, *component);
     struct lookup_rule rule = { space->component, { space->x, space->y }, row_key, space, false };
     space->lookup = lookup_new(&w->world, w->draft, &rule);
     return space;
@@ -83,7 +61,7 @@ wd_space *wd_space_new(wd *w, const char *x, const char *y, double cell, const c
 
 /* Whether the point is in the shape. Its rank is its distance from a circle's centre, or along a
  * segment. */
-static bool contains(const struct shape *s, struct point p, double *rank)
+static inline bool contains(const struct shape *s, struct point p, double *rank)
 {
     if (s->box)
         return p.x >= s->from.x && p.x <= s->to.x && p.y >= s->from.y && p.y <= s->to.y;
@@ -95,6 +73,14 @@ static bool contains(const struct shape *s, struct point p, double *rank)
     off = (struct point){ off.x - nearest * along.x, off.y - nearest * along.y };
     *rank = length > 0 ? share : off.x * off.x + off.y * off.y;
     return off.x * off.x + off.y * off.y <= s->radius * s->radius;
+}
+
+static bool has_all(const wd *w, const wd_space *space, entity_t e)
+{
+    bool all = draft_has(w->draft, e, space->component);
+    EACH (component, space->with)
+        all = all && draft_has(w->draft, e, *component);
+    return all;
 }
 
 /* With a key, a row of another cell is left for that cell's turn. */
@@ -111,15 +97,45 @@ static void consider(const wd *w, const wd_space *space, const struct shape *sha
                   &rank) ||
         (key && row_key(space, (const char *[]){ x, y }) != key))
         return;
-    EACH (component, space->with)
-        if (!draft_has(w->draft, e, *component))
-            return;
-    arrput(hits, ((struct hit){ shape->ranked ? rank : 0, e }));
+    if (has_all(w, space, e))
+        arrput(hits, ((struct hit){ shape->ranked ? rank : 0, e }));
+}
+
+/* Other columns share these buckets, and their rows are left for their turn. */
+static void consider_buckets(const wd *w, const wd_space *space, const struct shape *shape,
+                             int64_t column, uint32_t first, uint32_t end)
+{
+    const struct spot *spots = space->grid.spots;
+    for (uint32_t i = space->grid.starts[first]; i < space->grid.starts[end]; i++) {
+        double rank = 0;
+        if (contains(shape, spots[i].at, &rank) &&
+            (column == EVERY_COLUMN || cell_of(space, spots[i].at.x) == column) &&
+            (!space->thinned || has_all(w, space, spots[i].e)))
+            arrput(hits, ((struct hit){ shape->ranked ? rank : 0, spots[i].e }));
+    }
+}
+
+static void consider_column(const wd *w, const wd_space *space, const struct shape *shape,
+                            int64_t column, int64_t low, int64_t high)
+{
+    if (!space->gridded) {
+        for (int64_t row = low; row <= high; row++)
+            EACH_CANDIDATE (slot, space->lookup, cell_key(column, row))
+                consider(w, space, shape, world_entity_in(&w->world, slot), cell_key(column, row));
+        return;
+    }
+    uint32_t buckets = space->grid.buckets, first = grid_bucket(&space->grid, column, low);
+    uint32_t end = first + (uint32_t)MIN(MAX(high - low + 1, 0), buckets);
+    consider_buckets(w, space, shape, column, first, MIN(end, buckets));
+    if (end > buckets)
+        consider_buckets(w, space, shape, column, 0, end - buckets);
 }
 
 static void scan_everything(const wd *w, const wd_space *space, const struct shape *shape)
 {
-    for (uint32_t block = 1; block < draft_block_end(w->draft); block++) {
+    if (space->gridded)
+        consider_buckets(w, space, shape, EVERY_COLUMN, 0, space->grid.buckets);
+    for (uint32_t block = 1; !space->gridded && block < draft_block_end(w->draft); block++) {
         struct mask spare;
         const struct mask *rows = draft_rows(w->draft, space->component, block, &spare);
         EACH_BIT (row, rows->words, rows == &mask_none ? 0 : BLOCK_ROWS)
@@ -143,14 +159,16 @@ static struct point span_in(const wd_space *space, const struct shape *s, int64_
 
 /* Fills `hits`. Returns false if the shape had more cells than there are rows, so that it read them
  * all. */
-static bool gather(const wd *w, wd_space *space, const struct shape *s)
+static bool gather(wd *w, wd_space *space, const struct shape *s)
 {
     double margin = s->radius + 0.01 / space->per_unit;
     int64_t first = cell_of(space, MIN(s->from.x, s->to.x) - margin),
             last = cell_of(space, MAX(s->from.x, s->to.x) + margin);
     ARRAY_CLEAR(hits);
-    lookup_refresh(space->lookup);
-    int64_t cells_left = (int64_t)lookup_size(space->lookup) + 16;
+    if (!grid_ready(w, space))
+        lookup_refresh(space->lookup);
+    int64_t cells_left =
+        (space->gridded ? arrlen(space->grid.spots) : (int64_t)lookup_size(space->lookup)) + 16;
     for (int64_t column = first; column <= last; column++) {
         struct point span = span_in(space, s, column);
         int64_t low = cell_of(space, span.x), high = cell_of(space, span.y);
@@ -160,9 +178,7 @@ static bool gather(const wd *w, wd_space *space, const struct shape *s)
             scan_everything(w, space, s);
             return false;
         }
-        for (int64_t row = low; row <= high; row++)
-            EACH_CANDIDATE (slot, space->lookup, cell_key(column, row))
-                consider(w, space, s, world_entity_in(&w->world, slot), cell_key(column, row));
+        consider_column(w, space, s, column, low, high);
     }
     return true;
 }
@@ -178,7 +194,15 @@ static int compare_hits(const void *a, const void *b)
 static size_t report(wd_entity *found, size_t most)
 {
     size_t count = arrlenu(hits);
-    if (count > 1 && most)
+    /* For a few, qsort takes longer than the search. */
+    for (size_t i = 1; most && count <= FEW_HITS && i < count; i++) {
+        struct hit moving = hits[i];
+        size_t at = i;
+        for (; at && compare_hits(&moving, &hits[at - 1]) < 0; at--)
+            hits[at] = hits[at - 1];
+        hits[at] = moving;
+    }
+    if (count > FEW_HITS && most)
         qsort(hits, count, sizeof *hits, compare_hits);
     for (size_t i = 0; i < MIN(count, most); i++)
         found[i] = hits[i].e;

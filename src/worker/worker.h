@@ -111,6 +111,11 @@ static inline const struct field *term_field(const wd_term *term)
     return term->bound[1];
 }
 
+static inline uint64_t term_bit(const wd_term *term)
+{
+    return component_field_bit(term_component(term), term_field(term));
+}
+
 /* fail.c */
 
 /* The system that this thread is in, for crash reports. */

@@ -4,7 +4,7 @@
 
 #include "bench.h"
 
-enum { ROUNDS = 5, TRIPS = 20000, LOOKUPS = 10000, JOB_BYTES = 20 };
+enum { ROUNDS = 5, TRIPS = 20000, LOOKUPS = 10000 };
 
 /* On one core, where a pipe is at its fastest. */
 static double pipe_round_trip_nsec(void)
@@ -34,21 +34,22 @@ static double pipe_round_trip_nsec(void)
     return nsec;
 }
 
-static void put_courier(const char *name, const char *role, long count, const char *after)
+static void put_courier(const char *name, const char *role, long count, const char *order)
 {
     put(xasprintf("w/%s.service", name),
         "[Unit]\nAfter=%s\n[Service]\nModule=%s/tests/modules/courier.so\nWrites=Spot\n"
-        "AutoStart=yes\nWatchdogSec=1min\n[Config]\nRole=%s\nCount=%ld\n",
-        after, BUILD_DIR, role, count);
+        "AutoStart=yes\nWatchdogSec=1min\n[Config]\nRole=%s\nCount=%ld\nOrder=%s\n",
+        same(name, "main") ? "sender" : "", BUILD_DIR, role, count, order);
 }
 
-static int start_load(const char *role, long count)
+static int start_load(const char *role, long count, const char *order)
 {
     scratch_enter();
     must("cat \"$SOURCE/tests/modules/events.schema\" >w/events.schema");
-    if (same(role, "send"))
-        put_courier("sender", role, count, "");
-    put_courier("main", same(role, "send") ? "receive" : role, count, "sender");
+    bool pair = same(role, "send") || same(role, "signal");
+    if (pair)
+        put_courier("sender", role, count, order);
+    put_courier("main", pair ? "receive" : role, count, order);
     int pid = world_start("--paused");
     must("svcctl step 3");
     return pid;
@@ -59,12 +60,12 @@ static double tick_nsec(long steps)
     return 1000.0 * (double)number_in(ctl("step %ld", steps), "elapsed_usec") / (double)steps;
 }
 
-static void time_each(const char *role, long count)
+static void time_each(const char *role, const char *order, long count)
 {
     double *each = NULL, *trips = NULL, *ratios = NULL;
-    long a_tick = same(role, "find") || same(role, "near") ? LOOKUPS : count;
-    long steps = (same(role, "send") ? 5000000 : same(role, "wake") ? 1000000 : 200000) / a_tick;
-    int pid = start_load(role, count);
+    long a_tick = *order ? LOOKUPS : count;
+    long steps = (same(role, "send") ? 3000000 : *order ? 200000 : 1000000) / a_tick;
+    int pid = start_load(role, count, order);
     int64_t before = number_in(ctl("call Ping"), "reply");
     for (int round = 0; round < ROUNDS; round++) {
         arrput(each, tick_nsec(steps) / (double)a_tick);
@@ -75,17 +76,17 @@ static void time_each(const char *role, long count)
     }
     if (number_in(ctl("call Ping"), "reply") - before != ROUNDS * steps * a_tick)
         give_up("the total of %s is wrong", role);
-    printf("%-6s %9ld  %-22s", role, count, spread(each).text);
+    printf("%-6s %-7s %9ld  %-22s", role, order, count, spread(each).text);
     if (trips)
         printf(" %-24s %s", spread(trips).text, spread(ratios).text);
     putchar('\n');
     world_stop(pid);
 }
 
-static double time_sleepers(long count, double empty_bytes)
+static double time_sleepers(const char *role, long count, double empty_bytes)
 {
     double *ticks = NULL;
-    int pid = start_load("sleep", count);
+    int pid = start_load(role, count, "");
     for (int round = 0; round < ROUNDS; round++)
         arrput(ticks, tick_nsec(20000));
     if (number_in(ctl("status"), "tasks_and_timers") != count)
@@ -94,8 +95,9 @@ static double time_sleepers(long count, double empty_bytes)
     must("svcctl save && svcctl step && svcctl save");
     double bytes =
         proportional_bytes(pid) + proportional_bytes(number_in(ctl("status main"), "pid"));
-    printf("%9ld  %-24s %.0f\n", count, spread(ticks).text,
-           count ? (bytes - empty_bytes) / (double)count - JOB_BYTES : 0);
+    int fields = same(role, "sleep") ? 20 : 100;
+    printf("%9ld %6d  %-24s %.0f\n", count, fields, spread(ticks).text,
+           count ? (bytes - empty_bytes) / (double)count - fields : 0);
     world_stop(pid);
     return bytes;
 }
@@ -104,7 +106,7 @@ static void time_svcctl(void)
 {
     double *emit = NULL, *call = NULL;
     char *svcctl = BUILD_DIR "/svcctl";
-    int pid = start_load("receive", 0);
+    int pid = start_load("receive", 0, "");
     for (int i = 0; i < 200; i++) {
         arrput(emit, time_program((char *[]){ svcctl, "emit", "Bell", "n=1", NULL }));
         arrput(call, time_program((char *[]){ svcctl, "call", "Ping", NULL }));
@@ -115,15 +117,20 @@ static void time_svcctl(void)
 
 void bench_main(void)
 {
-    static const char *const roles[] = { "send", "wake", "find", "near" };
-    printf("\n%-6s %9s  %-22s %-24s %s\n", "load", "count", "ns each", "pipe round trip, ns",
+    static const char *const loads[][2] = { { "send", "" },        { "signal", "" },
+                                            { "wake", "" },        { "ring", "" },
+                                            { "find", "in turn" }, { "find", "random" },
+                                            { "near", "in turn" }, { "near", "random" } };
+    printf("\n%-14s %9s  %-22s %-24s %s\n", "load", "count", "ns each", "pipe round trip, ns",
            "times as fast");
-    for (size_t i = 0; i < COUNT(roles); i++)
+    for (size_t i = 0; i < COUNT(loads); i++)
         for (long count = 10000; count <= 1000000; count *= 10)
-            time_each(roles[i], count);
-    printf("\n%9s  %-24s %s\n", "asleep", "ns a tick", "bytes each beyond its fields");
-    double empty_bytes = time_sleepers(0, 0);
+            time_each(loads[i][0], loads[i][1], count);
+    printf("\n%9s %6s  %-24s %s\n", "asleep", "fields", "ns a tick",
+           "bytes each beyond its fields");
+    double empty_bytes = time_sleepers("sleep", 0, 0);
     for (long count = 10000; count <= 1000000; count *= 10)
-        time_sleepers(count, empty_bytes);
+        time_sleepers("sleep", count, empty_bytes);
+    time_sleepers("heavy", 1000000, empty_bytes);
     time_svcctl();
 }

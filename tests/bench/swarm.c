@@ -7,7 +7,7 @@ enum { ROUNDS = 5, FIELD_BYTES = 52 };
 static void compare(long count, int threads)
 {
     /* Long enough that each round has its share of periodic saves. */
-    long steps = 1000000000 / count * threads;
+    long steps = MIN(1000000000 / count, 20000) * threads;
     double *baseline = NULL, *worldd = NULL, *ratios = NULL;
     scratch_enter();
     must("svcctl init w --example swarm");

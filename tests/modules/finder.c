@@ -20,7 +20,7 @@ static struct spot {
 } spots[MOST];
 static size_t count;
 static wd_entity found[MOST];
-static wd_space *space;
+static wd_space *space, *flagged;
 
 WD_PASS(scan, WD_ID(id), WD_READ(float, Spot, x), WD_READ(float, Spot, y),
         WD_READ(int32_t, Spot, team), WD_READ(WD_STRING(8), Spot, name))
@@ -131,17 +131,30 @@ static void check(wd *w)
           s->x >= x && s->x <= x + r && s->y >= y && s->y <= y + 9);
     AGREE(wd_on_segment(w, space, x, y, x + dx, y + dy, 3.21, found, MOST),
           from_segment(s, x, y, dx, dy) <= 3.21 * 3.21);
+    AGREE(wd_in_radius(w, flagged, x, y, 2 * r, found, MOST),
+          squared(s->x - x, s->y - y) <= 4 * r * r && wd_has(w, s->id, "Flag"));
     check_nearest(w, x, y);
 }
 
 void wd_provision(wd *w)
 {
     space = wd_space_new(w, "Spot.x", "Spot.y", wd_config_number(w, "Cell", 8), NULL);
+    flagged = wd_space_new(w, "Spot.x", "Spot.y", 8, "Flag");
 }
 
 void wd_turn(wd *w)
 {
     for (int round = 0; round < 4; round++) {
+        /* Many searches in a row go by the sorted grid, and a few do not. */
+        for (uint64_t n = wd_random_below(w, 3) ? 0 : 100; n > 0; n--)
+            wd_in_radius(w, space, 0, 0, 1, found, 0);
+        check(w);
+        for (uint64_t n = count ? wd_random_below(w, 9) : 0; n > 0; n--) {
+            wd_entity e = spots[wd_random_below(w, count)].id;
+            (n % 3 == 0 ? wd_remove : wd_add)(w, e, n % 4 ? "Flag" : "Spot");
+            if (n == 5)
+                wd_despawn(w, e);
+        }
         check(w);
         for (uint64_t n = wd_random_below(w, 60); n > 0; n--)
             change(w);
