@@ -1,5 +1,7 @@
 #include "ecs/lookup.h"
 
+enum { KEY_RUN = 256 };
+
 /* A hash table whose chains run through the rows' own entries. */
 struct entry {
     uint32_t hash; /* 0 if the row is left out. */
@@ -23,10 +25,13 @@ struct lookup {
     struct page **pages;
 };
 
+/* Keys that are close, as ids and cells often are, stay close in the table and never collide. */
 static uint32_t hash_of(uint64_t key)
 {
-    key = (key ^ key >> 32) * 0x9e3779b97f4a7c15;
-    return key ? (uint32_t)((key ^ key >> 29) * 0xbf58476d1ce4e5b9 >> 32) | 1U << 31 : 0;
+    uint64_t run = key / KEY_RUN;
+    run = (run ^ run >> 32) * 0x9e3779b97f4a7c15;
+    run = (run ^ run >> 29) * 0xbf58476d1ce4e5b9 >> 32;
+    return key ? (uint32_t)(run + key % KEY_RUN) | 1U << 31 : 0;
 }
 
 static struct entry *entry_of(const struct lookup *l, uint32_t slot)
@@ -75,7 +80,7 @@ static void set_hash(struct lookup *l, struct page *page, uint32_t slot, uint32_
         l->size--;
     }
     if (hash) {
-        if (++l->size > l->head_count)
+        if (++l->size > l->head_count / 2)
             grow(l);
         link_entry(l, slot, hash);
     }

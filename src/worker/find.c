@@ -29,7 +29,12 @@ static size_t significant_size(const struct field *f, const char *value)
 
 static uint64_t value_key(const void *context, const char *const *values)
 {
-    return XXH3_64bits(values[0], significant_size(context, values[0])) | 1;
+    size_t size = significant_size(context, values[0]);
+    uint64_t key = 0;
+    if (size > sizeof key)
+        return XXH3_64bits(values[0], size) | 1;
+    value_copy(&key, values[0], size);
+    return key | (uint64_t)1 << 63;
 }
 
 static struct lookup *lookup_of(wd *w, const wd_term *term)
