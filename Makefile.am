@@ -1,7 +1,7 @@
 AM_CPPFLAGS = -include config.h -I$(srcdir)/src -I$(srcdir)/src/sdk \
 	-DBINDIR='"$(bindir)"' -DPKGLIBDIR='"$(pkglibdir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
 	$(STB_CFLAGS) $(XXHASH_CFLAGS) $(MSGPACK_CFLAGS) $(SQLITE_CFLAGS) $(UV_CFLAGS) $(DW_CFLAGS) \
-	$(CHECK_CFLAGS)
+	$(JANSSON_CFLAGS) $(CHECK_CFLAGS)
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden $(WARNINGS) $(SANITIZE)
 AM_LDFLAGS = -Wl,--as-needed
@@ -9,59 +9,65 @@ AM_LDFLAGS = -Wl,--as-needed
 noinst_LIBRARIES = libcommon.a libecs.a libserver.a
 libcommon_a_SOURCES = \
 	src/base/bell.c src/base/bell.h src/base/clock.h src/base/cpu.c src/base/cpu.h \
-	src/base/error.c src/base/error.h src/base/file.c src/base/file.h src/base/frame.c \
-	src/base/frame.h src/base/hash.h src/base/ini.c src/base/ini.h src/base/json.c \
-	src/base/json.h src/base/log.c src/base/log.h src/base/pack.c src/base/pack.h \
-	src/base/parse.c src/base/parse.h src/base/team.c src/base/team.h src/base/text.c \
-	src/base/text.h src/base/util.c src/base/util.h src/rpc/client.c src/rpc/rpc.h \
-	src/rpc/socket.c src/schema/builtin.c src/schema/builtin.h src/schema/field.c \
-	src/schema/field.h src/schema/parser.c src/schema/schema.c src/schema/schema.h \
-	src/unit/catalog.c src/unit/catalog.h src/unit/directive.c src/unit/directive.h \
-	src/unit/links.c src/unit/links.h src/unit/name.c src/unit/name.h src/unit/settings.c \
-	src/unit/settings.h src/unit/unit.c src/unit/unit.h
+	src/base/csv.c src/base/csv.h src/base/error.c src/base/error.h src/base/file.c \
+	src/base/file.h src/base/frame.c src/base/frame.h src/base/gauge.c src/base/gauge.h \
+	src/base/hash.h src/base/ini.c src/base/ini.h src/base/json.c src/base/json.h \
+	src/base/log.c src/base/log.h src/base/pack.c src/base/pack.h src/base/parse.c \
+	src/base/parse.h src/base/team.c src/base/team.h src/base/text.c src/base/text.h \
+	src/base/util.c src/base/util.h src/rpc/client.c src/rpc/rpc.h src/rpc/socket.c \
+	src/schema/builtin.c src/schema/builtin.h src/schema/field.c src/schema/field.h \
+	src/schema/parser.c src/schema/schema.c src/schema/schema.h src/unit/catalog.c \
+	src/unit/catalog.h src/unit/directive.c src/unit/directive.h src/unit/links.c \
+	src/unit/links.h src/unit/name.c src/unit/name.h src/unit/settings.c src/unit/settings.h \
+	src/unit/unit.c src/unit/unit.h
 libecs_a_SOURCES = \
 	src/ecs/apply.c src/ecs/arena.c src/ecs/arena.h src/ecs/changes.h src/ecs/draft.c \
 	src/ecs/draft.h src/ecs/draft_private.h src/ecs/editor.c src/ecs/editor.h src/ecs/image.c \
 	src/ecs/image.h src/ecs/lookup.c src/ecs/lookup.h src/ecs/mask.c src/ecs/mask.h \
-	src/ecs/patch.c src/ecs/queue.c src/ecs/queue.h src/ecs/relay.c src/ecs/relay.h \
-	src/ecs/rows.c src/ecs/rows.h src/ecs/shelf.c src/ecs/shelf.h src/ecs/shelve.c \
-	src/ecs/slots.c src/ecs/validate.c src/ecs/watch.c src/ecs/watch.h src/ecs/world.c \
-	src/ecs/world.h src/turn/protocol.c src/turn/protocol.h
+	src/ecs/parts.c src/ecs/parts.h src/ecs/patch.c src/ecs/queue.c src/ecs/queue.h \
+	src/ecs/relay.c src/ecs/relay.h src/ecs/rows.c src/ecs/rows.h src/ecs/shelf.c \
+	src/ecs/shelf.h src/ecs/shelve.c src/ecs/slots.c src/ecs/validate.c src/ecs/watch.c \
+	src/ecs/watch.h src/ecs/world.c src/ecs/world.h src/turn/protocol.c src/turn/protocol.h
 libserver_a_SOURCES = \
 	src/service/events.c src/service/lifecycle.h src/service/machine.h src/service/reconcile.c \
-	src/service/report.c src/service/stages.c src/service/stages.h src/store/blocks.c \
-	src/store/db.c src/store/db.h src/store/definitions.c src/store/digest.c src/store/load.c \
-	src/store/open.c src/store/pool.c src/store/query.c src/store/save.c src/store/store.h \
-	src/store/tables.c
+	src/service/report.c src/service/stages.c src/service/stages.h src/store/backup.c \
+	src/store/batches.c src/store/blocks.c src/store/db.c src/store/db.h \
+	src/store/definitions.c src/store/digest.c src/store/export.c src/store/ledger.c \
+	src/store/load.c src/store/loan.c src/store/migrations.c src/store/open.c src/store/pool.c \
+	src/store/save.c src/store/statement.c src/store/store.h src/store/tables.c
 
 bin_PROGRAMS = worldd svcctl
 worldd_SOURCES = \
 	src/daemon/backtrace.c src/daemon/boot.c src/daemon/calls.c src/daemon/channel.c \
-	src/daemon/commit.c src/daemon/daemon.h src/daemon/death.c src/daemon/inspect.c \
-	src/daemon/journal.c src/daemon/launch.c src/daemon/loop.c src/daemon/main.c \
+	src/daemon/commit.c src/daemon/daemon.h src/daemon/death.c src/daemon/import.c \
+	src/daemon/import.h src/daemon/import_read.c src/daemon/inspect.c src/daemon/journal.c \
+	src/daemon/keys.c src/daemon/launch.c src/daemon/loop.c src/daemon/main.c \
 	src/daemon/methods.c src/daemon/methods_entities.c src/daemon/methods_events.c \
 	src/daemon/methods_status.c src/daemon/methods_units.c src/daemon/methods_world.c \
-	src/daemon/notify.c src/daemon/post.c src/daemon/post.h src/daemon/process.c \
-	src/daemon/reload.c src/daemon/request.h src/daemon/saver.c src/daemon/server.c \
-	src/daemon/service.h src/daemon/services.c src/daemon/stage.c src/daemon/stream.c \
-	src/daemon/supervise.c src/daemon/tick.c
-worldd_LDADD = libserver.a libecs.a libcommon.a $(UV_LIBS) $(SQLITE_LIBS) $(DW_LIBS) $(MSGPACK_LIBS)
+	src/daemon/migration.c src/daemon/notify.c src/daemon/opening.c src/daemon/opening.h \
+	src/daemon/post.c src/daemon/post.h src/daemon/process.c src/daemon/reload.c \
+	src/daemon/request.h src/daemon/saver.c src/daemon/server.c src/daemon/service.h \
+	src/daemon/services.c src/daemon/sql.c src/daemon/sql.h src/daemon/stage.c \
+	src/daemon/stream.c src/daemon/supervise.c src/daemon/tick.c
+worldd_LDADD = libserver.a libecs.a libcommon.a $(UV_LIBS) $(SQLITE_LIBS) $(DW_LIBS) $(MSGPACK_LIBS) \
+	$(JANSSON_LIBS) $(CSV_LIBS)
 svcctl_SOURCES = \
-	ctl/call.c ctl/complete.c ctl/ctl.h ctl/dependencies.c ctl/edit.c ctl/events.c ctl/files.c \
-	ctl/init.c ctl/main.c ctl/output.c ctl/sql.c ctl/status.c ctl/top.c ctl/units.c \
-	ctl/verbs.c ctl/world.c
+	ctl/call.c ctl/complete.c ctl/ctl.h ctl/data.c ctl/dependencies.c ctl/edit.c ctl/events.c \
+	ctl/files.c ctl/init.c ctl/main.c ctl/output.c ctl/sql.c ctl/status.c ctl/top.c \
+	ctl/units.c ctl/verbs.c ctl/world.c
 svcctl_LDADD = libcommon.a $(MSGPACK_LIBS)
 
 # Modules link against nothing: they find the SDK's functions in the worker.
 pkglibexec_PROGRAMS = worldd-worker
 worldd_worker_SOURCES = \
-	src/worker/agenda.c src/worker/agenda.h src/worker/config.c src/worker/entities.c \
-	src/worker/events.h src/worker/fail.c src/worker/find.c src/worker/fused.c \
-	src/worker/fused.h src/worker/grid.c src/worker/grid.h src/worker/groups.c \
-	src/worker/inbox.c src/worker/main.c src/worker/match.c src/worker/module.c \
-	src/worker/outbox.c src/worker/pass.c src/worker/private.c src/worker/space.c \
-	src/worker/sql.c src/worker/strips.c src/worker/tasks.c src/worker/timers.c \
-	src/worker/turn.c src/worker/waits.c src/worker/watch.c src/worker/worker.h
+	src/worker/agenda.c src/worker/agenda.h src/worker/batches.c src/worker/config.c \
+	src/worker/entities.c src/worker/events.h src/worker/fail.c src/worker/find.c \
+	src/worker/fused.c src/worker/fused.h src/worker/grid.c src/worker/grid.h \
+	src/worker/groups.c src/worker/inbox.c src/worker/main.c src/worker/match.c \
+	src/worker/module.c src/worker/outbox.c src/worker/pass.c src/worker/private.c \
+	src/worker/space.c src/worker/sql.c src/worker/strips.c src/worker/tasks.c \
+	src/worker/timers.c src/worker/turn.c src/worker/waits.c src/worker/watch.c \
+	src/worker/worker.h
 # It keeps libm loaded, for modules that forget to ask for it.
 worldd_worker_LDFLAGS = -rdynamic -Wl,--no-as-needed
 worldd_worker_LDADD = libecs.a libcommon.a $(MSGPACK_LIBS) -lm

@@ -10,6 +10,7 @@ AC_USE_SYSTEM_EXTENSIONS
 AM_PROG_AR
 AC_PROG_RANLIB
 AC_PROG_SED
+AC_SEARCH_LIBS([llround], [m])
 : "${ARFLAGS=cr}"
 AC_SUBST([ARFLAGS])
 PKG_PROG_PKG_CONFIG
@@ -24,7 +25,9 @@ PKG_CHECK_MODULES([STB], [stb], [], [MISSING([stb])])
 # The name changed in version 6.
 PKG_CHECK_MODULES([MSGPACK], [msgpack-c], [],
                   [PKG_CHECK_MODULES([MSGPACK], [msgpack], [], [MISSING([msgpack-c])])])
-PKG_CHECK_MODULES([CHECK], [check >= 0.15 jansson], [], [MISSING([Check or Jansson])])
+PKG_CHECK_MODULES([JANSSON], [jansson], [], [MISSING([Jansson])])
+AC_CHECK_LIB([csv], [csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])], [MISSING([libcsv])])
+PKG_CHECK_MODULES([CHECK], [check >= 0.15 jansson], [], [MISSING([Check])])
 AC_CHECK_PROG([SCDOC], [scdoc], [scdoc])
 AS_IF([test -z "$SCDOC"], [MISSING([scdoc])])
 # Its macros are not ours to lint.

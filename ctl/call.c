@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "ctl.h"
 
-/* Only worldd can read a save, so it is started to answer for a stopped world. */
+/* Only worldd can read a save, so it is started to work on one. */
 static int start_inspector(const char *state, struct error *err)
 {
     SCOPED(memory) char *program = path_of_support_file(BINDIR, "worldd");
@@ -40,10 +40,15 @@ int call(struct ctl *c, const char *method, const struct pack *parameters, int u
 {
     struct error err;
     if (connect_once(c, &err) < 0)
-        return complain(
-            EXIT_FAILURE, "%s%s", err.message,
-            strchr(c->verb->options, 'u') ? ". To read the files alone, pass --units DIR" : "");
-    int r = rpc_call(&c->client, method, parameters, &c->reply, &err);
+        return complain(EXIT_FAILURE, "%s%s", err.message,
+                        strchr(c->verb->options, 'u')
+                            ? ". For a world that is not running, pass --units DIR"
+                            : "");
+    int r = rpc_send(&c->client, method, parameters, &err);
+    if (r >= 0 && c->while_waiting)
+        c->while_waiting(c);
+    if (r >= 0)
+        r = rpc_receive(&c->client, &c->reply, &err);
     if (r < 0) {
         SCOPED(memory)
         char *whole = r == -EPIPE
@@ -58,6 +63,24 @@ int call(struct ctl *c, const char *method, const struct pack *parameters, int u
     char *unsaved =
         same(method, "get") ? NULL : object_text(object_get(c->reply.result, "unsaved"));
     return unsaved ? complain(0, "warning: done, but not saved: %s", unsaved) : 0;
+}
+
+int inspect(struct ctl *c, const char *place, const char *method, const struct pack *parameters)
+{
+    struct error err;
+    struct rpc_client daemon = c->client;
+    c->client = RPC_CLIENT(start_inspector(place, &err));
+    int status = c->client.fd < 0 ? complain(EXIT_FAILURE, "%s", err.message)
+                                  : call(c, method, parameters, EXIT_FAILURE);
+    rpc_client_cleanup(&c->client);
+    c->client = daemon;
+    return status;
+}
+
+void pack_key(const struct ctl *c, struct pack *p)
+{
+    if (c->options['k'])
+        pack_text(p, "key", c->options['k']);
 }
 
 int call_for_unit(struct ctl *c, const char *method, const char *unit)

@@ -35,6 +35,7 @@ struct ctl {
     bool json;
     struct rpc_client client;
     struct rpc_reply reply;
+    void (*while_waiting)(struct ctl *c); /* For a reply; or NULL. */
 };
 
 /* main.c. These print a message and return an exit status. */
@@ -46,6 +47,10 @@ const struct verb *verb_find(const char *name);
  * is the one for an unknown unit. */
 int call(struct ctl *c, const char *method, const struct pack *parameters, int unknown);
 int call_for_unit(struct ctl *c, const char *method, const char *unit);
+/* The same on a state folder or a backup, with no daemon. */
+int inspect(struct ctl *c, const char *place, const char *method, const struct pack *parameters);
+/* Adds --key to the open parameters. */
+void pack_key(const struct ctl *c, struct pack *p);
 /* Connects without complaint, for completion. */
 bool call_quietly(struct ctl *c, const char *method);
 /* The world's folder: --units, or the running world's. The caller frees *folder. */
@@ -101,6 +106,9 @@ int find_unit_files(const char *folder, const char *typed, char **name, char ***
  * stands in for the unit of its name. */
 void check_folder(const char *folder, const char *only, struct unit *edited, char ***errors);
 
+/* units.c: prints the reply to daemon-reload or migrate, and returns the exit status. */
+int print_reload(struct ctl *c);
+
 int verb_list(struct ctl *c);
 int verb_status(struct ctl *c);
 int verb_is(struct ctl *c);
@@ -126,6 +134,12 @@ int verb_dead_letters(struct ctl *c);
 int verb_schema(struct ctl *c);
 int verb_sql(struct ctl *c);
 int verb_hash(struct ctl *c);
+int verb_backup(struct ctl *c);
+int verb_restore(struct ctl *c);
+int verb_check(struct ctl *c);
+int verb_export(struct ctl *c);
+int verb_import(struct ctl *c);
+int verb_migrate(struct ctl *c);
 int verb_init(struct ctl *c);
 int verb_complete(struct ctl *c);
 

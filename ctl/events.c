@@ -24,6 +24,7 @@ int verb_emit(struct ctl *c)
         pack_text(&p, field, equals + 1);
     }
     pack_end(&p);
+    pack_key(c, &p);
     pack_end(&p);
     int status = call(c, c->verb->name, &p, EXIT_FAILURE);
     if (status || printed_json(c))
@@ -53,6 +54,10 @@ static char *event_text(msgpack_object event)
         SCOPED(memory) char *value = value_text(field->val);
         fprintf(out, " %s=%s", name, value);
     }
+    msgpack_object statements = object_get(event, "statements");
+    SCOPED(memory) char *sql = value_text(object_at(object_at(statements, 0), 0));
+    if (*sql)
+        fprintf(out, " (%s%s)", sql, object_count(statements) > 1 ? "; ..." : "");
     return text_close(&buffer);
 }
 

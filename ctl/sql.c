@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "base/csv.h"
 #include "base/json.h"
 #include "base/parse.h"
 #include "ctl.h"
@@ -39,26 +40,13 @@ static void print_objects(char *const *names, msgpack_object rows)
     puts("]");
 }
 
-/* RFC 4180. Text that a spreadsheet would run as a formula gets an apostrophe in front. */
 static void print_csv_cell(msgpack_object value, bool terminal)
 {
-    if (value.type != MSGPACK_OBJECT_STR) {
-        print_value(PLAIN, value);
-        return;
-    }
     SCOPED(memory)
-    char *safe = terminal ? text_printable(value.via.str.ptr, value.via.str.size, "\n\t") : NULL;
-    msgpack_object_str text = safe ? object_from_text(safe, strlen(safe)).via.str : value.via.str;
-    bool formula = text.size && strchr("=+-@\t\r", text.ptr[0]), quoted = formula || !text.size;
-    for (uint32_t i = 0; i < text.size; i++)
-        quoted |= strchr(",;\"\r\n\t", text.ptr[i]) != NULL;
-    fputs(formula ? "\"'" : quoted ? "\"" : "", stdout);
-    for (uint32_t i = 0; i < text.size; i++) {
-        if (text.ptr[i] == '"')
-            putchar_unlocked('"');
-        putchar_unlocked(text.ptr[i]);
-    }
-    fputs(quoted ? "\"" : "", stdout);
+    char *safe = terminal && value.type == MSGPACK_OBJECT_STR
+                     ? text_printable(value.via.str.ptr, value.via.str.size, "\n\t")
+                     : NULL;
+    csv_write_cell(stdout, safe ? object_from_text(safe, strlen(safe)) : value);
 }
 
 static void print_csv_row(msgpack_object row, bool terminal)

@@ -115,6 +115,14 @@ static void print_world(msgpack_object world)
     print_value_row("Saving", RED, object_get(world, "save_error"));
     print_row("Entities", PLAIN, "%" PRIu64 " in %s", number(world, "entities"),
               label_size(number(world, "memory")).text);
+    msgpack_object pool = object_get(world, "pool");
+    print_row("SQL", object_true(object_get(pool, "full")) ? RED : PLAIN,
+              "%" PRIu64 " batches, %" PRIu64 " failed, %" PRIu64 " queued%s; %" PRIu64
+              " reads, %" PRIu64 " of %" PRIu64 " readers busy; log %s",
+              number(pool, "batches"), number(pool, "failures"), number(pool, "queued"),
+              object_true(object_get(pool, "full")) ? " (full, so services skip turns)" : "",
+              number(pool, "reads"), number(pool, "readers_busy"), number(pool, "readers"),
+              label_size(number(pool, "log_bytes")).text);
     print_row("Units", PLAIN, "%" PRIu64 " of %" PRIu64 " up", number(world, "units_up"),
               number(world, "units"));
     if (number(world, "dead_letters"))

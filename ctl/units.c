@@ -102,16 +102,18 @@ int verb_logs(struct ctl *c)
     return status;
 }
 
-int verb_daemon_reload(struct ctl *c)
+int print_reload(struct ctl *c)
 {
-    static const char *const kinds[] = { "added", "changed", "removed" };
-    int status = call(c, "daemon-reload", NULL, EXIT_FAILURE);
-    if (status)
-        return status;
+    static const char *const kinds[][2] = { { "migrated", "" },
+                                            { "added", "added   " },
+                                            { "changed", "changed " },
+                                            { "removed", "removed " } };
+    int status = 0;
     size_t said = printed_json(c);
     for (size_t i = 0; i < COUNT(kinds) && !c->json; i++) {
-        EACH_ITEM (line, object_get(c->reply.result, kinds[i])) {
-            said += (size_t)printf("%-8s", kinds[i]);
+        EACH_ITEM (line, object_get(c->reply.result, kinds[i][0])) {
+            said++;
+            fputs(kinds[i][1], stdout);
             print_value(PLAIN, *line);
             putchar('\n');
         }
@@ -121,10 +123,18 @@ int verb_daemon_reload(struct ctl *c)
         complain(0, "warning: %s", text);
     }
     EACH_ITEM (line, object_get(c->reply.result, "refused")) {
-        SCOPED(memory) char *text = value_text(*line);
-        status = complain(EXIT_FAILURE, "%s", text);
+        SCOPED(memory) char *text = object_text(*line);
+        status = complain(EXIT_FAILURE, "%s", text ? text : "");
     }
-    if (!said && !status)
+    if (!status && !c->json && !object_is_nil(object_get(c->reply.result, "migrated")))
+        puts("The world has the new schema.");
+    else if (!said && !status)
         puts("No unit has changed.");
     return status;
+}
+
+int verb_daemon_reload(struct ctl *c)
+{
+    int status = call(c, "daemon-reload", NULL, EXIT_FAILURE);
+    return status ? status : print_reload(c);
 }

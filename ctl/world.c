@@ -77,6 +77,7 @@ static int finish_call(struct ctl *c, struct pack *p, int status)
 {
     if (status)
         return status;
+    pack_key(c, p);
     pack_end(p);
     status = call(c, c->verb->name, p, EXIT_FAILURE);
     if (!status)

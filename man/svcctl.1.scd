@@ -59,8 +59,8 @@ These wait for the result, and work while the world is paused.
 	is down has a reason: *never-started*, *stopped*, *failed* or *dependency*.
 
 *status* [_unit_...]
-	The world, with any service that has failed, holds up the tick or floods the
-	log. For a unit: why it is down, to the root cause; its last 8 failures, with
+	The world and its SQL pool, with any service that has failed, holds up the
+	tick or floods the log. For a unit: why it is down, to the root cause; its last 8 failures, with
 	signal, tick, system and backtrace; and which of its files are newer on disk.
 
 *is-active* _unit_..., *is-failed* _unit_...
@@ -83,8 +83,9 @@ and commands that change the world wait.
 All of these but *daemon-reload* take *--units* _dir_, and then need no daemon.
 
 *daemon-reload*
-	Read the unit files again and say what changed. A unit that is refused keeps
-	the definition in use. *worldd.service*(5) says when changes take effect.
+	Read the unit and schema files again and say what changed. A unit that is
+	refused keeps the definition in use. *worldd.service*(5) says when changes take
+	effect. A changed schema is applied as by *migrate*.
 
 *show* _unit_
 	Every directive's value. In JSON, times are in microseconds and sizes in
@@ -112,8 +113,8 @@ All of these but *daemon-reload* take *--units* _dir_, and then need no daemon.
 
 *step* [_n_]
 	Run _n_ ticks flat out; the default is 1. Stepping is repeatable: it ignores
-	time budgets, counts restart delays in world time, and waits for services
-	that are restarting. Interrupting svcctl, or *pause*, ends it.
+	time budgets, counts restart delays in world time, and waits for SQL and
+	for services that are restarting. Interrupting svcctl, or *pause*, ends it.
 
 *save*
 	Save now.
@@ -138,12 +139,42 @@ All of these but *daemon-reload* take *--units* _dir_, and then need no daemon.
 
 *init* [*--example* _name_] _dir_
 	Copy an example world, with its sources and a Makefile: *village*, the
-	default, or *swarm*.
+	default, *bank* or *swarm*.
+
+# DATA
+
+_data.md_, in worldd's documentation folder, explains these. They save a running
+world first. All but *restore* and *import* take *--units* _dir_ or *--state* _dir_
+for a stopped one. Work that takes long shows its progress on standard error.
+
+*backup* _file_
+	Write the save and the world's files to a new file, and print its tick and
+	hash.
+
+*restore* _file_ _dir_
+	Check a backup, and make a world folder of it. _dir_ must be new or empty.
+
+*check* [_file_]
+	Read every block, index and checksum of the save, or of a backup.
+
+*export* [_file_], *export --csv* _dir_
+	Write the entities and resources as JSON Lines, to standard output by default,
+	or as a CSV file for each component.
+
+*import* [*--replace*] _file_|_dir_
+	Create or update entities from JSON Lines, with *-* for standard input; from
+	_Component.csv_; or from a folder of those. *--replace* backs up and despawns
+	every entity first.
+
+*migrate* [*--allow-loss*]
+	Convert the world to the schema on disk. A change that would lose values is
+	shown and refused; with *--allow-loss* it is shown, backed up and done.
 
 # ENTITIES
 
 Each command takes effect whole or not at all. Values are written as in
-*worldd.schema*(5).
+*worldd.schema*(5). These commands, those under EVENTS and *import* take *--key*
+_text_: a repeat with the same key changes nothing, and gets the first answer.
 
 *spawn* [*--prefab* _name_] [*--count* _n_] [_Comp_[._field_=_value_]]...
 	Create entities and print their ids.
@@ -175,11 +206,12 @@ Each command takes effect whole or not at all. Values are written as in
 	sent.
 
 *dead-letters*
-	List the events that failed their handler twice, and the tasks that failed.
+	List the events that failed their handler twice, the tasks that failed, and
+	SQL whose failure nothing handled.
 
 *retry* _id_..., *discard* _id_...
-	Send dead letters again to the service that failed, or drop them. A task
-	cannot be retried.
+	Send dead letters again to the service that failed, or drop them. SQL that
+	failed runs again. A task cannot be retried.
 
 # EXIT STATUS
 

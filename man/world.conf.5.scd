@@ -30,7 +30,7 @@ The file is optional, and is read when worldd starts. It has the syntax of
 	second. Saves that a command waits for are not held back. Default: 16M.
 
 *UnsavedMaxSec=*
-	How long the world keeps ticking while saves fail. Default: 1min.
+	How long the world keeps ticking while saves fail. Default: 5min.
 
 *SqlReaders=*
 	How many queries run at once. Default: 2.

@@ -20,6 +20,11 @@ answered once a save holds them, and share that save. If the save fails, the
 error says that the change was made but is not durable; *pause* and the unit
 commands succeed instead, with the reason in _unsaved_.
 
+The methods under ENTITIES that change something also take _key_, a string of up
+to 256 bytes. A request that repeats a key gets the answer to the first, and
+changes nothing, also after a crash; one with other parameters is refused. A
+request that was refused without changing anything does not use up its key.
+
 Times are in microseconds, since 1970 where they are moments, unless the key ends
 in _nsec_.
 
@@ -47,17 +52,23 @@ in _nsec_.
 	Gives {cursor, lines}: the last _lines_ after the cursor _after_, each with
 	sequence, time, tick, unit, level and message. With _wait_ it waits for one.
 
-*daemon-reload*
-	Gives {added, changed, removed, refused, notes}, each an array of text.
+*daemon-reload*, *migrate* {allow_loss}
+	Give {added, changed, removed, refused, notes}, each an array of text. If the
+	schema has changed, also _migrated_, _losses_ and the path of the _backup_.
 
 # THE WORLD
 
 *status*
 	Gives pid, tick, saved_tick, paused, paused_because, degraded, entities,
-	tasks_and_timers, dead_letters, save_error, saves, last_save_usec, time (in
-	seconds), tick_rate, tick_nsec, slipped_ticks, memory, threads, seed, since,
-	folder, state_folder, version, problems, units, units_up, and the names of
-	units that are failed, waiting_for and flooding.
+	tasks_and_timers, dead_letters, save_error, saves, last_save_usec, load_usec,
+	time (in seconds), tick_rate, tick_nsec, slipped_ticks, memory, threads, seed,
+	since, folder, state_folder, version, problems, migrating, importing, units,
+	units_up, and the names of units that are failed, waiting_for and flooding.
+	_tick_p99_nsec_ counts from when a tick is due to its end, over the last 1,024.
+
+	_pool_ has readers, readers_busy, reads_waiting, reads, batches, failures,
+	running, queued, queued_bytes, full, replays, statements_prepared,
+	statements_reused and log_bytes.
 
 *pause*, *resume*, *save*, *shutdown*
 	Give {tick}.
@@ -88,6 +99,10 @@ field's type, or is text as in *worldd.schema*(5). _entity_ is an id, or "world"
 *set* {entity, components}, *remove* {entity, components}, *despawn* {entities}
 	For *remove*, _components_ is an array of names.
 
+*import* {path, name, replace}
+	Reads the file or folder at an absolute _path_; _name_ stands for it in
+	messages. Gives {created, updated, removed}. It makes no backup.
+
 *emit*, *call* {event, fields, target, name}
 	*emit* gives _queued_, which is false if no service handles the event. *call*
 	gives the handler's _reply_, or nil.
@@ -98,7 +113,8 @@ field's type, or is text as in *worldd.schema*(5). _entity_ is an id, or "world"
 	one's tick; pass its _cursor_ as _after_ in the next request.
 
 *dead-letters*
-	Gives an array of id, service, error and tick, with the event if it has one.
+	Gives an array of id, service, error and tick, with the event and the SQL
+	_statements_ if it has those.
 
 *retry*, *discard* {letters}
 	Take an array of dead letters' ids.

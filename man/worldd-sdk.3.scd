@@ -168,9 +168,9 @@ name, fails. An entity field may hold any id, dead or alive.
 
 # EVENTS, TIMERS AND TASKS
 
-_events.md_, in worldd's documentation folder, has an example of each. A turn runs
-its handlers, then the timers and tasks that are due, then *wd_turn* and the
-systems. Each handler, timer and step is an iteration of *Budget=*.
+_events.md_, in worldd's documentation folder, has an example of each. A turn handles
+the outcomes of its SQL and its events, then the timers and tasks that are due,
+then runs *wd_turn* and the systems. Each handler, timer and step is an iteration of *Budget=*.
 
 |[ *wd_on*(w, type, handler)
 :[ In provision: handles an event or signal
@@ -232,7 +232,7 @@ through them all.
 
 # SQL
 
-In provision and deinit, services share the world's SQLite database.
+Services share the world's SQLite database. In provision and deinit, calls block.
 
 ```
 wd_migrate(w, 1, "CREATE TABLE price (item TEXT, gold INTEGER)");
@@ -250,9 +250,22 @@ one that has run fails the service.
 _type_, _integer_, _real_, _text_ and _size_. Reads see the last save, components
 included, and a write is durable when it returns.
 
-A statement that fails, fails the service. Statements may not control
-transactions, change components or worldd's own tables, or give a table a
-component's name.
+A statement that fails there, fails the service. In turns, SQL runs after the
+turn, and its outcome comes as an event; _data.md_ has an example.
+
+|[ *wd_batch*(w, type, target)
+:[ Begins a batch; set the outcome's fields on the id
+|  *wd_queue*(w, sql, ...)
+:  Adds a statement to it
+|  *wd_query*(w, type, target, sql, ...)
+:  Reads from the last save
+|  *wd_await_sql*(w, id)
+:  In a step: waits for either
+|  *wd_outcome*(w, event)
+:  Gives _error_, _changes_, _rowid_ and _table_
+
+Statements may not control transactions, change components, touch worldd's own
+tables, or give a table a component's name.
 
 # LOGGING AND FAILING
 

@@ -80,11 +80,9 @@ runs, and *svcctl status* lists them. Saved components that no schema declares
 keep their saved definition and data.
 
 worldd does not start if _world.conf_ is wrong, if a schema change would lose
-saved values, or if _world.db_ is damaged. It leaves that file as it is.
-
-While saves fail, worldd is _degraded_: it retries every second, refuses commands
-that change entities, and answers *sql* and *hash* from the last save. After
-*UnsavedMaxSec=* it pauses until a save works.
+saved values, or if _world.db_ is damaged. It leaves that file as it is; see
+*migrate*, *check* and *restore* in *svcctl*(1). _data.md_, in worldd's
+documentation folder, says what it does while saves fail.
 
 # EXIT STATUS
 

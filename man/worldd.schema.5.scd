@@ -24,8 +24,8 @@ Ripe=
 
 # DESCRIPTION
 
-worldd reads every _\*.schema_ in the world's folder when it starts. The syntax is
-that of *worldd.service*(5). Names have ASCII letters, digits and underscores, and
+worldd reads every _\*.schema_ in the world's folder when it starts, and on *svcctl
+daemon-reload*. The syntax is that of *worldd.service*(5). Names have ASCII letters, digits and underscores, and
 match in any letter case.
 
 *[Component* _Name_*]*
@@ -57,6 +57,8 @@ Every world has these events:
 :  unit=string(208), action=enum(start, stop, restart, reload)
 |  TaskEnded
 :  outcome=enum(done, failed, cancelled, gone); its target is the task
+|  SqlDone
+:  The outcome of SQL that names no other event
 
 # FIELDS
 
@@ -97,16 +99,17 @@ tiny step in each tick stalls; use f64.
 
 # CHANGING A SCHEMA
 
-When worldd starts, it converts the saved data in one transaction. These changes
-need nothing more:
+worldd converts the saved data in one transaction, with pending events, timers and
+tasks. Enums go by name. These changes need nothing more:
 
 - adding and reordering components, fields and enum names
 - widening: to a type that holds every old value, a longer string or array
 - renaming, with *was=*_old_ after the field's type or the section's name
 
-A change that would lose saved values, such as dropping a field, stops worldd
-from starting and names the line. A component that no entity has may change in
-any way. Modules bind fields by name, so they need rebuilding only when a field
+A change that would lose saved values, such as dropping a field or narrowing its
+type, is refused with its line until *svcctl migrate --allow-loss*. A component
+that no entity has may change in any way. One that no file declares is kept with
+its data. Modules bind fields by name, so they need rebuilding only when a field
 that they use changes.
 
 # SEE ALSO

@@ -48,6 +48,10 @@ int world_start(const char *format, ...) PRINTF(1, 2);
 /* Sends SIGTERM, and expects a clean exit. */
 void world_stop(int pid);
 
+/* For `env`: gives worldd the disk of modules/faults.c. */
+#define FAULTY_DISK \
+    "LD_PRELOAD=\"$BUILD/tests/modules/faults.so\" ASAN_OPTIONS=verify_asan_link_order=0"
+
 /* Polls until the condition holds, for at most a minute. */
 #define WAIT_UNTIL(condition) \
     for (usec_t started_ = clock_usec(); !(condition);) \

@@ -2,10 +2,11 @@ test_programs = \
 	tests/test_frames tests/test_schema tests/test_syntax tests/test_ecs tests/test_lifecycle \
 	tests/test_isolation tests/test_sdk tests/test_services tests/test_reload tests/test_programs \
 	tests/test_diagnosis tests/test_saves tests/test_sql tests/test_rpc tests/test_ctl \
-	tests/test_events tests/test_tasks tests/test_lookups tests/test_examples tests/test_project
-test_module_names = actor agent checker clerk counter courier finder thrifty witness
+	tests/test_events tests/test_tasks tests/test_lookups tests/test_examples tests/test_project \
+	tests/test_batches tests/test_durability tests/test_migrations tests/test_data
+test_module_names = actor agent checker clerk counter courier faults finder scribe steward thrifty witness
 test_modules = $(test_module_names:%=tests/modules/%.so)
-bench_programs = tests/bench/swarm tests/bench/control tests/bench/events
+bench_programs = tests/bench/swarm tests/bench/control tests/bench/events tests/bench/saves
 
 TESTS = $(test_programs)
 check_PROGRAMS = $(test_programs) $(bench_programs)
@@ -23,9 +24,11 @@ LDADD = tests/libsuite.a tests/libharness.a libserver.a libecs.a libcommon.a \
 tests_bench_swarm_LDADD = tests/libbench.a tests/libharness.a libcommon.a $(CHECK_LIBS) $(MSGPACK_LIBS)
 tests_bench_control_LDADD = $(tests_bench_swarm_LDADD)
 tests_bench_events_LDADD = $(tests_bench_swarm_LDADD)
+tests_bench_saves_LDADD = $(tests_bench_swarm_LDADD) $(SQLITE_LIBS)
 
 $(test_modules): %.so: %.c src/sdk/worldd.h
-	$(BUILD_MODULE)
+	$(BUILD_MODULE) $(MODULE_LIBS)
+tests/modules/faults.so: MODULE_LIBS = $(SQLITE_CFLAGS) $(SQLITE_LIBS)
 
 # Built as a program with no engine would be, for this very machine.
 tests/bench/swarm-baseline: $(srcdir)/tests/bench/swarm-baseline.c
@@ -40,5 +43,6 @@ bench: all $(bench_programs) $(check_DATA)
 .PHONY: bench
 CLEANFILES += $(check_DATA)
 EXTRA_DIST += $(test_module_names:%=tests/modules/%.c) tests/modules/test.schema \
-	tests/modules/events.schema \
+	tests/modules/events.schema tests/modules/sql.schema \
+	tests/saves/format-1.db tests/saves/format-1.schema tests/saves/format-1.jsonl \
 	tests/unit-syntax.json tests/bench/swarm-baseline.c tests/check-includes tests/check-install

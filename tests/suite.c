@@ -1,5 +1,7 @@
 #include "suite.h"
 
+#include <sqlite3.h>
+
 #include <unistd.h>
 
 #include "base/file.h"
@@ -74,6 +76,20 @@ char *take_trace(void)
     for (char *s = text; (s = strchr(s, '\n'));)
         *s = ' ';
     return text_trim(text);
+}
+
+struct sqlite3 *outside_connection_to(const char *path, const char *sql)
+{
+    sqlite3 *db;
+    ck_assert_int_eq(sqlite3_open(path, &db), SQLITE_OK);
+    sqlite3_busy_timeout(db, 30000);
+    ck_assert_msg(sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK, "%s", sqlite3_errmsg(db));
+    return db;
+}
+
+void outside_close(struct sqlite3 *db)
+{
+    sqlite3_close(db);
 }
 
 int main(void)

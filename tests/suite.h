@@ -48,3 +48,8 @@ const char *unit_error(const char *unit);
 int64_t world_tick(void);
 /* The lines of "trace" so far, joined by spaces. Empties it. */
 char *take_trace(void);
+
+/* Another program's connection to a database, which has run `sql`. */
+struct sqlite3 *outside_connection_to(const char *path, const char *sql);
+#define outside_connection(sql) outside_connection_to("w/state/world.db", sql)
+void outside_close(struct sqlite3 *db);

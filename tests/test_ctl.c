@@ -28,7 +28,7 @@ static const struct {
     { "svcctl spawn --count 99999999999", 2, "out of range" },
     { "svcctl init w", 1, "not empty" },
     { "svcctl init x --example city", 1, "choose from" },
-    { "svcctl hash --state nowhere", 1, "world.db" },
+    { "svcctl hash --state nowhere", 1, "nowhere: No such file" },
     { "svcctl list >/dev/full", 1, "cannot write" },
     { "worldd --rate fast", 2, "--rate" },
     { "worldd --threads 1000", 2, "out of range" },

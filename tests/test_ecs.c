@@ -86,14 +86,14 @@ static void wake(void *unused)
 
 static void reopen(void)
 {
-    char **notes = NULL;
+    struct schema_report notes = { 0 };
     struct ledger ledger = { 0 };
     for (size_t i = 0; store && i < WRITERS; i++)
         shelf_close(&writers[i].shelf, &world);
     if (store)
         world_close(&world);
     store_close(store);
-    OK(store_open(&store, "w", true, &err));
+    OK(store_open(&store, "w", STORE_CREATE, &err));
     OK(store_match_schema(store, &schema, &notes, &err));
     OK(world_create(&world, &schema, MEMORY, &err));
     OK(store_load(store, &world, &ledger, &err));

@@ -4,6 +4,7 @@ example_sources = \
 	units/village/world.conf units/village/village.schema units/village/valley.h \
 	units/village/weather.service units/village/weather.c \
 	units/village/crops.service units/village/crops.c \
+	units/bank/bank.schema units/bank/teller.service units/bank/teller.c \
 	units/swarm/swarm.schema units/swarm/swarm.service units/swarm/swarm.c
 
 example_copies = $(patsubst units/%,examples/%,$(example_sources))

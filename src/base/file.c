@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <libgen.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
@@ -110,6 +111,51 @@ int folder_sync(const char *path, struct error *err)
 {
     SCOPED(fd) int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return fd < 0 || fsync(fd) < 0 ? error_errno(err, "cannot sync %s", path) : 0;
+}
+
+int file_rename_new(const char *from, const char *to)
+{
+    /* Some file systems lack the flag. */
+    return renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0 ? 0
+           : errno == EINVAL                                              ? rename(from, to)
+                                                                          : -1;
+}
+
+int file_begin_draft(const char *path, bool folder, char **draft, struct error *err)
+{
+    SCOPED(memory) char *parent = xstrdup(path);
+    SCOPED(memory) char *name = xasprintf("%s/.worldd-%d", dirname(parent), getpid());
+    SCOPED(fd) int fd = folder ? -1 : open(name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (folder ? mkdir(name, 0777) < 0 : fd < 0)
+        return error_errno(err, "cannot create %s", path);
+    *draft = TAKE(name);
+    return 0;
+}
+
+static int sync_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    SCOPED(fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? -1 : fsync(fd);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    return remove(path);
+}
+
+int file_end_draft(const char *draft, const char *path, int status, struct error *err)
+{
+    SCOPED(memory) char *parent = xstrdup(draft);
+    struct stat made;
+    if (status >= 0 &&
+        (nftw(draft, sync_entry, 16, FTW_DEPTH | FTW_PHYS) < 0 || stat(draft, &made) < 0 ||
+         (S_ISDIR(made.st_mode) ? rename(draft, path) : file_rename_new(draft, path)) < 0))
+        status = error_errno(err, "cannot create %s", path);
+    if (status < 0)
+        nftw(draft, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    return status < 0 ? status : folder_sync(dirname(parent), err);
 }
 
 char *path_join(const char *folder, const char *name)

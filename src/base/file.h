@@ -12,6 +12,8 @@ int file_read(const char *path, size_t limit, char **text, size_t *size, struct 
 /* These return 0, or -1 with errno set. */
 int file_write_all(int fd, const void *data, size_t size);
 int file_copy_all(int from, int to);
+/* Fails if `to` exists. */
+int file_rename_new(const char *from, const char *to);
 
 bool file_exists(const char *path);
 /* When the file last changed or was replaced, on the wall clock; 0 if it is missing. */
@@ -24,6 +26,12 @@ int folder_list(const char *folder, const char *suffix, char ***names, struct er
 int folder_make(const char *path, mode_t mode, struct error *err) MUST_CHECK;
 /* Makes the folder's entries durable. */
 int folder_sync(const char *path, struct error *err) MUST_CHECK;
+
+/* A file or folder that appears whole or not at all. The first makes an empty, hidden one beside
+ * `path`; the caller frees *draft. Unless `status` is an error, the second syncs it and gives it
+ * its name, replacing nothing but an empty folder; otherwise it removes it. Returns the outcome. */
+int file_begin_draft(const char *path, bool folder, char **draft, struct error *err) MUST_CHECK;
+int file_end_draft(const char *draft, const char *path, int status, struct error *err) MUST_CHECK;
 
 /* `name` inside `folder`, or `name` itself if it is absolute. The caller frees it. */
 char *path_join(const char *folder, const char *name);

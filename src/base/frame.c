@@ -93,14 +93,9 @@ void inbox_add(struct inbox *inbox, const char *data, size_t size)
         memcpy(arraddnptr(inbox->data, size), data, size);
 }
 
-int inbox_next(struct inbox *inbox, struct frame *frame, struct error *err)
+/* Walks on through the next value. Returns 1 once `available` bytes hold all of it. */
+static int scan(struct inbox *inbox, const char *data, size_t available, struct error *err)
 {
-    size_t available = arrlenu(inbox->data) - inbox->start;
-    if (!available) {
-        inbox_cleanup(inbox);
-        return 0;
-    }
-    const char *data = inbox->data + inbox->start;
     if (!inbox->scanned)
         inbox->missing = 1;
     while (inbox->missing) {
@@ -114,9 +109,28 @@ int inbox_next(struct inbox *inbox, struct frame *frame, struct error *err)
             return error_set(err, -EMSGSIZE, "the message is larger than the limit of %s",
                              label_size(inbox->limit).text);
     }
-    size_t size = inbox->scanned;
-    if (size > available)
+    return inbox->scanned <= available;
+}
+
+int frame_parse(const char *data, size_t size, struct frame *frame, struct error *err)
+{
+    struct inbox whole = { .limit = size };
+    return scan(&whole, data, size, err) > 0 ? unpack(data, whole.scanned, frame, err)
+                                             : error_set(err, -EPROTO, "the message is cut short");
+}
+
+int inbox_next(struct inbox *inbox, struct frame *frame, struct error *err)
+{
+    size_t available = arrlenu(inbox->data) - inbox->start;
+    if (!available) {
+        inbox_cleanup(inbox);
         return 0;
+    }
+    const char *data = inbox->data + inbox->start;
+    int r = scan(inbox, data, available, err);
+    size_t size = inbox->scanned;
+    if (r <= 0)
+        return r;
     inbox->start += size;
     inbox->scanned = 0;
     return unpack(data, size, frame, err);

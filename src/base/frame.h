@@ -14,6 +14,8 @@ struct frame {
 void frame_cleanup(struct frame *frame);
 /* Unpacks a value that this process packed. */
 struct frame frame_from_pack(const struct pack *p);
+/* Unpacks the untrusted value that `data` starts with. */
+int frame_parse(const char *data, size_t size, struct frame *frame, struct error *err) MUST_CHECK;
 
 /* Starts as { .limit = the largest frame in bytes }. */
 struct inbox {

@@ -2,21 +2,13 @@
  * been read and found sound. */
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/file.h>
 #include <sys/resource.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "daemon/opening.h"
 #include "daemon/post.h"
-
-/* Address space is reserved for the limit, so it cannot stay infinite. */
-static uint64_t memory_limit(uint64_t wanted)
-{
-    struct rlimit space;
-    uint64_t machine = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
-    getrlimit(RLIMIT_AS, &space);
-    return round_up(wanted != UINT64_MAX ? wanted : MIN(machine, space.rlim_cur / 8), 64 * KIB);
-}
+#include "daemon/sql.h"
 
 static int read_settings(struct daemon *d, struct error *err)
 {
@@ -81,35 +73,7 @@ static int lock_state(struct daemon *d, struct error *err)
         return r;
     if (!(d->state_folder = realpath(folder, NULL)))
         return error_errno(err, "%s", folder);
-    SCOPED(memory) char *path = path_join(d->state_folder, "lock");
-    if ((d->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600)) < 0)
-        return error_errno(err, "%s", path);
-    /* Unlike flock, this kind is not inherited by a worker that is being forked as the daemon dies.
-     */
-    struct flock lock = { .l_type = F_WRLCK };
-    if (fcntl(d->lock, F_SETLK, &lock) == 0)
-        return 0;
-    if (fcntl(d->lock, F_GETLK, &lock) < 0)
-        return error_errno(err, "cannot lock %s", path);
-    return error_set(
-        err, -EBUSY,
-        "%s is locked by another worldd (pid %d); stop that one, or choose another --state",
-        d->state_folder, lock.l_pid);
-}
-
-static int load_schema(struct daemon *d, struct catalog *catalog, struct error *err)
-{
-    SCOPED(strings) char **notes = NULL;
-    catalog_load_types(catalog, &d->schema);
-    d->declared_schema = schema_text(&d->schema, true);
-    int r = store_match_schema(d->store, &d->schema, &notes, err);
-    if (r < 0)
-        return r;
-    EACH (note, notes)
-        journal_say(d, NULL, LEVEL_WARNING, "%s", *note);
-    catalog_load_prefabs(catalog, &d->schema);
-    d->schema_text = schema_text(&d->schema, true);
-    return 0;
+    return d->lock = state_lock(d->state_folder, err);
 }
 
 static int add_resources(struct daemon *d, struct error *err)
@@ -129,25 +93,76 @@ static enum wanted wanted_named(const char *name)
     return wanted;
 }
 
-/* A type may have been renamed since. */
-static void add_subscriptions(struct component_set *set, char *const *names,
-                              const struct schema *schema)
+struct component_set subscriptions_named(const char *text, const struct schema *schema)
 {
-    EACH (component, schema->components)
+    struct component_set set = { 0 };
+    SCOPED(strings) char **names = NULL;
+    struct error unused;
+    EACH (component, text_split(text, " ", &names, &unused) < 0 ? NULL : schema->components)
         EACH (name, is_queue(*component) || (*component)->sort == SORT_COMPONENT ? names : NULL)
             if (same_nocase(*name, (*component)->name) ||
                 ((*component)->was && same_nocase(*name, (*component)->was)))
-                component_set_add(set, (*component)->id);
+                component_set_add(&set, (*component)->id);
+    return set;
+}
+
+char *subscriptions_text(const struct component_set *set, const struct schema *schema)
+{
+    SCOPED(array) char **names = NULL;
+    EACH_BIT (id, set->bits, (uint32_t)arrlen(schema->components))
+        arrput(names, schema->components[id]->name);
+    return text_join(names, " ");
+}
+
+static void drop_world(struct daemon *d)
+{
+    for (size_t id = 0; id < COMPONENTS_MAX; id++)
+        lookup_free(TAKE(d->post.by_owner[id]));
+    arrfree(d->old_shelves);
+    editor_close(&d->editor);
+    world_close(&d->world);
+    schema_cleanup(&d->schema);
+    free(d->schema_text);
+    free(d->declared_schema);
+}
+
+void daemon_adopt(struct daemon *d, struct opening *o)
+{
+    struct error err;
+    EACH (s, d->services) {
+        SCOPED(memory) char *names = subscriptions_text(&(*s)->subscriptions, &d->schema);
+        (*s)->subscriptions = subscriptions_named(names, &o->schema);
+        (*s)->record_stale = true;
+        launch_unref(TAKE((*s)->proven));
+    }
+    drop_world(d);
+    d->schema = o->schema;
+    d->world = o->world;
+    d->world.schema = &d->schema;
+    o->schema = (struct schema){ 0 };
+    o->world = WORLD_CLOSED;
+    d->declared_schema = TAKE(o->declared);
+    d->schema_text = schema_text(&d->schema, true);
+    EACH (note, o->report.notes)
+        journal_say(d, NULL, LEVEL_WARNING, "%s", *note);
+
+    d->stamp = MAX(d->stamp, STAMP_LOADED);
+    d->saver.saved_stamp = STAMP_SAVED;
+    d->post.pending = (struct component_set){ 0 };
+    EACH (component, d->schema.components)
+        if (is_queue(*component))
+            component_set_add(&d->post.pending, (*component)->id);
+    post_count_listeners(d);
+    d->holds_stale = true;
+    if (add_resources(d, &err) < 0)
+        journal_say(d, NULL, LEVEL_ERROR, "cannot create the resources: %s", err.message);
 }
 
 static void recall_services(struct daemon *d, struct catalog *catalog, const struct ledger *ledger)
 {
     EACH (record, ledger->services) {
         struct service *s = service_add(d, record->name);
-        SCOPED(strings) char **names = NULL;
-        struct error unused;
-        if (text_split(record->subscriptions, " ", &names, &unused) >= 0)
-            add_subscriptions(&s->subscriptions, names, &d->schema);
+        s->subscriptions = subscriptions_named(record->subscriptions, &d->schema);
         s->populated = record->populated;
         memcpy(&s->progress, record->progress, MIN(record->progress_size, sizeof s->progress));
         if (wanted_keeps_instance(wanted_named(record->wanted)))
@@ -162,25 +177,27 @@ static void recall_services(struct daemon *d, struct catalog *catalog, const str
 
 static int load_world(struct daemon *d, struct catalog *catalog, struct error *err)
 {
-    SCOPED(ledger) struct ledger ledger = { 0 };
-    int r = store_open(&d->store, d->state_folder, true, err);
-    if (r < 0 || (r = load_schema(d, catalog, err)) < 0 ||
-        (r = world_create(&d->world, &d->schema, d->settings.memory_max, err)) < 0 ||
-        (r = store_load(d->store, &d->world, &ledger, err)) < 0)
+    SCOPED(opening) struct opening o = OPENING_EMPTY;
+    usec_t started = clock_usec();
+    int r = store_open(&d->store, d->state_folder, STORE_CREATE, err);
+    if (r >= 0 && (r = opening_match(&o, d->store, catalog, err)) == -EPERM)
+        return error_set(err, r, "%s; add --units %s", err->message, d->options->units);
+    if (r < 0 || (r = opening_load(&o, d->store, d->settings.memory_max, err)) < 0)
         return r;
-    d->stamp = STAMP_LOADED;
-    d->saver.saved_stamp = STAMP_SAVED;
-    d->saver.saved_tick = ledger.clock.tick;
-    d->seed = d->settings.seed_given ? d->settings.seed : ledger.seed;
-    d->ticker.clock = ledger.clock;
+    daemon_adopt(d, &o);
+    d->saver.saved_tick = o.ledger.clock.tick;
+    d->seed = d->settings.seed_given ? d->settings.seed : o.ledger.seed;
+    d->ticker.clock = o.ledger.clock;
     tick_set_rate(&d->ticker.clock, d->settings.tick_rate);
-    d->post.sequence = ledger.sequence;
-    EACH (component, d->schema.components)
-        if (is_queue(*component))
-            component_set_add(&d->post.pending, (*component)->id);
-    recall_services(d, catalog, &ledger);
+    d->post.sequence = o.ledger.sequence;
+    /* Services' SQL must find the components, so a save goes before anything else. */
+    d->saver.owed = true;
+    sql_recall(d, &o.ledger);
+    recall_services(d, catalog, &o.ledger);
     post_count_listeners(d);
-    return add_resources(d, err);
+    keys_recall(d, &o.ledger);
+    d->load_time = clock_usec() - started;
+    return 0;
 }
 
 /* The descriptor keeps workers at this version even if worldd is upgraded while it runs. */
@@ -254,8 +271,8 @@ void daemon_close(struct daemon *d)
         service_free(*s);
     saver_cleanup(&d->saver);
     journal_cleanup(&d->journal);
+    sql_cleanup(d);
+    keys_cleanup(&d->keys);
     team_free(d->team);
-    editor_close(&d->editor);
-    world_close(&d->world);
-    schema_cleanup(&d->schema);
+    drop_world(d);
 }

@@ -65,13 +65,45 @@ static int send_from_outside(struct daemon *d, const char *records, struct error
     return r;
 }
 
-static void forget_call(struct request *request)
+static int compare_calls(const void *a, const void *b)
 {
-    EACH (call, request->daemon->post.calls)
-        if (call->request == request)
-            call->request = NULL;
-    request_fail(request, RPC_FAILED,
-                 "the world is shutting down; the event is saved, and will be handled");
+    uint64_t first = ((const struct call *)a)->sequence,
+             second = ((const struct call *)b)->sequence;
+    return (first > second) - (first < second);
+}
+
+/* Any type will do for one that is no longer queued, since no subscriber is behind it. */
+static unsigned type_with(const struct daemon *d, uint64_t sequence)
+{
+    EACH (event, d->schema.components) {
+        uint64_t at = is_queue(*event) ? queue_seek(&d->world, *event, sequence - 1) : UINT64_MAX;
+        if (at < queue_of(&d->world, *event)->tail &&
+            queue_header(&d->world, *event, at, QUEUED_SEQUENCE) == sequence)
+            return (*event)->id;
+    }
+    return BUILTIN_SQL_DONE;
+}
+
+void calls_find_types(struct daemon *d)
+{
+    EACH (call, d->post.calls)
+        call->type = type_with(d, call->sequence);
+}
+
+void calls_resume(struct daemon *d, uint64_t sequence, struct key_hash key)
+{
+    struct request *request = xcalloc(1, sizeof *request);
+    *request = (struct request){ .daemon = d, .keyed = true, .key = key };
+    arrput(d->post.calls, ((struct call){ sequence, type_with(d, sequence), request }));
+}
+
+void calls_cut_off(struct daemon *d)
+{
+    EACH (call, d->post.calls)
+        if (call->request)
+            request_fail(call->request, RPC_FAILED,
+                         "the world is shutting down; the event is saved, and will be handled");
+    arrfree(d->post.calls);
 }
 
 void method_emit(struct request *request)
@@ -88,7 +120,7 @@ void method_emit(struct request *request)
     if (r < 0 || send_from_outside(d, records, &err) < 0) {
         request_fail(request, RPC_FAILED, "%s", err.message);
     } else if (calls) {
-        request->on_hangup = forget_call;
+        keys_note_call(request, d->post.sequence);
         arrput(d->post.calls, ((struct call){ d->post.sequence, type, request }));
     } else {
         pack_map(&request->result, NULL);
@@ -100,7 +132,6 @@ void method_emit(struct request *request)
 
 static struct request *take_call(struct daemon *d, struct call *call)
 {
-    call->request->on_hangup = NULL;
     d->saver.owed = true;
     return TAKE(call->request);
 }
@@ -113,13 +144,6 @@ static void reply_with(struct request *request, msgpack_object value)
     request_reply_when_saved(request, false);
 }
 
-static int compare_calls(const void *a, const void *b)
-{
-    uint64_t first = ((const struct call *)a)->sequence,
-             second = ((const struct call *)b)->sequence;
-    return (first > second) - (first < second);
-}
-
 void calls_answer(struct daemon *d, const struct record *record)
 {
     struct call key = { .sequence = record->target };
@@ -128,11 +152,10 @@ void calls_answer(struct daemon *d, const struct record *record)
                                       : NULL;
     if (!call || !call->request)
         return;
-    SCOPED(inbox) struct inbox inbox = { .limit = record->size };
     SCOPED(frame) struct frame frame = { 0 };
     struct error err;
-    inbox_add(&inbox, record_payload(record), record->size - sizeof *record);
-    bool readable = inbox_next(&inbox, &frame, &err) > 0;
+    bool readable =
+        frame_parse(record_payload(record), record->size - sizeof *record, &frame, &err) >= 0;
     SCOPED(memory) char *why = object_text(frame.root);
     if (readable && record->kind == RECORD_ANSWER)
         reply_with(take_call(d, call), frame.root);
@@ -164,8 +187,7 @@ static void settle_call(struct daemon *d, struct call *call)
             continue;
         absent = s->held || (absent && absent->unit) ? absent : s;
         awaited |= s->held;
-        if (s->running && d->ticker.paused && !arrlen(d->ticker.steppers) && !arrlen(d->hooks) &&
-            d->run_state == RUN_SERVING)
+        if (s->running && d->ticker.paused && !arrlen(d->ticker.steppers) && !arrlen(d->hooks))
             supervise_queue_hook(d, s->running, HOOK_EVENTS, false);
     }
     if (!awaited && absent && (absent->unit || !has_unit))
@@ -179,6 +201,9 @@ static void settle_call(struct daemon *d, struct call *call)
 void calls_settle(struct daemon *d)
 {
     size_t kept = 0;
+    /* Services are down for a moment as the world boots or migrates. */
+    if (d->run_state != RUN_SERVING || migration_holds_world(d))
+        return;
     EACH (call, d->post.calls) {
         if (call->request)
             settle_call(d, call);

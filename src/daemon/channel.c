@@ -1,12 +1,6 @@
 /* What a process writes to the daemon: its output, and a worker's messages. */
 #include "base/text.h"
-#include "daemon/service.h"
-
-struct sql_call {
-    struct store_job job;
-    struct process *process; /* NULL once it has exited. */
-    struct frame request;
-};
+#include "daemon/sql.h"
 
 static void send_setup(struct process *p)
 {
@@ -38,43 +32,6 @@ static void send_setup(struct process *p)
     pack_end(&m);
     pack_end(&m);
     stream_send(&p->channel, &m, NULL);
-}
-
-static void on_sql_done(struct store_job *job)
-{
-    struct sql_call *call = (struct sql_call *)job;
-    if (job->status < 0 || !job->result.data) {
-        pack_map(&job->result, NULL);
-        pack_text(&job->result, "error", job->status < 0 ? job->err.message : NULL);
-        pack_end(&job->result);
-    }
-    if (call->process) {
-        call->process->sql = NULL;
-        stream_send(&call->process->channel, &job->result, NULL);
-    }
-    store_job_cleanup(job);
-    frame_cleanup(&call->request);
-    free(call);
-}
-
-static void start_sql(struct process *p, struct frame *message)
-{
-    struct sql_call *call = p->sql = xcalloc(1, sizeof *call);
-    call->process = p;
-    call->request = *message;
-    *message = (struct frame){ 0 };
-
-    struct store_job *job = &call->job;
-    job->migration = object_uint(object_get(call->request.root, "migration"));
-    job->type = job->migration ? JOB_MIGRATION : JOB_SERVICE_SQL;
-    job->sql = object_text(object_get(call->request.root, "sql"));
-    job->parameters = object_get(call->request.root, "parameters");
-    /* The instances of a template share its tables. */
-    job->service = unit_name_template(p->service->name);
-    if (!job->service)
-        job->service = xstrdup(p->service->name);
-    job->done = on_sql_done;
-    daemon_submit(p->daemon, job);
 }
 
 static void warn_unread(struct process *p, msgpack_object keys, char *const *asked)
@@ -124,12 +81,13 @@ static void take_failure(struct process *p, msgpack_object message)
     process_fail(p, &failure);
 }
 
-static bool take_message(struct process *p, struct frame *message)
+static bool take_message(struct process *p, const struct frame *message)
 {
     bool provisioning = !p->ready && !p->failed;
-    if (object_is_text(object_get(message->root, "sql")) && !p->sql &&
-        (provisioning || p->hook == HOOK_DEINIT))
-        start_sql(p, message);
+    bool sql = object_is_text(object_get(message->root, "script")) ||
+               object_count(object_get(message->root, "statements"));
+    if (sql && !p->sql && (provisioning || p->hook == HOOK_DEINIT))
+        sql_take_request(p, message->root);
     else if (provisioning && object_true(object_get(message->root, "ready")))
         take_ready(p, message->root);
     else if (provisioning && object_is_text(object_get(message->root, "failed")))
@@ -224,8 +182,5 @@ void channel_drain(struct process *p)
     }
     if (p->line_size)
         journal_output(p->daemon, p->service, p->line, p->line_size);
-    if (p->sql) {
-        p->sql->job.cancelled = true;
-        p->sql->process = NULL;
-    }
+    sql_forget_process(p);
 }

@@ -14,6 +14,7 @@
 #include "unit/catalog.h"
 #include "unit/settings.h"
 
+struct opening;
 struct request;
 struct service;
 
@@ -50,6 +51,8 @@ struct stage {
     uint64_t started_nsec, spin_nsec;
 };
 
+enum { RECENT_TICKS = 1024 };
+
 struct ticker {
     struct world_clock clock;
     bool paused, flat_out;
@@ -66,11 +69,13 @@ struct ticker {
         uint64_t left, started_nsec;
     } * steppers;
     uint64_t busy_nsec, slipped;
+    uint64_t due_nsec; /* When the present tick should have begun. */
+    uint64_t recent_nsec[RECENT_TICKS]; /* From then to its end, by tick number. */
     usec_t slip_reported_at;
     usec_t paced, paced_at; /* See struct moment. */
 };
 
-typedef void save_callback(struct request *request, const struct error *failure);
+typedef void save_callback(void *context, const struct error *failure);
 
 struct saver {
     struct store_job job;
@@ -83,7 +88,7 @@ struct saver {
     struct error failure;
     struct save_waiter {
         save_callback *callback;
-        struct request *request;
+        void *context;
     } * waiting, *covered; /* For the next save, and for the one that is running. */
 };
 
@@ -113,6 +118,33 @@ struct post {
     uint64_t shown_first, shown_missed;
 };
 
+/* See sql.h. */
+struct sql_queue {
+    struct sql_call **calls; /* In order, until a save has both their effect and their outcome. */
+    size_t first_open; /* Those before it are delivered. */
+    size_t running, undelivered;
+    uint64_t bytes, batches, failures;
+    bool unsaved, arrived, blocked;
+    usec_t heard_at;
+};
+
+struct key_hash {
+    uint64_t low, high;
+};
+
+/* See keys.c. */
+struct keys {
+    struct {
+        struct key_hash key;
+        struct key *value;
+    } * map;
+    struct key **order; /* From `oldest` on. */
+    size_t oldest;
+    uint64_t written, bytes;
+    char *log; /* What no save holds. The running one has the first `saving` bytes. */
+    size_t saving;
+};
+
 struct server {
     uv_pipe_t listener;
     char *path, *link;
@@ -140,7 +172,7 @@ struct daemon {
     struct settings settings, file_settings; /* With and without the command line. */
     enum run_state run_state;
     int exit_status;
-    usec_t started_at;
+    usec_t started_at, load_time;
     struct request **shutdown_requests;
 
     struct schema schema;
@@ -168,6 +200,11 @@ struct daemon {
     struct saver saver;
     struct server server;
     struct post post;
+    struct sql_queue sql;
+    struct keys keys;
+    struct migration *migration; /* Either may be NULL. */
+    struct import *import;
+    uint64_t imports;
     size_t internal_requests; /* Unit commands that services have given, and that are not over. */
     struct journal journal;
     uint64_t journal_sequence, journal_announced;
@@ -177,6 +214,12 @@ struct daemon {
 /* boot.c */
 int daemon_open(struct daemon *d, const struct options *options, struct error *err) MUST_CHECK;
 void daemon_close_world(struct daemon *d);
+/* Takes the opening's schema and world in place of its own. No module may be running. */
+void daemon_adopt(struct daemon *d, struct opening *o);
+/* Subscriptions as a save has them: names, separated by spaces. A type may have been renamed since.
+ */
+struct component_set subscriptions_named(const char *names, const struct schema *schema);
+char *subscriptions_text(const struct component_set *set, const struct schema *schema);
 void daemon_close(struct daemon *d);
 
 /* loop.c */
@@ -185,8 +228,32 @@ int daemon_run(struct daemon *d);
 void daemon_shut_down(struct daemon *d);
 void daemon_submit(struct daemon *d, struct store_job *job);
 
-/* inspect.c: answers queries about a stopped world on standard input, a socket. */
-int inspect_serve(const char *folder);
+/* inspect.c: works on a save or backup for svcctl, which is on standard input. */
+int inspect_serve(const char *place);
+
+/* migration.c. The request may be NULL. While a migration holds the world no tick runs and commands
+ * wait; while it has frozen the world, nothing may change it. */
+void migration_begin(struct daemon *d, struct request *request);
+bool migration_holds_world(const struct daemon *d);
+bool migration_froze_world(const struct daemon *d);
+bool migration_defers_modules(const struct daemon *d);
+/* Once the units have been read again: adds its part to the open reply and returns its error, or
+ * NULL; then lets the modules start, and replies when they have. */
+const char *migration_report(struct daemon *d, struct pack *p);
+void migration_resume(struct daemon *d);
+/* These two are for between ticks, and return whether they did something. */
+bool migration_advance(struct daemon *d);
+
+/* import.c */
+bool import_advance(struct daemon *d);
+void import_cancel(struct daemon *d);
+void import_pack_progress(const struct daemon *d, struct pack *p);
+
+/* keys.c */
+void keys_fill_ledger(struct daemon *d, struct ledger *ledger);
+void keys_saved(struct daemon *d);
+void keys_recall(struct daemon *d, const struct ledger *ledger);
+void keys_cleanup(struct keys *keys);
 
 /* stream.c. All reads share one buffer. A send takes over the message; `sent` may be NULL. */
 uv_buf_t stream_buffer(void);
@@ -216,7 +283,6 @@ void journal_cleanup(struct journal *journal);
 
 /* tick.c */
 void tick_set_rate(struct world_clock *clock, double rate);
-uint64_t tick_time_nsec(const struct world_clock *clock, uint64_t tick);
 struct moment tick_moment(struct daemon *d);
 /* `reason` is NULL if it was asked for. */
 void tick_pause(struct daemon *d, const char *reason);
@@ -230,11 +296,13 @@ bool tick_begin(struct daemon *d);
 bool tick_continue(struct daemon *d);
 /* When the next tick is due, in nanoseconds. */
 uint64_t tick_deadline(const struct daemon *d);
+/* How long after they were due all but a hundredth of the recent ticks were over. */
+uint64_t tick_p99_nsec(const struct daemon *d);
 
 /* saver.c */
 /* Calls back once a save holds every change by commands and hooks so far; with `ticks`, those of
  * ticks too. The callback may run at once. */
-void saver_wait(struct daemon *d, bool ticks, save_callback *callback, struct request *request);
+void saver_wait(struct daemon *d, bool ticks, save_callback *callback, void *context);
 /* Starts a save if one is due. Between ticks only. */
 void saver_poll(struct daemon *d);
 usec_t saver_deadline(const struct daemon *d);

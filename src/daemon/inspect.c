@@ -1,36 +1,193 @@
-/* worldd --inspect DIR: what `svcctl --state DIR` talks to. It only reads. */
+/* worldd --inspect PLACE: what svcctl starts to work on a save or a backup. It speaks RPC on
+ * standard input, and shares svcctl's folder, output and signals. */
+#include <signal.h>
+
 #include "base/file.h"
+#include "base/gauge.h"
+#include "daemon/opening.h"
 #include "daemon/request.h"
 
-static int answer(const char *folder, msgpack_object request, struct store_job *job)
+struct inspection {
+    const char *place;
+    msgpack_object name, parameters;
+    struct store *store;
+    struct pack *result;
+};
+
+static char *text_of(const struct inspection *in, const char *key)
 {
-    struct store *store = NULL;
-    msgpack_object parameters = object_at(request, 3);
-    const struct method *method = method_find(object_at(request, 2), &job->err);
-    if (!method)
-        return -EINVAL;
-    if (method->handle != method_read_save)
-        return error_invalid(&job->err, "%s needs a running world", method->name);
-    int r = method_check(method, &parameters, &job->err);
-    if (r < 0 || (r = parameters_to_job(method, parameters, job, &job->err)) < 0 ||
-        (r = store_open(&store, folder, false, &job->err)) < 0)
-        return r;
-    store_run(store, job);
-    store_close(store);
-    return job->status;
+    return object_text(object_get(in->parameters, key));
 }
 
-int inspect_serve(const char *folder)
+static int read_save(struct inspection *in, struct error *err)
+{
+    SCOPED(store_job) struct store_job job = { 0 };
+    int r = parameters_to_job(method_find(in->name, err), in->parameters, &job, err);
+    if (r >= 0 && (r = store_run(in->store, &job)) < 0)
+        *err = job.err;
+    in->result->data = TAKE(job.result.data);
+    return r;
+}
+
+static int back_up(struct inspection *in, struct error *err)
+{
+    SCOPED(memory) char *file = text_of(in, "file");
+    SCOPED(memory) char *units = text_of(in, "units");
+    gauge_catch_signals();
+    struct backup backup = { .file = file, .units = units };
+    int r = file ? store_backup(in->store, &backup, err)
+                 : backup_beside(in->store, units, in->place, "before-import", NULL, &file, err);
+    SCOPED(pack) struct pack digest = backup.digest;
+    SCOPED(frame) struct frame frame = digest.data ? frame_from_pack(&digest) : (struct frame){ 0 };
+    pack_map(in->result, NULL);
+    pack_text(in->result, "file", file);
+    pack_uint(in->result, "files", backup.files);
+    pack_object(in->result, "tick", object_get(frame.root, "tick"));
+    pack_object(in->result, "hash", object_get(frame.root, "hash"));
+    pack_end(in->result);
+    return r;
+}
+
+static int check(struct inspection *in, struct error *err)
+{
+    SCOPED(opening) struct opening o = OPENING_EMPTY;
+    int r = opening_match(&o, in->store, NULL, err);
+    if (r < 0 || (r = opening_load(&o, in->store, memory_limit(UINT64_MAX), err)) < 0)
+        return r;
+    pack_map(in->result, NULL);
+    pack_uint(in->result, "tick", o.ledger.clock.tick);
+    pack_uint(in->result, "entities", o.world.index->entities);
+    pack_end(in->result);
+    return store_check(in->store, err);
+}
+
+static int restore(struct inspection *in, struct error *err)
+{
+    SCOPED(memory) char *folder = text_of(in, "folder");
+    int r = check(in, err);
+    gauge_catch_signals();
+    return r < 0 ? r : store_restore(in->store, folder, err);
+}
+
+static int export_to(struct inspection *in, const char *path, bool csv,
+                     struct export_counts *counts, struct error *err)
+{
+    SCOPED(memory) char *draft = NULL;
+    gauge_catch_signals();
+    int r = file_begin_draft(path, csv, &draft, err);
+    if (r < 0)
+        return r;
+    FILE *out = csv ? NULL : fopen(draft, "we");
+    r = csv || out ? store_export(in->store, out, csv ? draft : NULL, counts, err)
+                   : error_errno(err, "cannot write %s", path);
+    if (out)
+        fclose(out);
+    return file_end_draft(draft, path, r, err);
+}
+
+static int export(struct inspection *in, struct error *err)
+{
+    SCOPED(memory) char *path = text_of(in, "path");
+    struct export_counts counts = { 0 };
+    int r = path ? export_to(in, path, object_true(object_get(in->parameters, "csv")), &counts, err)
+                 : store_export(in->store, stdout, NULL, &counts, err);
+    /* As any filter does when its reader has had enough. */
+    if (r == -EPIPE)
+        kill(getppid(), SIGPIPE);
+    pack_map(in->result, NULL);
+    pack_uint(in->result, "tick", counts.tick);
+    pack_uint(in->result, "entities", counts.entities);
+    pack_uint(in->result, "left_out", counts.left_out);
+    pack_end(in->result);
+    return r;
+}
+
+static int rewrite(struct store *store, struct opening *o, struct error *err)
+{
+    SCOPED(image) struct image image = { 0 };
+    int r = opening_load(o, store, memory_limit(UINT64_MAX), err);
+    if (r < 0 || (r = image_take(&image, &o->world, STAMP_SAVED, NULL, err)) < 0)
+        return r;
+    arrfree(o->ledger.keys);
+    EACH (job, o->ledger.loaded_batches)
+        arrput(o->ledger.batches, job);
+    EACH (record, o->ledger.services) {
+        struct component_set set = subscriptions_named(record->subscriptions, &o->schema);
+        free(record->subscriptions);
+        record->subscriptions = subscriptions_text(&set, &o->schema);
+    }
+    struct store_job job = { .type = JOB_SAVE, .image = &image, .ledger = &o->ledger };
+    if ((r = store_run(store, &job)) < 0)
+        *err = job.err;
+    return r;
+}
+
+static int migrate(struct inspection *in, struct error *err)
+{
+    SCOPED(memory) char *units = text_of(in, "units");
+    SCOPED(memory) char *backup = NULL;
+    SCOPED(catalog) struct catalog catalog = { .folder = units };
+    SCOPED(opening) struct opening o = OPENING_EMPTY;
+    o.report.allow_loss = object_true(object_get(in->parameters, "allow_loss"));
+    int r = opening_match(&o, in->store, &catalog, err);
+    if (r >= 0 && catalog.problems)
+        r = error_invalid(err, "%s", catalog.problems[0]);
+    if (r >= 0 && o.report.losses)
+        r = backup_beside(in->store, units, in->place, "before-migrate", "", &backup, err);
+    if (r >= 0)
+        r = rewrite(in->store, &o, err);
+    if (r == -EPERM)
+        strings_free(TAKE(o.report.notes));
+    pack_map(in->result, NULL);
+    opening_pack(&o, backup, in->result);
+    pack_array(in->result, "refused");
+    if (r == -EPERM)
+        pack_text(in->result, NULL, err->message);
+    pack_end(in->result);
+    pack_end(in->result);
+    return r == -EPERM ? 0 : r;
+}
+
+static const struct {
+    const char *name;
+    int (*run)(struct inspection *in, struct error *err);
+    enum store_mode mode;
+} inspections[] = {
+    { "sql", read_save, STORE_READ },    { "hash", read_save, STORE_READ },
+    { "backup", back_up, STORE_READ },   { "restore", restore, STORE_READ },
+    { "check", check, STORE_READ },      { "export", export, STORE_READ },
+    { "migrate", migrate, STORE_WRITE },
+};
+
+static int answer(struct inspection *in, struct error *err)
+{
+    for (size_t i = 0; i < COUNT(inspections); i++) {
+        if (!object_equals(in->name, inspections[i].name))
+            continue;
+        bool writes = inspections[i].mode != STORE_READ;
+        SCOPED(fd) int lock = writes ? state_lock(in->place, err) : -1;
+        SCOPED(store) struct store *store = NULL;
+        int r = writes && lock < 0 ? lock : store_open(&store, in->place, inspections[i].mode, err);
+        in->store = store;
+        return r < 0 ? r : inspections[i].run(in, err);
+    }
+    return error_invalid(err, "this needs a running world");
+}
+
+int inspect_serve(const char *place)
 {
     SCOPED(inbox) struct inbox inbox = { .limit = RPC_REQUEST_MAX };
     SCOPED(frame) struct frame request = { 0 };
     struct error err;
+    gauge_enable();
     while (inbox_receive(&inbox, STDIN_FILENO, &request, &err) >= 0) {
-        SCOPED(store_job) struct store_job job = { 0 };
+        SCOPED(pack) struct pack result = { 0 };
         SCOPED(pack) struct pack response = { 0 };
-        bool failed = answer(folder, request.root, &job) < 0;
-        response_pack(&response, object_at(request.root, 1), &job.result,
-                      failed ? RPC_FAILED : NULL, job.err.message);
+        struct inspection in = { place, object_at(request.root, 2),
+                                 object_at(object_at(request.root, 3), 0), NULL, &result };
+        bool failed = answer(&in, &err) < 0;
+        response_pack(&response, object_at(request.root, 1), &result, failed ? RPC_FAILED : NULL,
+                      err.message);
         if (file_write_all(STDIN_FILENO, response.data, arrlenu(response.data)) < 0)
             return 1;
     }

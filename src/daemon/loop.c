@@ -11,7 +11,8 @@
 
 void daemon_submit(struct daemon *d, struct store_job *job)
 {
-    d->store_jobs++;
+    /* A batch may never come back, so a shutdown does not wait for it. */
+    d->store_jobs += job->type != JOB_BATCH;
     store_submit(d->store, job);
 }
 
@@ -24,7 +25,7 @@ static void on_store_signal(uv_async_t *handle)
 {
     struct daemon *d = handle->loop->data;
     for (struct store_job *job; d->store && (job = store_collect(d->store));) {
-        d->store_jobs--;
+        d->store_jobs -= job->type != JOB_BATCH;
         job->done(job);
     }
 }
@@ -43,6 +44,7 @@ void daemon_shut_down(struct daemon *d)
     d->run_state = RUN_STOPPING;
     notify_manager("STOPPING=1");
     tick_cancel_steps(d, NULL, "the world is shutting down");
+    import_cancel(d);
     lifecycle_shut_down(supervise_lifecycle(d));
 }
 
@@ -130,9 +132,9 @@ static void finish_shutdown(struct daemon *d)
     uv_stop(&d->loop);
 }
 
-static void ignore_save(struct request *request, const struct error *failure)
+static void ignore_save(void *context, const struct error *failure)
 {
-    (void)request, (void)failure;
+    (void)context, (void)failure;
 }
 
 static bool saver_idle(const struct daemon *d)
@@ -153,9 +155,10 @@ static bool advance_run_state(struct daemon *d)
         finish_boot(d);
     } else if (before == RUN_SERVING && d->options->batch && !arrlen(d->ticker.steppers)) {
         finish_batch(d);
-    } else if (before == RUN_STOPPING && settled) {
+    } else if (before == RUN_STOPPING && settled && !d->migration && !d->import) {
         d->run_state = RUN_SAVING;
         server_cancel_all(d);
+        calls_cut_off(d);
         saver_wait(d, true, ignore_save, NULL);
     } else if (before == RUN_SAVING && saver_idle(d) && !d->store_jobs) {
         finish_shutdown(d);
@@ -170,7 +173,7 @@ static bool advance(struct daemon *d)
         moved |= server_serve(d, false);
         return (stage_running(d) ? stage_finish(d) : tick_continue(d)) || moved;
     }
-    if (moved || supervise_between_ticks(d))
+    if (moved || supervise_between_ticks(d) || migration_advance(d) || import_advance(d))
         return true;
     moved = server_serve(d, true);
     if (d->lifecycle_stale && d->run_state != RUN_OPENING)
@@ -267,8 +270,6 @@ int daemon_run(struct daemon *d)
         journal_say(d, NULL, LEVEL_ERROR, "%s", err.message);
         return 1;
     }
-    /* Services' SQL must find the components, so a save goes before they start. */
-    d->saver.owed = true;
     d->lifecycle_due = (struct moment){ USEC_INFINITY, USEC_INFINITY };
     saver_wait(d, true, ignore_save, NULL);
     uv_run(&d->loop, UV_RUN_DEFAULT);

@@ -16,20 +16,22 @@ static const struct method methods[] = {
     { "fail", method_command, " units message ", ANY_TIME, VERB_FAIL },
     { "reset-failed", method_command, " units ", ANY_TIME, VERB_RESET_FAILED },
     { "daemon-reload", method_daemon_reload, " ", ANY_TIME, 0 },
+    { "migrate", method_daemon_reload, " allow_loss ", ANY_TIME, 0 },
     { "pause", method_pause, " ", BETWEEN_TICKS, 0 },
     { "resume", method_resume, " ", BETWEEN_TICKS, 0 },
     { "step", method_step, " count ", CHANGES_WORLD, 0 },
-    { "spawn", method_spawn, " prefab count components ", CHANGES_WORLD, 0 },
+    { "spawn", method_spawn, " prefab count components key ", CHANGES_WORLD, 0 },
     { "get", method_get, " entity ", READS_WORLD, 0 },
-    { "set", method_set, " entity components ", CHANGES_WORLD, 0 },
-    { "remove", method_remove, " entity components ", CHANGES_WORLD, 0 },
-    { "despawn", method_despawn, " entities ", CHANGES_WORLD, 0 },
-    { "emit", method_emit, " event target name fields ", CHANGES_WORLD, false },
-    { "call", method_emit, " event target name fields ", CHANGES_WORLD, true },
+    { "set", method_set, " entity components key ", CHANGES_WORLD, 0 },
+    { "remove", method_remove, " entity components key ", CHANGES_WORLD, 0 },
+    { "despawn", method_despawn, " entities key ", CHANGES_WORLD, 0 },
+    { "emit", method_emit, " event target name fields key ", CHANGES_WORLD, false },
+    { "call", method_emit, " event target name fields key ", CHANGES_WORLD, true },
     { "events", method_events, " follow after ", READS_WORLD, 0 },
     { "dead-letters", method_dead_letters, " ", READS_WORLD, 0 },
-    { "retry", method_take_letters, " letters ", CHANGES_WORLD, true },
-    { "discard", method_take_letters, " letters ", CHANGES_WORLD, false },
+    { "retry", method_take_letters, " letters key ", CHANGES_WORLD, true },
+    { "discard", method_take_letters, " letters key ", CHANGES_WORLD, false },
+    { "import", method_import, " path name replace key ", CHANGES_WORLD, 0 },
     { "schema", method_schema, " ", ANY_TIME, 0 },
     { "sql", method_read_save, " query parameters ", ANY_TIME, JOB_QUERY },
     { "hash", method_read_save, " ", ANY_TIME, JOB_HASH },
@@ -99,13 +101,20 @@ int parameters_to_job(const struct method *method, msgpack_object parameters, st
                       struct error *err)
 {
     msgpack_object query = object_get(parameters, "query");
+    msgpack_object values = object_get(parameters, "parameters");
     job->type = (enum job_type)method->variant;
-    job->parameters = object_get(parameters, "parameters");
+    job->time = clock_wall_usec();
     if (job->type == JOB_QUERY && !object_is_text(query))
         return error_invalid(err, "query must be a string");
-    if (!object_is_nil(job->parameters) && job->parameters.type != MSGPACK_OBJECT_ARRAY)
+    if (!object_is_nil(values) && values.type != MSGPACK_OBJECT_ARRAY)
         return error_invalid(err, "parameters must be an array");
-    job->sql = object_text(query);
+    msgpack_object statement[] = { query, values };
+    pack_map(&job->request, NULL);
+    pack_array(&job->request, "statements");
+    pack_object(&job->request, NULL,
+                (msgpack_object){ MSGPACK_OBJECT_ARRAY, { .array = { 2, statement } } });
+    pack_end(&job->request);
+    pack_end(&job->request);
     return 0;
 }
 
@@ -125,7 +134,7 @@ void request_internally(struct daemon *d, msgpack_object method, const char *uni
     method_command(request);
 }
 
-static void reply_if_saved(struct request *request, const struct error *failure)
+static void reply_if_saved(void *request, const struct error *failure)
 {
     if (failure)
         request_fail(request, RPC_FAILED,
@@ -137,11 +146,13 @@ static void reply_if_saved(struct request *request, const struct error *failure)
 
 void request_reply_when_saved(struct request *request, bool ticks)
 {
+    keys_note_answer(request, NULL);
     saver_wait(request->daemon, ticks, reply_if_saved, request);
 }
 
-static void fail_anyway(struct request *request, const struct error *failure)
+static void fail_anyway(void *context, const struct error *failure)
 {
+    struct request *request = context;
     (void)failure;
     SCOPED(memory) char *message = text_join(request->errors, "\n");
     request_fail(request, RPC_FAILED, "%s", message);
@@ -155,11 +166,13 @@ void request_fail_when_saved(struct request *request, bool ticks, const char *fo
     error_vformat(&last, format, args);
     va_end(args);
     arrput(request->errors, xstrdup(last.message));
+    keys_note_answer(request, last.message);
     saver_wait(request->daemon, ticks, fail_anyway, request);
 }
 
-static void reply_anyway(struct request *request, const struct error *failure)
+static void reply_anyway(void *context, const struct error *failure)
 {
+    struct request *request = context;
     if (failure)
         pack_text(&request->result, "unsaved", failure->message);
     pack_end(&request->result);

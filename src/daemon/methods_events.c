@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "daemon/post.h"
+#include "daemon/sql.h"
 
 enum { SHOWN_MAX = 10000 };
 /* Events are kept for a follower this long after it last asked. */
@@ -193,6 +194,8 @@ static void pack_letter(const struct daemon *d, entity_t e, struct pack *p)
     EACH (f, letter->fields)
         field_pack(f, world_read(&d->world, e, letter, f), p, f->name);
     if (held)
+        sql_pack_letter(d, e, held, p);
+    if (held)
         pack_event(schema_held_event(&d->schema, held), *(const entity_t *)values[QUEUED_TARGET],
                    values, p);
     pack_end(p);
@@ -219,7 +222,7 @@ void method_dead_letters(struct request *request)
 }
 
 /* Only the service that failed gets it again. */
-static int add_retry(const struct daemon *d, entity_t e, char **records, struct error *err)
+static int add_retry(struct daemon *d, entity_t e, char **records, struct error *err)
 {
     const char *values[FIELDS_MAX] = { 0 };
     const struct component *held = letter_table(d, e, values),
@@ -231,9 +234,13 @@ static int add_retry(const struct daemon *d, entity_t e, char **records, struct 
     const struct component *event = schema_held_event(&d->schema, held);
     const char *name = world_read(&d->world, e, letter, &letter->fields[LETTER_SERVICE]);
     const struct service *s = service_find(d, name);
+    if (s && sql_revive(d, e, held, records))
+        return 0;
     if (!s || !subscribes(s, event->id))
         return error_invalid(err, "%s no longer handles %s, so dead letter %" PRIu64 " stays", name,
                              event->name, e);
+    if (!draft_despawn(d->editor.draft, e))
+        return 0;
     struct record *record = records_add(records, event, *(const entity_t *)values[QUEUED_TARGET]);
     record->to = realm_of(name);
     for (ptrdiff_t i = QUEUED_HEADER; i < arrlen(event->fields); i++)
@@ -252,11 +259,14 @@ static int take_letters(struct request *request, bool retry, struct error *err)
     EACH_ITEM (id, r < 0 ? OBJECT_NIL : ids) {
         if (!world_has(&d->world, object_uint(*id), d->schema.components[BUILTIN_LETTER]))
             return error_invalid(err, "there is no dead letter %" PRIu64, object_uint(*id));
-        if (draft_despawn(d->editor.draft, object_uint(*id)) && retry &&
-            (r = add_retry(d, object_uint(*id), &records, err)) < 0)
+        if (!retry)
+            draft_despawn(d->editor.draft, object_uint(*id));
+        else if ((r = add_retry(d, object_uint(*id), &records, err)) < 0)
             return r;
     }
-    return r < 0 ? r : commit_edit(d, records, err);
+    if (r >= 0 && (r = commit_edit(d, records, err)) >= 0 && retry)
+        sql_take_revived(d, records);
+    return r;
 }
 
 void method_take_letters(struct request *request)

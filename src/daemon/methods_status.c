@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "daemon/post.h"
+#include "daemon/sql.h"
 
 static void pack_optional(struct pack *p, const char *key, bool present, uint64_t value)
 {
@@ -161,6 +162,7 @@ static void pack_service_summary(const struct daemon *d, struct pack *p)
 static void pack_world(const struct daemon *d, struct pack *p)
 {
     const struct ticker *t = &d->ticker;
+    const struct table *tables = d->world.index->tables;
     pack_map(p, NULL);
     pack_uint(p, "pid", (uint64_t)getpid());
     pack_uint(p, "tick", t->clock.tick);
@@ -169,15 +171,18 @@ static void pack_world(const struct daemon *d, struct pack *p)
     pack_text(p, "paused_because", t->paused ? t->pause_reason : NULL);
     pack_bool(p, "degraded", d->saver.failing_since);
     pack_uint(p, "entities", d->world.index->entities);
-    pack_uint(p, "dead_letters", d->world.index->tables[BUILTIN_LETTER].rows);
+    pack_uint(p, "dead_letters", tables[BUILTIN_LETTER].rows);
     pack_uint(p, "tasks_and_timers",
-              d->world.index->private_entities - d->world.index->tables[BUILTIN_LETTER].rows);
+              d->world.index->private_entities - tables[BUILTIN_LETTER].rows -
+                  tables[BUILTIN_BATCH].rows - tables[BUILTIN_PART].rows);
     pack_text(p, "save_error", d->saver.failing_since ? d->saver.failure.message : NULL);
     pack_uint(p, "saves", d->saver.count);
     pack_uint(p, "last_save_usec", d->saver.took);
     pack_real(p, "time", (double)tick_time_nsec(&t->clock, t->clock.tick) / (double)NSEC_PER_SEC);
     pack_real(p, "tick_rate", t->clock.rate);
     pack_uint(p, "tick_nsec", t->busy_nsec);
+    pack_uint(p, "tick_p99_nsec", tick_p99_nsec(d));
+    pack_uint(p, "load_usec", d->load_time);
     pack_uint(p, "slipped_ticks", t->slipped);
     pack_uint(p, "memory", d->world.arena.used + d->world.shelved);
     pack_uint(p, "threads", d->settings.threads);
@@ -187,6 +192,9 @@ static void pack_world(const struct daemon *d, struct pack *p)
     pack_text(p, "state_folder", d->state_folder);
     pack_text(p, "version", PACKAGE_VERSION);
     pack_strings(p, "problems", d->problems);
+    pack_bool(p, "migrating", d->migration);
+    import_pack_progress(d, p);
+    sql_pack_figures(d, p);
     pack_service_summary(d, p);
     pack_end(p);
 }

@@ -50,8 +50,9 @@ void method_step(struct request *request)
     }
 }
 
-static void reply_to_save(struct request *request, const struct error *failure)
+static void reply_to_save(void *context, const struct error *failure)
 {
+    struct request *request = context;
     if (failure) {
         request_fail(request, RPC_FAILED, "cannot save: %s", failure->message);
         return;
@@ -83,8 +84,9 @@ static void cancel_read(struct request *request)
 }
 
 /* If the save failed, the last one that worked answers. */
-static void start_read(struct request *request, const struct error *failure)
+static void start_read(void *context, const struct error *failure)
 {
+    struct request *request = context;
     (void)failure;
     daemon_submit(request->daemon, &request->job);
 }

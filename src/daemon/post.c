@@ -117,9 +117,10 @@ void post_deliver(struct daemon *d, const char *records, uint64_t stamp)
         if (is_queued(d, record))
             queue_push(&d->world, d->schema.components[record->component], record,
                        ++post->sequence);
-        if (record->kind != RECORD_EVENT)
+        if (record->kind == RECORD_ANSWER || record->kind == RECORD_REFUSAL)
             calls_answer(d, record);
-        else if (record->component == BUILTIN_SERVICE_REQUEST && !record->to)
+        else if (record->kind == RECORD_EVENT && record->component == BUILTIN_SERVICE_REQUEST &&
+                 !record->to)
             carry_out(d, record);
         if (followed && record->kind == RECORD_EVENT)
             followers_show(d, record);

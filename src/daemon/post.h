@@ -54,6 +54,13 @@ void calls_answer(struct daemon *d, const struct record *record);
 /* Ends the calls that no handler will answer any more. Between ticks only. */
 void calls_settle(struct daemon *d);
 void calls_fail_dropped(struct daemon *d, const struct component *event, uint64_t through);
+/* Takes up a call with a key that was open at the last save, so that its answer is kept. */
+void calls_resume(struct daemon *d, uint64_t sequence, struct key_hash key);
+/* After the schema has changed. */
+void calls_find_types(struct daemon *d);
+/* Ends those that are open at shutdown. */
+void calls_cut_off(struct daemon *d);
+
 /* methods_events.c */
 
 /* Shows an event to those who follow them. */

@@ -260,6 +260,18 @@ static void on_loaded(uv_work_t *work, int status)
     process_unref(p);
 }
 
+static void load_and_run(struct process *p)
+{
+    if (!process_unit(p)->module && !process_unit(p)->assets) {
+        run(p);
+        return;
+    }
+    struct loading *loading = xcalloc(1, sizeof *loading);
+    loading->process = p;
+    p->references++;
+    uv_queue_work(&p->daemon->loop, &loading->work, load_files, on_loaded);
+}
+
 void process_start(struct daemon *d, struct service *s, int slot, struct launch *proven)
 {
     struct process *p = s->processes[slot] = xcalloc(1, sizeof *p);
@@ -272,14 +284,20 @@ void process_start(struct daemon *d, struct service *s, int slot, struct launch 
                            .inbox.limit = CHANNEL_MESSAGE_MAX };
     p->launch = proven ? proven : launch_new(s->unit);
     p->launch->references += proven != NULL;
-    if (proven || (!s->unit->module && !s->unit->assets)) {
-        run(p);
+    p->deferred = process_unit(p)->module && migration_defers_modules(d);
+    if (!p->deferred)
+        (proven ? run : load_and_run)(p);
+}
+
+/* From the files on disk, which are those that go with the new schema. */
+void process_start_deferred(struct process *p)
+{
+    if (!p->deferred)
         return;
-    }
-    struct loading *loading = xcalloc(1, sizeof *loading);
-    loading->process = p;
-    p->references++;
-    uv_queue_work(&d->loop, &loading->work, load_files, on_loaded);
+    p->deferred = false;
+    launch_unref(p->launch);
+    p->launch = launch_new(p->service->unit);
+    load_and_run(p);
 }
 
 void process_kill(struct process *p, int signal)

@@ -1,5 +1,6 @@
 /* Reads the world's folder again, beside the tick. */
 #include "base/text.h"
+#include "daemon/opening.h"
 #include "daemon/request.h"
 
 struct reading {
@@ -11,23 +12,22 @@ struct reading {
     char **names;
     struct catalog catalog;
     char **notes;
+    char *schema; /* NULL if a schema file is wrong. */
+    bool migrated; /* A migration waits for it. */
     int status;
     struct error err;
 };
 
-/* The schema and the settings are only checked, since the world was built on them. */
-static void check_fixed_files(struct reading *reading)
+/* The settings are only checked, since the world was built on them. */
+static void read_other_files(struct reading *reading)
 {
     const struct daemon *d = reading->daemon;
-    SCOPED(schema) struct schema schema = { 0 };
     struct settings settings;
     struct error err;
     size_t problems = arrlenu(reading->catalog.problems);
-    catalog_load_types(&reading->catalog, &schema);
-    SCOPED(memory) char *text = schema_text(&schema, true);
-    if (arrlenu(reading->catalog.problems) == problems && !same(text, d->declared_schema))
-        strings_add(&reading->notes,
-                    "the schema has changed; that takes effect when worldd restarts");
+    reading->schema = schema_on_disk(&reading->catalog);
+    if (arrlenu(reading->catalog.problems) != problems)
+        free(TAKE(reading->schema));
     if (settings_load(&settings, d->units_folder, &err) < 0)
         strings_add(&reading->catalog.problems, err.message);
     else if (!settings_equal(&settings, &d->file_settings))
@@ -40,7 +40,7 @@ static void read_folder(uv_work_t *work)
     struct reading *reading = (struct reading *)work;
     if (!reading->then) {
         reading->status = catalog_load(&reading->catalog, &reading->err);
-        check_fixed_files(reading);
+        read_other_files(reading);
     }
     EACH (name, reading->names)
         catalog_add(&reading->catalog, *name);
@@ -56,23 +56,52 @@ static void finish_full(struct reading *reading)
 {
     struct daemon *d = reading->daemon;
     SCOPED(merge_report) struct merge_report report = { 0 };
+    SCOPED(pack) struct pack unasked = { 0 };
+    struct pack *p = reading->request ? &reading->request->result : &unasked;
+    pack_map(p, NULL);
+    const char *refusal = reading->migrated ? migration_report(d, p) : NULL;
+    if (refusal)
+        arrput(reading->catalog.problems, xasprintf("%s\nThe old schema stays in use.", refusal));
     d->last_load = reading->number;
-    services_merge(d, &reading->catalog, true, &report);
+    if (reading->status >= 0)
+        services_merge(d, &reading->catalog, true, &report);
+    else
+        arrput(report.refused, xstrdup(reading->err.message));
     say_all(d, LEVEL_INFO, "added ", report.added);
     say_all(d, LEVEL_INFO, "changed ", report.changed);
     say_all(d, LEVEL_INFO, "removed ", report.removed);
     say_all(d, LEVEL_WARNING, "", reading->notes);
-    if (!reading->request)
-        return;
-    struct pack *p = &reading->request->result;
-    pack_map(p, NULL);
     pack_strings(p, "added", report.added);
     pack_strings(p, "changed", report.changed);
     pack_strings(p, "removed", report.removed);
     pack_strings(p, "refused", report.refused);
     pack_strings(p, "notes", reading->notes);
-    pack_end(p);
-    request_reply(reading->request);
+    if (reading->migrated) {
+        migration_resume(d);
+    } else if (reading->request) {
+        pack_end(p);
+        request_reply(reading->request);
+    }
+}
+
+static void read_all(struct daemon *d, struct request *request, bool migrated);
+
+static void take_full(struct reading *reading)
+{
+    struct daemon *d = reading->daemon;
+    bool changed =
+        !reading->migrated && reading->schema && !same(reading->schema, d->declared_schema);
+    if (reading->status >= 0 && reading->number < d->last_load) {
+        read_all(d, reading->request, reading->migrated); /* A later reading overtook it. */
+    } else if (changed && !d->migration && !d->import) {
+        migration_begin(d, reading->request);
+    } else {
+        if (changed)
+            arrput(reading->catalog.problems,
+                   xstrdup("the schema has changed, but a migration or import is under way; reload "
+                           "again after that"));
+        finish_full(reading);
+    }
 }
 
 static void on_read(uv_work_t *work, int status)
@@ -83,33 +112,34 @@ static void on_read(uv_work_t *work, int status)
     if (d->run_state >= RUN_STOPPING)
         reading->status = error_set(&reading->err, -ECANCELED, "the world is shutting down");
 
-    if (reading->status < 0 && reading->request) {
+    if (reading->migrated || (reading->status >= 0 && !reading->then)) {
+        take_full(reading);
+    } else if (reading->status < 0 && reading->request) {
         request_fail(reading->request, RPC_FAILED, "%s", reading->err.message);
     } else if (reading->status < 0) {
         journal_say(d, NULL, LEVEL_ERROR, "cannot reload: %s", reading->err.message);
-    } else if (reading->then) {
+    } else {
         SCOPED(merge_report) struct merge_report report = { 0 };
         services_merge(d, &reading->catalog, false, &report);
         d->last_load = reading->catalog.units ? ++d->loads_begun : d->last_load;
         reading->then(reading->request);
-    } else if (reading->number < d->last_load) {
-        reload_all(d, reading->request); /* A later reading overtook it. */
-    } else {
-        finish_full(reading);
     }
     catalog_cleanup(&reading->catalog);
     strings_free(reading->names);
     strings_free(reading->notes);
+    free(reading->schema);
     free(reading);
 }
 
-void reload_named(struct daemon *d, char *const *names, void (*then)(struct request *),
-                  struct request *request)
+static void begin(struct daemon *d, char *const *names, void (*then)(struct request *),
+                  struct request *request, bool migrated)
 {
     struct reading *reading = xcalloc(1, sizeof *reading);
-    *reading = (struct reading){
-        .daemon = d, .request = request, .then = then, .number = ++d->loads_begun
-    };
+    *reading = (struct reading){ .daemon = d,
+                                 .request = request,
+                                 .then = then,
+                                 .number = ++d->loads_begun,
+                                 .migrated = migrated };
     reading->catalog =
         (struct catalog){ d->units_folder, d->options->overrides, clock_wall_usec(), NULL, NULL };
     EACH (name, names)
@@ -117,12 +147,28 @@ void reload_named(struct daemon *d, char *const *names, void (*then)(struct requ
     uv_queue_work(&d->loop, &reading->work, read_folder, on_read);
 }
 
-void reload_all(struct daemon *d, struct request *request)
+void reload_named(struct daemon *d, char *const *names, void (*then)(struct request *),
+                  struct request *request)
+{
+    begin(d, names, then, request, false);
+}
+
+static void read_all(struct daemon *d, struct request *request, bool migrated)
 {
     SCOPED(array) char **instances = NULL;
     EACH (s, d->services)
         if (strchr((*s)->name, '@') &&
             ((*s)->held || wanted_keeps_instance(service_status(d, *s).wanted)))
             arrput(instances, (*s)->name);
-    reload_named(d, instances, NULL, request);
+    begin(d, instances, NULL, request, migrated);
+}
+
+void reload_all(struct daemon *d, struct request *request)
+{
+    read_all(d, request, false);
+}
+
+void reload_after_migration(struct daemon *d, struct request *request)
+{
+    read_all(d, request, true);
 }

@@ -25,7 +25,8 @@ struct request {
     const struct method *method;
     struct frame frame;
     msgpack_object id, parameters;
-    bool notification, internal;
+    bool notification, internal, keyed;
+    struct key_hash key;
     size_t place; /* Among its connection's open requests. */
     struct pack result;
 
@@ -78,6 +79,17 @@ int parameter_count(msgpack_object parameters, const char *name, uint64_t least,
 /* Fills a job from the parameters of `sql` or `hash`. */
 int parameters_to_job(const struct method *method, msgpack_object parameters, struct store_job *job,
                       struct error *err) MUST_CHECK;
+
+/* keys.c. The first returns true if it has taken the request over, as a repeat or a mistake. The
+ * others say what became of one that it has not: it is a call that waits for its handler; it has
+ * changed the world, and has its result or this failure; or it has changed nothing. */
+bool keys_intercept(struct request *request);
+void keys_note_call(struct request *request, uint64_t sequence);
+void keys_note_answer(struct request *request, const char *failure);
+void keys_note_refusal(struct request *request, const char *why);
+
+/* import.c */
+void method_import(struct request *request);
 
 /* calls.c, methods_events.c */
 void method_emit(struct request *request);

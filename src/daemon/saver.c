@@ -3,28 +3,28 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "daemon/service.h"
+#include "daemon/sql.h"
 
 #define RETRY_AFTER USEC_PER_SEC
 
 static bool has_unsaved_ticks(const struct daemon *d)
 {
     const struct saver *s = &d->saver;
-    return d->ticker.in_tick ||
+    return d->ticker.in_tick || d->sql.unsaved ||
            d->ticker.clock.tick != (s->running ? s->ledger.clock.tick : s->saved_tick) ||
            d->world.index->stamp > (s->running ? s->taken_stamp : s->saved_stamp);
 }
 
-void saver_wait(struct daemon *d, bool ticks, save_callback *callback, struct request *request)
+void saver_wait(struct daemon *d, bool ticks, save_callback *callback, void *context)
 {
     struct saver *s = &d->saver;
-    struct save_waiter waiter = { callback, request };
+    struct save_waiter waiter = { callback, context };
     if (s->owed || (ticks && has_unsaved_ticks(d)))
         arrput(s->waiting, waiter);
     else if (s->running && (ticks || s->running_owed))
         arrput(s->covered, waiter);
     else
-        callback(request, NULL);
+        callback(context, NULL);
 }
 
 static void note_failure(struct daemon *d)
@@ -36,7 +36,7 @@ static void note_failure(struct daemon *d)
     s->failure = s->job.err;
     s->failing_since = s->failing_since ? s->failing_since : s->started_at;
     s->due_at = clock_usec() + RETRY_AFTER;
-    s->owed |= s->running_owed;
+    s->owed |= s->running_owed || arrlen(d->sql.calls);
     if (!d->ticker.paused && clock_usec() - s->failing_since > d->settings.unsaved_max) {
         journal_say(d, NULL, LEVEL_ERROR, "pausing until a save works: UnsavedMaxSec=%s has passed",
                     label_duration(d->settings.unsaved_max).text);
@@ -58,6 +58,8 @@ static void note_success(struct daemon *d)
     s->saved_tick = s->ledger.clock.tick;
     s->took = clock_usec() - s->started_at;
     s->count++;
+    sql_saved(d);
+    keys_saved(d);
     usec_t spacing =
         (usec_t)((double)s->image.size / (double)d->settings.save_rate_max * (double)USEC_PER_SEC);
     s->due_at = add_saturating(s->started_at, MAX(d->settings.save_interval, spacing));
@@ -79,15 +81,7 @@ static void on_saved(struct store_job *job)
         note_success(d);
     SCOPED(array) struct save_waiter *covered = TAKE(s->covered);
     EACH (waiter, covered)
-        waiter->callback(waiter->request, failed ? &s->failure : NULL);
-}
-
-static char *subscription_names(const struct daemon *d, const struct service *s)
-{
-    SCOPED(array) char **names = NULL;
-    EACH_BIT (id, s->subscriptions.bits, (uint32_t)arrlen(d->schema.components))
-        arrput(names, d->schema.components[id]->name);
-    return text_join(names, " ");
+        waiter->callback(waiter->context, failed ? &s->failure : NULL);
 }
 
 static void fill_ledger(struct daemon *d)
@@ -97,13 +91,15 @@ static void fill_ledger(struct daemon *d)
     ledger->clock = d->ticker.clock;
     ledger->seed = d->seed;
     ledger->sequence = d->post.sequence;
+    sql_fill_ledger(d, ledger);
+    keys_fill_ledger(d, ledger);
     EACH (service, d->services) {
         struct service *s = *service;
         if (!s->record_stale)
             continue;
         struct service_record record = { xstrdup(s->name),
                                          xstrdup(wanted_names[service_status(d, s).wanted]),
-                                         subscription_names(d, s),
+                                         subscriptions_text(&s->subscriptions, &d->schema),
                                          s->populated,
                                          xmemdup(&s->progress, sizeof s->progress),
                                          sizeof s->progress };
@@ -120,8 +116,10 @@ usec_t saver_deadline(const struct daemon *d)
         return USEC_INFINITY;
     if (arrlen(s->waiting))
         return 0;
-    return d->run_state < RUN_SAVING && (s->owed || has_unsaved_ticks(d)) ? s->due_at
-                                                                          : USEC_INFINITY;
+    if (d->run_state >= RUN_SAVING)
+        return USEC_INFINITY;
+    return MIN(s->owed || has_unsaved_ticks(d) ? s->due_at : USEC_INFINITY,
+               s->failing_since ? s->due_at : sql_save_deadline(d));
 }
 
 void saver_poll(struct daemon *d)

@@ -78,6 +78,8 @@ static void request_end(struct request *request, const char *code, const char *m
 {
     struct connection *c = request->connection;
     request_release(request);
+    if (request->keyed)
+        keys_note_refusal(request, message);
     request->daemon->internal_requests -= request->internal;
     if (request->internal && code)
         journal_say(request->daemon, NULL, LEVEL_WARNING, "a service's request failed: %s",
@@ -258,6 +260,8 @@ static void dispatch(struct connection *c, struct request *request)
         request_fail(request, RPC_BAD_REQUEST, "%s", err->message);
     else if (d->run_state >= RUN_SAVING && request->method->handle != method_shutdown)
         request_fail(request, RPC_FAILED, "the world is shutting down");
+    else if (request->method->when == CHANGES_WORLD && keys_intercept(request))
+        return;
     else if (request->method->when == CHANGES_WORLD && d->saver.failing_since)
         request_fail(request, RPC_FAILED, "the world takes no changes while it cannot save: %s",
                      d->saver.failure.message);
@@ -276,8 +280,13 @@ static bool has_room(const struct connection *c)
            unsent(c) < UNSENT_MAX;
 }
 
-static bool must_wait(const struct daemon *d, const struct method *method)
+static bool must_wait(const struct daemon *d, const struct method *method, bool between_ticks)
 {
+    if (method && migration_holds_world(d))
+        return method->when != ANY_TIME || method->handle == method_command ||
+               method->handle == method_daemon_reload;
+    if (between_ticks)
+        return false;
     bool stuck =
         stage_running(d) && clock_nsec() - d->stage.started_nsec > SLOW_TURN * NSEC_PER_USEC;
     return method && method->when != ANY_TIME && !(method->when == READS_WORLD && stuck);
@@ -290,7 +299,7 @@ static bool serve(struct connection *c, bool between_ticks)
     for (; served < BATCH_MAX && has_room(c); served++) {
         if (!c->next && (c->drained || !(c->next = parse_next(c))))
             break;
-        if (!between_ticks && must_wait(c->daemon, c->next->method)) {
+        if (must_wait(c->daemon, c->next->method, between_ticks)) {
             server->awaits_gap = true;
             break;
         }

@@ -45,6 +45,8 @@ struct service {
     struct progress progress;
     struct component_set subscriptions;
     uint64_t wake_nsec, lost_events;
+    bool uses_sql;
+    uint64_t sql_due_save; /* The count of saves at which its batches are all saved. */
     uint64_t suspect, condemned; /* Subjects that have failed a turn once, and twice. */
     char *verdict;
 
@@ -65,6 +67,7 @@ struct process {
     unsigned references;
     struct launch *launch;
     int pid;
+    bool deferred; /* It starts when a migration lets it. */
     bool ready, exited, failed, deinit_wanted;
     uint64_t death; /* The number of its record, once it has failed. */
 
@@ -137,8 +140,9 @@ void merge_report_cleanup(struct merge_report *report);
 void services_merge(struct daemon *d, struct catalog *catalog, bool full,
                     struct merge_report *report);
 
-/* reload.c. These read the folder beside the tick. The request may be NULL for the first. */
+/* reload.c. These read the folder beside the tick. The request may be NULL for the first two. */
 void reload_all(struct daemon *d, struct request *request);
+void reload_after_migration(struct daemon *d, struct request *request);
 void reload_named(struct daemon *d, char *const *names, void (*then)(struct request *),
                   struct request *request);
 
@@ -153,6 +157,7 @@ int copy_fd(const struct copy *copy);
 /* Fills the slot, from `proven` if that is given and otherwise from the files on disk. */
 void process_start(struct daemon *d, struct service *s, int slot, struct launch *proven);
 void process_unref(struct process *p);
+void process_start_deferred(struct process *p);
 void process_cancel(struct process *p);
 void process_deinit(struct process *p);
 void process_kill(struct process *p, int signal);

@@ -60,13 +60,7 @@ static bool differs(const struct unit *a, const struct unit *b)
 
 static void offer(struct merge *m, struct service *s, struct unit *u, usec_t read_at)
 {
-    bool parsed = !u->error;
     unit_check_schema(u, &m->d->schema);
-    if (parsed && u->error && m->d->run_state != RUN_OPENING) {
-        SCOPED(memory)
-        char *hinted = xasprintf("%s (schemas are read when worldd starts)", u->error);
-        xreplace(&u->error, hinted);
-    }
     xreplace(&s->refusal, u->error);
     m->offered[s->node] = true;
     s->gone = false;

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "daemon/post.h"
+#include "daemon/sql.h"
 
 /* Waking a sleeper costs more than a short turn, so both sides poll first: the daemon briefly for
  * turns that were short last time, and both for longer while ticks follow without a pause. */
@@ -74,6 +75,7 @@ void stage_begin(struct daemon *d, struct process *const *processes, size_t coun
     }
     order.lease_step = hook == HOOK_TURN ? d->ticker.leases : 1;
     order.sequence = d->post.sequence;
+    order.imports = d->imports;
 
     d->stage.started_nsec = clock_nsec();
     d->stage.watched_at = d->stage.started_nsec / NSEC_PER_USEC;
@@ -216,7 +218,7 @@ static void commit(struct daemon *d, struct process *p)
     s->progress = p->result.progress;
     s->progress.lost += before.lost - p->lost_before;
     s->progress.lost_changes += before.lost_changes - p->lost_changes_before;
-    if (process_has_hook(p, HOOK_EVENTS) && p->hook != HOOK_DOWN)
+    if (p->hook != HOOK_DOWN)
         post_subscribe(d, s, &p->result.subscriptions);
     if (commit_changes(d, &p->changes, p->records, p->stamp, &err) < 0) {
         s->progress = before;
@@ -225,7 +227,10 @@ static void commit(struct daemon *d, struct process *p)
         return;
     }
     bool progressed = memcmp(&s->progress, &before, sizeof s->progress) != 0;
-    s->wake_nsec = p->result.wake_nsec;
+    sql_take_records(d, s, p->records);
+    s->wake_nsec = p->result.has_outcomes ? 0 : p->result.wake_nsec;
+    if (p->result.has_outcomes)
+        sql_note_user(d, s);
     if (p->hook == HOOK_TURN || p->hook == HOOK_EVENTS) {
         struct blame cleared = p->result.blame;
         s->doubted -=
@@ -238,6 +243,11 @@ static void commit(struct daemon *d, struct process *p)
     } else {
         d->saver.owed |= progressed || !changes_empty(&p->changes) || arrlen(p->records);
         supervise_turn_done(p);
+    }
+    if (p->result.fails) {
+        p->turn_done = false;
+        process_fail_as_told(p, OUTCOME_FAILED);
+        process_kill(p, SIGKILL);
     }
 }
 

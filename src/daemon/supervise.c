@@ -1,6 +1,7 @@
 /* Performs what the lifecycle machine decides. */
 #include "base/text.h"
 #include "daemon/post.h"
+#include "daemon/sql.h"
 
 struct lifecycle *supervise_lifecycle(struct daemon *d)
 {
@@ -41,7 +42,7 @@ void supervise_turn_done(struct process *p)
     struct service *s = p->service;
     if (p->hook == HOOK_EVENTS)
         return;
-    if (p->hook == HOOK_UP && !process_has_hook(p, HOOK_EVENTS))
+    if (p->hook == HOOK_UP && !p->control)
         post_subscribe(p->daemon, s, &(struct component_set){ 0 });
     if (p->hook == HOOK_POPULATE) {
         s->populated = s->record_stale = p->daemon->saver.owed = true;
@@ -228,7 +229,7 @@ static void run_hook(struct daemon *d, struct process *p)
 bool supervise_between_ticks(struct daemon *d)
 {
     struct error err;
-    if (d->run_state == RUN_OPENING)
+    if (d->run_state == RUN_OPENING || migration_froze_world(d))
         return false;
     if (d->holds_stale && settle_transients(d, &err) < 0)
         journal_say(d, NULL, LEVEL_ERROR, "cannot create a transient resource: %s", err.message);
@@ -243,6 +244,7 @@ bool supervise_between_ticks(struct daemon *d)
     EACH (request, settled)
         command_finish(*request);
     calls_settle(d);
+    sql_deliver(d);
     if (!arrlen(d->hooks))
         return false;
     struct process *p = d->hooks[0];

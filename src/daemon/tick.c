@@ -4,21 +4,12 @@
 
 #include "base/text.h"
 #include "daemon/post.h"
+#include "daemon/sql.h"
 #include "service/stages.h"
 
 /* After a stall, this much time is made up by ticking flat out. The rest is lost, and counted. */
 #define CATCH_UP_NSEC (NSEC_PER_SEC / 4)
 #define SLIP_REPORT_EVERY (10 * USEC_PER_SEC)
-
-static uint64_t ticks_nsec(uint64_t ticks, double rate)
-{
-    return ticks ? (uint64_t)((long double)ticks * NSEC_PER_SEC / rate) : 0;
-}
-
-uint64_t tick_time_nsec(const struct world_clock *clock, uint64_t tick)
-{
-    return clock->epoch_nsec + ticks_nsec(tick - clock->epoch_tick, clock->rate);
-}
 
 void tick_set_rate(struct world_clock *clock, double rate)
 {
@@ -70,10 +61,11 @@ static struct stepper take_stepper(struct daemon *d, ptrdiff_t index)
     return stepper;
 }
 
-static void answer_steppers(struct daemon *d)
+static bool answer_steppers(struct daemon *d)
 {
     struct ticker *t = &d->ticker;
-    while (arrlen(t->steppers) && !t->steppers[0].left) {
+    size_t before = arrlenu(t->steppers);
+    while (arrlen(t->steppers) && !t->steppers[0].left && !sql_outstanding(d)) {
         struct stepper stepper = take_stepper(d, 0);
         if (arrlen(t->steppers))
             t->steppers[0].started_nsec = clock_nsec();
@@ -86,6 +78,7 @@ static void answer_steppers(struct daemon *d)
         pack_end(p);
         request_reply_when_saved(stepper.request, true);
     }
+    return arrlenu(t->steppers) != before;
 }
 
 void tick_step(struct daemon *d, uint64_t count, struct request *request)
@@ -113,7 +106,7 @@ void tick_cancel_steps(struct daemon *d, const struct request *request, const ch
 uint64_t tick_deadline(const struct daemon *d)
 {
     const struct ticker *t = &d->ticker;
-    if (t->paused || arrlen(t->steppers))
+    if (t->paused || arrlen(t->steppers) || migration_holds_world(d))
         return UINT64_MAX;
     return t->flat_out
                ? 0
@@ -139,7 +132,9 @@ static void note_slip(struct daemon *d, uint64_t excess_nsec)
 static struct process *turn_taker(const struct service *s)
 {
     struct process *p = s->running;
-    return p && !p->failed && (process_has_hook(p, HOOK_TURN) || process_has_hook(p, HOOK_EVENTS))
+    return p && !p->failed && p->control &&
+                   (s->uses_sql || process_has_hook(p, HOOK_TURN) ||
+                    process_has_hook(p, HOOK_EVENTS))
                ? p
                : NULL;
 }
@@ -177,8 +172,13 @@ bool tick_begin(struct daemon *d)
 {
     struct ticker *t = &d->ticker;
     uint64_t now = clock_nsec(), deadline = tick_deadline(d);
-    /* Stepping waits for restarts, so that the outcome does not depend on how long they take. */
-    if (arrlen(t->steppers) ? d->restarts_pending || d->internal_requests : now < deadline)
+    if (answer_steppers(d))
+        return true;
+    /* Stepping waits for restarts and SQL, so that the outcome does not depend on how long they
+     * take. */
+    if (arrlen(t->steppers) ? d->restarts_pending || d->internal_requests || sql_outstanding(d) ||
+                                  sql_full(d) || migration_holds_world(d)
+                            : now < deadline)
         return false;
     if (!arrlen(t->steppers) && !t->flat_out && now - deadline > CATCH_UP_NSEC)
         note_slip(d, now - deadline - CATCH_UP_NSEC);
@@ -187,6 +187,7 @@ bool tick_begin(struct daemon *d)
     t->in_tick = true;
     t->next_in_plan = 0;
     t->started_nsec = now;
+    t->due_nsec = arrlen(t->steppers) || t->flat_out ? now : deadline;
     return true;
 }
 
@@ -200,6 +201,8 @@ static bool is_due(const struct world_clock *clock, usec_t interval)
 static bool has_work(struct daemon *d, const struct process *p)
 {
     const struct world_clock *clock = &d->ticker.clock;
+    if (p->service->uses_sql && sql_full(d) && !arrlen(d->ticker.steppers))
+        return false;
     return process_has_hook(p, HOOK_TURN) || post_pending(d, p->service) ||
            p->service->wake_nsec <= tick_time_nsec(clock, clock->tick + 1) + NSEC_PER_USEC;
 }
@@ -210,7 +213,9 @@ static void end_tick(struct daemon *d)
     t->in_tick = false;
     t->clock.tick++;
     post_trim(d);
-    t->busy_nsec += clock_nsec() - t->started_nsec;
+    uint64_t now = clock_nsec();
+    t->busy_nsec += now - t->started_nsec;
+    t->recent_nsec[t->clock.tick % RECENT_TICKS] = now - t->due_nsec;
     if (!arrlen(t->steppers))
         return;
     t->paced += (tick_time_nsec(&t->clock, t->clock.tick) / NSEC_PER_USEC) -
@@ -241,4 +246,21 @@ bool tick_continue(struct daemon *d)
     else
         end_tick(d);
     return true;
+}
+
+uint64_t tick_p99_nsec(const struct daemon *d)
+{
+    uint64_t longest[RECENT_TICKS / 100 + 1] = { 0 };
+    size_t count = 0;
+    for (size_t i = 0; i < RECENT_TICKS; i++) {
+        uint64_t nsec = d->ticker.recent_nsec[i];
+        count += nsec != 0;
+        for (size_t place = 0; nsec > longest[COUNT(longest) - 1] && place < COUNT(longest);
+             place++) {
+            uint64_t shorter = MIN(nsec, longest[place]);
+            longest[place] = MAX(nsec, longest[place]);
+            nsec = shorter;
+        }
+    }
+    return longest[count / 100];
 }

@@ -58,7 +58,7 @@ struct changes {
  * `lease_first`th on; services that run side by side get different ones. */
 struct rights {
     struct component_set writes;
-    bool owner; /* May despawn anything, and add and remove resources. */
+    bool owner; /* May change every realm, despawn anything, and add and remove resources. */
     uint32_t lease_first, lease_step;
     uint64_t realm; /* It may also change the private rows in blocks of this realm. */
     struct bank_grant bank;

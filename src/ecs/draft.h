@@ -53,6 +53,9 @@ uint64_t draft_realm(const struct draft *d, entity_t e);
 uint64_t draft_kind(const struct assignment *assignments);
 /* Returns a new entity with no components, or 0 if the lease has no slot left. */
 entity_t draft_spawn(struct draft *d, uint64_t kind);
+/* For the world's owner, before any draft_spawn: `e` must be the next id of a vacant slot. `kind`
+ * counts only in an empty block. */
+void draft_spawn_at(struct draft *d, entity_t e, uint64_t kind);
 bool draft_alive(const struct draft *d, entity_t e);
 /* Whether the entity has, or had when the transaction began, a component that it may write. */
 bool draft_may_despawn(const struct draft *d, entity_t e);

@@ -183,6 +183,20 @@ struct lookup *lookup_new(const struct world *w, struct draft *d, const struct l
     return l;
 }
 
+void lookup_free(struct lookup *l)
+{
+    if (!l)
+        return;
+    EACH (page, l->pages) {
+        if (*page)
+            free((*page)->entries);
+        free(*page);
+    }
+    arrfree(l->pages);
+    free(l->heads);
+    free(l);
+}
+
 static uint32_t first_with(const struct lookup *l, uint32_t slot, uint32_t hash)
 {
     while (slot && entry_of(l, slot)->hash != hash)

@@ -22,6 +22,7 @@ struct lookup_rule {
 
 /* With a draft it follows that draft's changes too; otherwise only the published world. */
 struct lookup *lookup_new(const struct world *w, struct draft *d, const struct lookup_rule *rule);
+void lookup_free(struct lookup *l);
 /* The rule for a fixed entity field, which leaves out the rows in which that is 0. */
 struct lookup_rule lookup_rule_by_entity(const struct component *component, int field);
 

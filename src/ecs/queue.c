@@ -13,6 +13,16 @@ struct record *record_init(void *memory, const struct component *event, entity_t
     return record;
 }
 
+void record_init_packed(void *memory, enum record_kind kind, uint64_t target,
+                        const struct pack *payload)
+{
+    struct record *record = memory;
+    size_t size = record_size_packed(payload);
+    memset((char *)memory + size - 8, 0, 8);
+    *record = (struct record){ (uint32_t)size, 0, (uint16_t)kind, target, 0 };
+    memcpy(record_payload(record), payload->data, arrlenu(payload->data));
+}
+
 struct record *records_add(char **records, const struct component *event, entity_t target)
 {
     return record_init(arraddnptr(*records, record_size(event)), event, target);
@@ -24,7 +34,7 @@ static bool well_formed(const struct record *record, size_t left, const struct s
         record->size % 8)
         return false;
     if (record->kind != RECORD_EVENT)
-        return record->kind <= RECORD_REFUSAL;
+        return record->kind <= RECORD_QUERY;
     const struct component *event = record->component < arrlen(schema->components)
                                         ? schema->components[record->component]
                                         : NULL;
@@ -34,8 +44,10 @@ static bool well_formed(const struct record *record, size_t left, const struct s
 
 int records_check(const char *data, size_t size, const struct schema *schema, struct error *err)
 {
+    size_t batches = 0;
     EACH_RECORD (record, data, size) {
-        if (!well_formed(record, size - (size_t)((const char *)record - data), schema))
+        if (!well_formed(record, size - (size_t)((const char *)record - data), schema) ||
+            (batches += record->kind >= RECORD_BATCH) > TURN_BATCHES_MAX)
             return error_set(err, -EPROTO,
                              "its list of events is corrupt; look for a wild pointer");
         if (record->kind != RECORD_EVENT)

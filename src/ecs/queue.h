@@ -15,8 +15,9 @@ struct record {
     uint64_t to; /* The realm of the one service that it is for, or 0. */
 };
 
-/* An answer's payload is a msgpack value; a refusal's is text. */
-enum { RECORD_EVENT, RECORD_ANSWER, RECORD_REFUSAL };
+/* The payload of all but an event is msgpack: a value, text, or the request of a store job. */
+enum record_kind { RECORD_EVENT, RECORD_ANSWER, RECORD_REFUSAL, RECORD_BATCH, RECORD_QUERY };
+enum { TURN_BATCHES_MAX = 16384 };
 
 /* Visits the records in `size` bytes. */
 #define EACH_RECORD(item, data, bytes) \
@@ -36,6 +37,14 @@ static inline uint32_t record_size(const struct component *event)
 
 /* Writes a record with the event's defaults into record_size bytes. */
 struct record *record_init(void *memory, const struct component *event, entity_t target);
+static inline size_t record_size_packed(const struct pack *payload)
+{
+    return round_up(sizeof(struct record) + arrlenu(payload->data), 8);
+}
+
+/* The same for the other kinds. */
+void record_init_packed(void *memory, enum record_kind kind, uint64_t target,
+                        const struct pack *payload);
 /* Appends one to a growable array of bytes. It lasts until that grows again. */
 struct record *records_add(char **records, const struct component *event, entity_t target);
 /* Checks untrusted records. */

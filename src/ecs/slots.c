@@ -59,16 +59,29 @@ static uint32_t take_leased(struct draft *d)
     return 0;
 }
 
-static bool next_block(struct draft *d, struct spawn_cursor *cursor)
+/* draft_spawn_at may have been there first. */
+static bool enter_block(struct draft *d, struct spawn_cursor *cursor, uint32_t block)
 {
-    uint32_t block = find_holes(d->world->index, cursor);
-    if (!block && !(block = take_leased(d)))
+    struct slot_patch *slots = open_slots(d, block);
+    if (slots->kind && slots->kind != cursor->kind)
         return false;
+    slots->kind = cursor->kind;
     cursor->block = block;
     cursor->vacant = world_vacant_rows(d->world, block);
+    mask_remove(&cursor->vacant, &slots->spawned);
     cursor->row = bit_find(cursor->vacant.words, 0, BLOCK_ROWS, true);
-    open_slots(d, block)->kind = cursor->kind;
-    return true;
+    return cursor->row < BLOCK_ROWS;
+}
+
+static bool next_block(struct draft *d, struct spawn_cursor *cursor)
+{
+    for (;;) {
+        uint32_t block = find_holes(d->world->index, cursor);
+        if (!block && !(block = take_leased(d)))
+            return false;
+        if (enter_block(d, cursor, block))
+            return true;
+    }
 }
 
 static struct spawn_cursor *cursor_of(struct draft *d, uint64_t kind)
@@ -89,6 +102,17 @@ entity_t draft_spawn(struct draft *d, uint64_t kind)
     cursor->row = bit_find(cursor->vacant.words, row + 1, BLOCK_ROWS, true);
     bit_put(d->slots[cursor->block]->spawned.words, row, true);
     return world_entity_at(d->world, cursor->block, row);
+}
+
+void draft_spawn_at(struct draft *d, entity_t e, uint64_t kind)
+{
+    uint32_t block = entity_block(e);
+    struct slot_patch *slots = open_slots(d, block);
+    if (!slots->kind)
+        slots->kind = bit_get(d->world->index->occupied.words, block)
+                          ? d->world->index->slots[block].kind
+                          : kind;
+    bit_put(slots->spawned.words, entity_row(e), true);
 }
 
 bool draft_alive(const struct draft *d, entity_t e)

@@ -110,7 +110,8 @@ static int check_slots(const struct changes *changes, const struct change *chang
     if (change->spawned != MASK_NONE) {
         struct mask vacant = world_vacant_rows(w, change->block);
         bool allowed = slots->kind ? slots->kind == change->kind : leased(w, rights, change->block);
-        allowed &= !kind_realm(change->kind) || kind_realm(change->kind) == rights->realm;
+        allowed &=
+            rights->owner || !kind_realm(change->kind) || kind_realm(change->kind) == rights->realm;
         if (!allowed || !change->kind || !mask_within(spawned, &vacant))
             return corrupt(err, "a spawn outside its lease");
     }
@@ -149,7 +150,7 @@ static bool may_write(const struct changes *changes, const struct change *change
     const struct change *slots = changes_find(changes, CHANGE_SLOTS, change->block);
     uint64_t kind =
         slots && slots->spawned != MASK_NONE ? slots->kind : w->index->slots[change->block].kind;
-    return rights->realm && kind_realm(kind) == rights->realm;
+    return kind_realm(kind) && (rights->owner || kind_realm(kind) == rights->realm);
 }
 
 static int check_rows(struct changes *changes, const struct change *change, const struct world *w,

@@ -4,8 +4,14 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "ecs/shelf.h"
+
+uint64_t realm_of(const char *unit)
+{
+    return (XXH3_64bits(unit, strlen(unit)) | (uint64_t)1 << 63) & REALM_BITS;
+}
 
 static int map_index(struct world *w, int fd, int access, struct error *err)
 {
@@ -91,6 +97,15 @@ void world_settle_slots(struct world *w, uint32_t block, int64_t born, uint64_t 
     index->block_end = MAX(index->block_end, block + 1);
 
     index->stamp = index->slots_stamp = slots->stamp = stamp;
+}
+
+void world_set_next_id(struct world *w, entity_t e, uint64_t stamp)
+{
+    uint32_t generation = (uint32_t)(e >> SLOT_BITS);
+    w->index->generations[entity_slot(e)] = generation;
+    bit_put(w->index->slots[entity_block(e)].spent.words, entity_row(e),
+            generation == GENERATION_END);
+    world_settle_slots(w, entity_block(e), 0, stamp);
 }
 
 void world_set_rows(struct world *w, const struct component *component, uint32_t block,

@@ -99,6 +99,9 @@ void world_set_rows(struct world *w, const struct component *component, uint32_t
 int world_reserve(struct world *w, const struct component *component, uint32_t block,
                   struct error *err) MUST_CHECK;
 
+/* Makes `e` the id that its vacant slot gives next. */
+void world_set_next_id(struct world *w, entity_t e, uint64_t stamp);
+
 static inline uint32_t entity_slot(entity_t e)
 {
     return (uint32_t)(e & ((1 << SLOT_BITS) - 1));
@@ -131,6 +134,9 @@ static inline entity_t world_entity_in(const struct world *w, uint32_t slot)
 
 /* A block of private rows has an even kind, whose high bits are the realm of their service. */
 #define REALM_BITS (UINT64_MAX << 16)
+
+/* What marks a service's private rows, and events that are for it alone. */
+uint64_t realm_of(const char *unit);
 
 static inline uint64_t kind_realm(uint64_t kind)
 {

@@ -40,8 +40,8 @@ static int read_error(msgpack_object error, struct error *err)
                                                   : -EIO;
 }
 
-int rpc_call(struct rpc_client *client, const char *method, const struct pack *parameters,
-             struct rpc_reply *reply, struct error *err)
+int rpc_send(struct rpc_client *client, const char *method, const struct pack *parameters,
+             struct error *err)
 {
     SCOPED(pack) struct pack request = { 0 };
     rpc_pack_request(&request, ++client->last_id, method, parameters);
@@ -55,6 +55,11 @@ int rpc_call(struct rpc_client *client, const char *method, const struct pack *p
             break; /* The daemon may have said why. */
         done += (size_t)MAX(sent, 0);
     }
+    return 0;
+}
+
+int rpc_receive(struct rpc_client *client, struct rpc_reply *reply, struct error *err)
+{
     do {
         if (inbox_receive(&client->inbox, client->fd, &reply->frame, err) < 0)
             return error_set(err, -EPIPE, "worldd closed the connection before it replied");
@@ -62,4 +67,11 @@ int rpc_call(struct rpc_client *client, const char *method, const struct pack *p
     reply->result = object_at(reply->frame.root, 3);
     msgpack_object error = object_at(reply->frame.root, 2);
     return object_is_nil(error) ? 0 : read_error(error, err);
+}
+
+int rpc_call(struct rpc_client *client, const char *method, const struct pack *parameters,
+             struct rpc_reply *reply, struct error *err)
+{
+    int r = rpc_send(client, method, parameters, err);
+    return r < 0 ? r : rpc_receive(client, reply, err);
 }

@@ -39,6 +39,11 @@ void rpc_reply_cleanup(struct rpc_reply *reply);
 int rpc_call(struct rpc_client *client, const char *method, const struct pack *parameters,
              struct rpc_reply *reply, struct error *err) MUST_CHECK;
 
+/* Its two halves. */
+int rpc_send(struct rpc_client *client, const char *method, const struct pack *parameters,
+             struct error *err) MUST_CHECK;
+int rpc_receive(struct rpc_client *client, struct rpc_reply *reply, struct error *err) MUST_CHECK;
+
 /* These return a descriptor. Paths may be longer than a socket address. */
 int socket_connect(const char *path, struct error *err) MUST_CHECK;
 /* Makes a socket that only its owner may use. Replaces a dead socket, but no other file. */

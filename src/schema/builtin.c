@@ -13,14 +13,17 @@ static const char public_events[] =
     "unit=string(208)\n"
     "action=enum(start, stop, restart, reload)\n"
     "[Event TaskEnded]\n"
-    "outcome=enum(done, failed, cancelled, gone)\n";
+    "outcome=enum(done, failed, cancelled, gone)\n"
+    "[Event SqlDone]\n";
 
 #define QUEUED "_sequence=u64\n_target=entity\n_to=u64\n"
 
 static const char internal_tables[] =
     "[Event worldd_Change]\n" QUEUED "component=u64\nrows=u64\nkind=u8\n"
     "[Event worldd_Armed]\n" QUEUED
-    "[Held worldd_Letter]\nservice=string(208)\nerror=string(300)\ntick=u64\n";
+    "[Held worldd_Letter]\nservice=string(208)\nerror=string(300)\ntick=u64\n"
+    "[Held worldd_Batch]\norder=u64\nstate=u8\n"
+    "[Held worldd_Part]\n_owner=entity\nnext=entity\nindex=u32\nbytes=u8[108]\n";
 
 const char *hidden_fields_text(enum sort sort)
 {

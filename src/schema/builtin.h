@@ -23,7 +23,7 @@ enum {
 };
 _Static_assert((int)TASK_OWNER == (int)HELD_OWNER, "a private row's owner is its first field");
 
-enum role { ROLE_TIMER, ROLE_WAIT, ROLE_LETTER };
+enum role { ROLE_TIMER, ROLE_WAIT, ROLE_LETTER, ROLE_BATCH };
 
 #define HELD_SUFFIX "_held"
 enum { SIGNAL_NAME_MAX = 31 };
@@ -33,9 +33,12 @@ enum builtin {
     BUILTIN_SERVICE_CHANGED = 0,
     BUILTIN_SERVICE_REQUEST = 2,
     BUILTIN_TASK_ENDED = 4,
-    BUILTIN_CHANGE = 6, /* Rows of a watched component were added, changed or removed. */
+    BUILTIN_SQL_DONE = 6,
+    BUILTIN_CHANGE = 8, /* Rows of a watched component were added, changed or removed. */
     BUILTIN_ARMED, /* Marks the place in the stream from which a task's wait counts. */
     BUILTIN_LETTER, /* Beside a held event that is a dead letter. */
+    BUILTIN_BATCH, /* Beside one that stands for SQL, until its outcome is handled. */
+    BUILTIN_PART, /* See ecs/parts.h. */
     BUILTIN_COUNT,
 };
 
@@ -50,6 +53,9 @@ struct change_payload {
 };
 
 enum { LETTER_SERVICE, LETTER_ERROR, LETTER_TICK };
+enum { BATCH_ORDER, BATCH_STATE };
+enum batch_state { BATCH_PENDING, BATCH_DONE, BATCH_FAILED };
+enum { PART_OWNER, PART_NEXT, PART_INDEX, PART_BYTES };
 
 /* Call it on an empty schema. */
 void schema_add_builtins(struct schema *schema);

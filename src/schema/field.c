@@ -1,6 +1,5 @@
 #include "schema/field.h"
 
-#include <assert.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -355,9 +354,12 @@ bool field_widens(const struct field *from, const struct field *to)
 void field_convert(const struct field *from, const void *old, const struct field *to, void *value)
 {
     memcpy(value, to->initial, to->size);
-    for (uint32_t i = 0; i < field_elements(from); i++) {
-        struct error unused;
-        int r = store_element(to, field_load(from, old, i), value, i, &unused);
-        assert(r == 0);
+    for (uint32_t i = 0; i < MIN(field_elements(from), field_elements(to)); i++) {
+        struct error does_not_fit;
+        msgpack_object element = field_load(from, old, i);
+        if (type_infos[from->type].family == FAMILY_REAL &&
+            type_infos[to->type].family == FAMILY_INTEGER && fabs(element.via.f64) < 0x1p63)
+            element = object_from_int(llround(element.via.f64));
+        store_element(to, element, value, i, &does_not_fit);
     }
 }

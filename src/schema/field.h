@@ -114,5 +114,6 @@ void field_mend(const struct field *f, void *values, size_t count);
 
 /* Whether every value of `from` is also a value of `to`. */
 bool field_widens(const struct field *from, const struct field *to);
-/* Converts a value, given field_widens. Elements that `from` lacks take their default. */
+/* Converts a value, rounding if it must. Elements that `from` lacks, or that do not fit, take their
+ * default. */
 void field_convert(const struct field *from, const void *old, const struct field *to, void *value);

@@ -196,3 +196,15 @@ char *schema_text(const struct schema *schema, bool stored)
         print_prefab(prefab, out);
     return text_close(&buffer);
 }
+
+char *schema_text_declared(const struct schema *schema)
+{
+    SCOPED(schema) struct schema builtins = { 0 };
+    struct text_buffer buffer;
+    FILE *out = text_open(&buffer);
+    schema_add_builtins(&builtins);
+    EACH (component, schema->components)
+        if (!is_internal(*component) && !schema_component(&builtins, (*component)->name, NULL))
+            print_component(*component, false, out);
+    return text_close(&buffer);
+}

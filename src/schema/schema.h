@@ -77,6 +77,8 @@ int schema_parse_prefabs(struct schema *schema, const char *path, const char *te
  * The caller frees it. */
 char *schema_text(const struct schema *schema, bool stored);
 char *component_text(const struct component *component);
+/* The types that a user's file would declare. */
+char *schema_text_declared(const struct schema *schema);
 
 /* Lookups return NULL if there is no such name, and then say so in `err` unless it is NULL. With
  * `err`, the name is a user's, and hidden fields are not found. */

@@ -174,10 +174,10 @@ WD_API size_t wd_count(wd *w, const char *what);
 WD_API uint8_t wd_enum(wd *w, const char *field, const char *name);
 
 /* ---- Events, signals and timers ----
- * A turn first handles the events that have come, in the order in which they were sent, and then
- * the timers and tasks that are due. Each counts as an iteration of Budget=; what does not fit
- * waits, as does what is left after half of WatchdogSec=. Sending and handling are part of the
- * turn, so each event takes effect exactly once.
+ * A turn first handles the outcomes of its SQL, then the events that have come, in the order in
+ * which they were sent, and then the timers and tasks that are due. Each counts as an iteration of
+ * Budget=; what does not fit waits, as does what is left after half of WatchdogSec=. Sending and
+ * handling are part of the turn, so each event takes effect exactly once.
  *
  * Declare an event's fields with WD_FIELDS. Use them on its id as on an entity. */
 
@@ -382,7 +382,9 @@ WD_API __attribute__((noreturn)) void wd_critical(wd *w, const char *format, ...
 /* Whether the start was called off. A long provision should check, and return early. */
 WD_API bool wd_cancelled(wd *w);
 
-/* ---- SQL ---- Provision and deinit only; these block. A failed statement fails the service. */
+/* ---- SQL ----
+ * A statement takes up to 23 arguments, which are bound to its ? marks: integers, floating point,
+ * strings, NULL and wd_blob. */
 
 typedef enum wd_sql_type { WD_NULL, WD_INTEGER, WD_REAL, WD_TEXT, WD_BLOB } wd_sql_type;
 
@@ -395,21 +397,45 @@ typedef struct wd_value {
     size_t size;
 } wd_value;
 
-/* A result. It lasts until the next wd_sql, or the end of the hook. */
+/* A result. It lasts until the next wd_sql, or the end of the hook or turn. */
 typedef struct wd_table {
     size_t rows, columns;
     const wd_value *cells;
     uint64_t serial;
 } wd_table;
 
-/* Runs `statements` as one transaction, unless this world has already had the service's migration
+/* Provision and deinit only, as is the next: they block, and a failure fails the service.
+ * Runs `statements` as one transaction, unless this world has already had the service's migration
  * of this number. Number them from 1, call them in order, and never change one that has run: that
  * fails the service. */
 WD_API void wd_migrate(wd *w, int number, const char *statements);
-/* Runs one statement with up to 23 arguments bound to its ? marks: integers, floating point,
- * strings, NULL and wd_blob. Reads see the last save, and a write is durable when it returns. */
-#define wd_sql(w, ...) \
-    wd_sql_values(w, WD_COUNT_(__VA_ARGS__), (const wd_value[]){ WD_EACH_(WD_VALUE_, __VA_ARGS__) })
+/* Runs one statement. Reads see the last save, and a write is durable when it returns. */
+#define wd_sql(w, ...) wd_sql_values(w, WD_VALUES_(__VA_ARGS__))
+
+/* Begins a batch of statements that run after the turn, all or none, and are saved together with
+ * it. A failure does not undo the turn, so debit first and credit on the outcome.
+ *
+ * The outcome comes to this service's handler for `type`, as an event aimed at `target`; set that
+ * event's fields on the id that this returns. With a NULL type the event is SqlDone. A failure that
+ * no handler or task gets becomes a dead letter and fails the service. Turns only. */
+WD_API wd_entity wd_batch(wd *w, const char *type, wd_entity target);
+/* Adds a statement to the batch that this handler, step or hook has begun last. */
+#define wd_queue(w, ...) wd_queue_values(w, WD_VALUES_(__VA_ARGS__))
+/* Like a batch of one statement, but it only reads, sees the last save, and holds up no write. */
+#define wd_query(w, type, target, ...) wd_query_values(w, type, target, WD_VALUES_(__VA_ARGS__))
+/* For steps: waits for the outcome of a batch or query. */
+WD_API int wd_await_sql(wd *w, wd_entity batch);
+
+typedef struct wd_result {
+    const char *error; /* NULL if it worked. */
+    int64_t changes; /* Rows that were inserted, updated or deleted. */
+    int64_t rowid; /* Of the last row that was inserted, or 0. */
+    wd_table table; /* From the last statement that returns columns. */
+} wd_result;
+
+/* For the event that a handler or wd_awaited has. It lasts until the turn ends. */
+WD_API wd_result wd_outcome(wd *w, const wd_event *event);
+
 /* One value of a result; both count from 0. */
 WD_API wd_value wd_cell(wd *w, wd_table table, size_t row, size_t column);
 
@@ -464,6 +490,9 @@ WD_API size_t wd_field_find(wd *w, const wd_term *field, wd_value value, wd_enti
 WD_API void wd_reply_value(wd *w, const wd_event *event, wd_value value);
 /* values[0] is the statement. */
 WD_API wd_table wd_sql_values(wd *w, size_t count, const wd_value *values);
+WD_API void wd_queue_values(wd *w, size_t count, const wd_value *values);
+WD_API wd_entity wd_query_values(wd *w, const char *type, wd_entity target, size_t count,
+                                 const wd_value *values);
 
 #ifndef WD_IMPLEMENTATION
 WD_API __attribute__((weak)) const int wd_abi = WD_ABI;
@@ -503,6 +532,8 @@ static inline wd_value wd_from_value_(wd_value value)
 #define WD_VALUE_(n, value) _Generic((value), wd_value: wd_from_value_, \
     float: wd_from_real_, double: wd_from_real_, char *: wd_from_text_, \
     const char *: wd_from_text_, void *: wd_from_text_, default: wd_from_integer_)(value),
+
+#define WD_VALUES_(...) WD_COUNT_(__VA_ARGS__), (const wd_value[]){ WD_EACH_(WD_VALUE_, __VA_ARGS__) }
 
 #define WD_TERM_(kind, type, component, field, name, ...) (kind, type, component, field, name, __LINE__)
 

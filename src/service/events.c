@@ -302,7 +302,7 @@ static usec_t restart_delay(const struct node *n, usec_t cost)
     return MAX(delay, doubled(cost + cost / 4, MIN(n->streak, 6), USEC_INFINITY));
 }
 
-static void restart_modules(struct lifecycle *l)
+void lifecycle_restart_modules(struct lifecycle *l)
 {
     EACH (n, l->nodes) {
         if (!has_workers(n) || leaving(n) || !n->unit->module)
@@ -332,7 +332,7 @@ static void decide_restart(struct lifecycle *l, int node, const struct failure *
         n->failed = true;
     } else {
         if (failure->cause == CAUSE_CRITICAL)
-            restart_modules(l);
+            lifecycle_restart_modules(l);
         n->restart_at = MAX(add_saturating(l->now.paced, restart_delay(n, failure->cost)), 1);
         n->restarting = true;
         n->must_stop = false;

@@ -127,6 +127,8 @@ void lifecycle_hook_done(struct lifecycle *l, int node, int slot);
 /* Unless the worker is alive, lifecycle_exited must follow. */
 void lifecycle_failed(struct lifecycle *l, int node, int slot, const struct failure *failure);
 void lifecycle_exited(struct lifecycle *l, int node, int slot);
+/* Stops each module that has a worker, and starts it again. */
+void lifecycle_restart_modules(struct lifecycle *l);
 /* Stops everything, and leaves what is wanted as it is. */
 void lifecycle_shut_down(struct lifecycle *l);
 

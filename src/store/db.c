@@ -1,85 +1,12 @@
-/* One SQLite connection, and the limits on what others' statements may do through it. */
+/* One SQLite connection, and its cache of statements. */
 #include "store/db.h"
 
-#include "base/text.h"
-
-static const char *check_change(const struct db *db, const char *name)
-{
-    if (text_after(name, "worldd_"))
-        return "tables named worldd_* are worldd's own";
-    if (schema_component(&db->saved.schema, name, NULL))
-        return "a component has that name, and names ignore case; SQL cannot change components";
-    return NULL;
-}
-
-static bool pragma_only_reads(const char *name)
-{
-    static const char *const names[] = { "table_info",      "table_xinfo", "table_list",
-                                         "index_list",      "index_info",  "foreign_key_list",
-                                         "integrity_check", "quick_check" };
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (same_nocase(name, names[i]))
-            return true;
-    return false;
-}
-
-static const char *check_action(const struct db *db, int action, const char *first,
-                                const char *second)
-{
-    switch (action) {
-    case SQLITE_TRANSACTION:
-    case SQLITE_SAVEPOINT:
-        return "worldd controls transactions; remove BEGIN, COMMIT and SAVEPOINT";
-    case SQLITE_ATTACH:
-    case SQLITE_DETACH:
-        return "a world has one database, so ATTACH and VACUUM are not allowed";
-    case SQLITE_PRAGMA:
-        return pragma_only_reads(first) ? NULL : "this PRAGMA is not allowed";
-    case SQLITE_CREATE_TEMP_TABLE:
-    case SQLITE_CREATE_TEMP_VIEW:
-    case SQLITE_CREATE_TEMP_INDEX:
-    case SQLITE_CREATE_TEMP_TRIGGER:
-        return "connections are shared, so TEMP objects are not allowed; use WITH";
-    case SQLITE_INSERT:
-    case SQLITE_UPDATE:
-    case SQLITE_DELETE:
-    case SQLITE_CREATE_TABLE:
-    case SQLITE_CREATE_VIEW:
-    case SQLITE_CREATE_VTABLE:
-    case SQLITE_DROP_TABLE:
-        return check_change(db, first);
-    case SQLITE_ALTER_TABLE:
-    case SQLITE_CREATE_INDEX:
-    case SQLITE_CREATE_TRIGGER:
-        return check_change(db, second);
-    default:
-        return NULL;
-    }
-}
-
-/* Installed once, since setting an authorizer expires every prepared statement. */
-static int authorize(void *context, int action, const char *first, const char *second,
-                     const char *database, const char *trigger)
-{
-    struct db *db = context;
-    (void)database, (void)trigger;
-    const char *why = db->author == AUTHOR_WORLDD ? NULL : check_action(db, action, first, second);
-    if (why)
-        db->denied = why;
-    return why ? SQLITE_DENY : SQLITE_OK;
-}
-
-static int check_progress(void *context)
-{
-    const struct db *db = context;
-    return db->author != AUTHOR_WORLDD &&
-           (db->job->cancelled || (db->closing && *db->closing) || clock_usec() > db->deadline);
-}
+enum { STATEMENTS_KEPT = 512 };
 
 int db_open(struct db *db, const char *path, int flags, struct error *err)
 {
     *db = (struct db){ .path = path, .schema_version = -1 };
-    if (sqlite3_open_v2(path, &db->handle, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+    if (sqlite3_open_v2(path, &db->handle, flags | SQLITE_OPEN_NOMUTEX, loan_vfs()) != SQLITE_OK)
         return db_error(db, err);
     sqlite3_busy_timeout(db->handle, 1000);
     sqlite3_limit(db->handle, SQLITE_LIMIT_LENGTH, RESULT_SIZE_MAX / 2);
@@ -87,13 +14,52 @@ int db_open(struct db *db, const char *path, int flags, struct error *err)
     sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     /* Otherwise a misspelt "column" silently becomes a string. */
     sqlite3_db_config(db->handle, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
-    sqlite3_set_authorizer(db->handle, authorize, db);
-    sqlite3_progress_handler(db->handle, 10000, check_progress, db);
+    loan_install(db);
     return 0;
+}
+
+static void forget(struct statement_entry **cache)
+{
+    for (ptrdiff_t i = 0; i < shlen(*cache); i++)
+        sqlite3_finalize((*cache)[i].value);
+    shfree(*cache);
+}
+
+void db_forget_lent(struct db *db)
+{
+    forget(&db->cache[AUTHOR_USER]);
+    forget(&db->cache[AUTHOR_SERVICE]);
+}
+
+/* Each author has a cache of its own, since a statement is authorized only as it is prepared. */
+sqlite3_stmt *db_recall(struct db *db, const char *sql)
+{
+    struct statement_entry **cache = &db->cache[db->author];
+    sqlite3_stmt *found = *cache ? shget(*cache, sql) : NULL;
+    if (db->figures && db->author != AUTHOR_WORLDD)
+        ++*(found ? &db->figures->statements_reused : &db->figures->statements_prepared);
+    return found;
+}
+
+void db_remember(struct db *db, const char *sql, sqlite3_stmt *statement)
+{
+    /* stb_ds changes a global seed for each new map. */
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    struct statement_entry **cache = &db->cache[db->author];
+    if (shlen(*cache) == STATEMENTS_KEPT)
+        forget(cache);
+    pthread_mutex_lock(&lock);
+    if (!*cache)
+        sh_new_strdup(*cache);
+    shput(*cache, sql, statement);
+    pthread_mutex_unlock(&lock);
 }
 
 void db_close(struct db *db)
 {
+    db_forget_lent(db);
+    forget(&db->cache[AUTHOR_WORLDD]);
+    loan_forget(db);
     sqlite3_close(TAKE(db->handle));
     saved_schema_cleanup(&db->saved);
 }
@@ -127,11 +93,24 @@ int db_exec(struct db *db, const char *sql, struct error *err)
                : error_code(db_error(db, err));
 }
 
+/* A virtual table prepares worldd's statements in the middle of someone else's. */
 int db_prepare(struct db *db, const char *sql, sqlite3_stmt **statement, struct error *err)
 {
-    return sqlite3_prepare_v2(db->handle, sql, -1, statement, NULL) == SQLITE_OK
-               ? 0
-               : error_code(db_error(db, err));
+    enum author author = db->author;
+    db->author = AUTHOR_WORLDD;
+    int code = sqlite3_prepare_v2(db->handle, sql, -1, statement, NULL);
+    db->author = author;
+    return code == SQLITE_OK ? 0 : error_code(db_error(db, err));
+}
+
+int db_cached(struct db *db, const char *sql, sqlite3_stmt **statement, struct error *err)
+{
+    if ((*statement = db_recall(db, sql)))
+        return 0;
+    int r = db_prepare(db, sql, statement, err);
+    if (r >= 0)
+        db_remember(db, sql, *statement);
+    return r;
 }
 
 int db_step(struct db *db, sqlite3_stmt *statement, struct error *err)
@@ -149,19 +128,25 @@ int db_run(struct db *db, sqlite3_stmt *statement, struct error *err)
 
 int db_integer(struct db *db, const char *sql, int64_t *value, struct error *err)
 {
-    SCOPED(statement) sqlite3_stmt *statement = NULL;
-    int r = db_prepare(db, sql, &statement, err);
+    SCOPED(cached) sqlite3_stmt *statement = NULL;
+    int r = db_cached(db, sql, &statement, err);
     if (r >= 0)
         r = db_step(db, statement, err);
     *value = r > 0 ? sqlite3_column_int64(statement, 0) : 0;
     return MIN(r, 0);
 }
 
+int db_do(struct db *db, const char *sql, struct error *err)
+{
+    int64_t unused;
+    return db_integer(db, sql, &unused, err);
+}
+
 int db_finish(struct db *db, int status, struct error *err)
 {
     db->author = AUTHOR_WORLDD;
     if (status >= 0)
-        status = db_exec(db, "COMMIT", err);
+        status = db_do(db, "COMMIT", err);
     if (!sqlite3_get_autocommit(db->handle))
         sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL);
     return status;
@@ -170,4 +155,12 @@ int db_finish(struct db *db, int status, struct error *err)
 void statement_cleanup(sqlite3_stmt **statement)
 {
     sqlite3_finalize(*statement);
+}
+
+void cached_cleanup(sqlite3_stmt **statement)
+{
+    if (*statement) {
+        sqlite3_reset(*statement);
+        sqlite3_clear_bindings(*statement);
+    }
 }

@@ -11,7 +11,11 @@ enum { BLOCK_KEY_BITS = 14, SLOTS_NUMBER = 0 };
 _Static_assert(1 << BLOCK_KEY_BITS == BLOCKS, "a key has room for every block");
 
 /* Whose statements a connection is running. */
-enum author { AUTHOR_WORLDD, AUTHOR_OTHER };
+enum author { AUTHOR_WORLDD, AUTHOR_USER, AUTHOR_SERVICE, AUTHOR_COUNT };
+
+#define OWN_TABLES \
+    "'worldd_world', 'worldd_components', 'worldd_blocks', 'worldd_services', " \
+    "'worldd_migrations', 'worldd_batches', 'worldd_keys'"
 
 /* The components that the file holds. */
 struct saved_schema {
@@ -23,10 +27,19 @@ struct db {
     sqlite3 *handle;
     const char *path;
     enum author author;
-    const char *denied; /* Why the authorizer last refused. */
-    const struct store_job *job;
+    struct loan {
+        const struct store_job *job;
+        const char *denied; /* Why the authorizer last refused. */
+        usec_t started_at, time_max;
+        uint64_t strides; /* What is left of its steps. */
+        uint64_t seed, draws;
+    } loan;
     const _Atomic bool *closing;
-    usec_t deadline;
+    struct pool_figures *figures; /* Or NULL. */
+    struct statement_entry {
+        char *key;
+        sqlite3_stmt *value;
+    } * cache[AUTHOR_COUNT];
 
     /* The virtual tables, which follow worldd_components. */
     struct saved_schema saved;
@@ -39,6 +52,7 @@ struct placement {
     const struct component *saved; /* NULL if it is new. */
     const struct field **sources; /* For each field, the saved one. */
     bool changed; /* Its blobs and definition must be rewritten. */
+    int64_t dropped_blocks; /* Saved ones that are of no use to it. */
     char *name, *definition;
 };
 
@@ -50,7 +64,6 @@ struct queue {
 struct pool_thread {
     struct store *store;
     struct db *db;
-    struct queue *queue;
     pthread_t thread;
 };
 
@@ -60,6 +73,14 @@ struct store {
     struct saved_schema saved;
     struct placement *placements; /* By component id. */
     bool schema_unsaved;
+
+    /* The batches since the last save that have not failed. The first `answered` have an outcome,
+     * and the open transaction holds the first `applied`. */
+    struct store_job **unsaved;
+    size_t answered, applied;
+    bool stalled;
+    int64_t checked_version; /* Of SQLite's schema, when its names were last checked. */
+    struct pool_figures figures;
 
     pthread_mutex_t lock;
     struct queue writes, reads, finished;
@@ -78,6 +99,16 @@ int db_damaged(const struct db *db, struct error *err, const char *format, ...) 
 int db_exec(struct db *db, const char *sql, struct error *err) MUST_CHECK;
 int db_prepare(struct db *db, const char *sql, sqlite3_stmt **statement, struct error *err)
     MUST_CHECK;
+/* The same from the cache. Hold it with SCOPED(cached), which resets it. */
+int db_cached(struct db *db, const char *sql, sqlite3_stmt **statement, struct error *err)
+    MUST_CHECK;
+void cached_cleanup(sqlite3_stmt **statement);
+/* The present author's cache. */
+sqlite3_stmt *db_recall(struct db *db, const char *sql);
+void db_remember(struct db *db, const char *sql, sqlite3_stmt *statement);
+void db_forget_lent(struct db *db);
+/* Runs one cached statement. */
+int db_do(struct db *db, const char *sql, struct error *err) MUST_CHECK;
 /* Returns 1 for a row and 0 at the end. */
 int db_step(struct db *db, sqlite3_stmt *statement, struct error *err) MUST_CHECK;
 /* Steps a statement that returns nothing, and resets it. */
@@ -85,7 +116,7 @@ int db_run(struct db *db, sqlite3_stmt *statement, struct error *err) MUST_CHECK
 /* The first column of the first row, or 0. */
 int db_integer(struct db *db, const char *sql, int64_t *value, struct error *err) MUST_CHECK;
 /* Commits if `status` is no error and rolls back otherwise. Returns the outcome. */
-int db_finish(struct db *db, int status, struct error *err) MUST_CHECK;
+int db_finish(struct db *db, int status, struct error *err);
 void statement_cleanup(sqlite3_stmt **statement);
 
 /* blocks.c */
@@ -109,11 +140,46 @@ int blocks_next_rows(struct db *db, sqlite3_stmt *statement, const struct compon
 /* definitions.c */
 int saved_schema_read(struct db *db, struct saved_schema *saved, struct error *err) MUST_CHECK;
 void saved_schema_cleanup(struct saved_schema *saved);
+void match_cleanup(struct store *s);
 
-/* The jobs: save.c, query.c and digest.c. A reader returns -EROFS for what needs the writer. */
+/* ledger.c */
+int ledger_write(struct db *db, const struct ledger *ledger, uint64_t blocks, struct error *err)
+    MUST_CHECK;
+int ledger_read(struct db *db, struct ledger *ledger, uint64_t *blocks, struct error *err)
+    MUST_CHECK;
+
+/* loan.c */
+const char *loan_vfs(void);
+void loan_install(struct db *db);
+void loan_forget(const struct db *db);
+/* Lasts until `author` is set back. With no limit on time there is none on steps. */
+void db_lend(struct db *db, const struct store_job *job, msgpack_object request, usec_t time_max);
+
+/* statement.c, on a connection that is lent. -EIO and -EBADMSG are no fault of the statement's. */
+int statements_run(struct db *db, msgpack_object statements, struct pack *result, struct error *err)
+    MUST_CHECK;
+int script_run(struct db *db, const char *sql, struct error *err) MUST_CHECK;
+
+/* migrations.c. The first returns 1 if it has yet to run, and 0 if it has. */
+int migration_due(struct db *db, const struct store_job *job, msgpack_object request,
+                  struct error *err) MUST_CHECK;
+int migration_note(struct db *db, const struct store_job *job, msgpack_object request,
+                   struct error *err) MUST_CHECK;
+
+/* backup.c: writes a backup's files into the folder, or with NULL only checks them. Returns 1, or 0
+ * for a save that is no backup. */
+int backup_unpack(struct db *db, const char *folder, struct error *err) MUST_CHECK;
+
+/* batches.c. Writer thread only. */
+void batches_add(struct store *s, struct store_job *job);
+/* Leaves a transaction open that holds every batch so far, or, on failure, none open. */
+int batches_catch_up(struct store *s, struct error *err);
+/* Says how that transaction ended. */
+void batches_settle(struct store *s, bool saved);
+
+/* The jobs: save.c, statement.c and digest.c. */
 int save_run(struct store *s, const struct store_job *job, struct error *err) MUST_CHECK;
-int sql_run(struct db *db, struct store_job *job, struct error *err) MUST_CHECK;
-int migration_run(struct db *db, const struct store_job *job, struct error *err) MUST_CHECK;
+int query_run(struct db *db, struct store_job *job, struct error *err) MUST_CHECK;
 int digest_run(struct db *db, struct pack *result, struct error *err) MUST_CHECK;
 
 /* tables.c: makes each saved component a virtual table. Call it inside a transaction. */
@@ -123,4 +189,6 @@ int tables_refresh(struct db *db, struct error *err) MUST_CHECK;
 int writer_prepare(struct store *s, struct error *err) MUST_CHECK;
 
 /* pool.c */
+/* Hands a job back. */
+void pool_finish(struct store *s, struct store_job *job);
 void pool_stop(struct store *s);

@@ -1,6 +1,7 @@
 /* The component definitions in the file, and how they map onto the running schema. */
 #include "base/hash.h"
 #include "base/text.h"
+#include "schema/builtin.h"
 #include "store/db.h"
 
 void saved_schema_cleanup(struct saved_schema *saved)
@@ -83,56 +84,66 @@ static const struct field *find_source(const struct component *saved,
     return renamed ? renamed : namesake;
 }
 
-static int map_fields(struct placement *placement, const struct component *component,
-                      struct error *err)
+/* An event's held table repeats its fields, and so would its losses. */
+static void add_loss(struct schema_report *report, char *loss)
+{
+    SCOPED(memory) char *text = loss;
+    char *suffix = strstr(text, HELD_SUFFIX ".");
+    if (suffix)
+        memmove(suffix, suffix + strlen(HELD_SUFFIX), strlen(suffix + strlen(HELD_SUFFIX)) + 1);
+    strings_add(&report->losses, text);
+}
+
+static void map_fields(struct placement *placement, const struct component *component,
+                       struct schema_report *report)
 {
     const struct component *saved = placement->saved;
     uint64_t kept = 0;
-    if (saved->sort != component->sort)
-        return error_invalid(
-            err, "%s: %s was saved as a [%s]; change it back, or give this one another name",
-            component->origin, component->name, sort_names[saved->sort]);
     EACH (f, component->fields) {
         const struct field *source = find_source(saved, component, f);
         arrput(placement->sources, source);
         kept |= source ? component_field_bit(saved, source) : 0;
-        if (source && !field_widens(source, f)) {
-            SCOPED(memory) char *type = field_type_text(source);
-            return error_invalid(
-                err,
-                "%s: %s.%s was saved as %s, and this type cannot hold all such values; "
-                "change it back",
-                f->origin, component->name, f->name, type);
-        }
+        SCOPED(memory) char *type = source ? field_type_text(source) : NULL;
+        if (source && !field_widens(source, f))
+            add_loss(report,
+                     xasprintf("%s: %s.%s was saved as %s; values would be rounded, and those that "
+                               "do not fit would become the default",
+                               f->origin, component->name, f->name, type));
     }
     EACH_FIELD (f, saved, saved->all_fields & ~kept) {
         SCOPED(memory) char *type = field_type_text(f);
-        return error_invalid(
-            err,
-            "%s: the saved values of %s.%s would be lost; put %s=%s back, or mark its "
-            "successor was=%s",
-            component->origin, component->name, f->name, f->name, type, f->name);
+        add_loss(report,
+                 xasprintf("%s: the saved values of %s.%s would be lost, unless %s=%s is "
+                           "put back or its successor has was=%s",
+                           component->origin, component->name, f->name, f->name, type, f->name));
     }
-    return 0;
 }
 
 static int count_blocks(struct store *s, int64_t number, int64_t *count, struct error *err)
 {
-    SCOPED(memory)
-    char *sql = xasprintf("SELECT count(*) FROM worldd_blocks WHERE key BETWEEN %lld AND %lld",
-                          (long long)number * BLOCKS, (long long)(number + 1) * BLOCKS - 1);
-    return db_integer(&s->writer, sql, count, err);
+    SCOPED(cached) sqlite3_stmt *row = NULL;
+    int r = db_cached(&s->writer, "SELECT count(*) FROM worldd_blocks WHERE key BETWEEN ? AND ?",
+                      &row, err);
+    if (r < 0)
+        return r;
+    sqlite3_bind_int64(row, 1, number * BLOCKS);
+    sqlite3_bind_int64(row, 2, (number + 1) * BLOCKS - 1);
+    r = db_step(&s->writer, row, err);
+    *count = sqlite3_column_int64(row, 0);
+    return MIN(r, 0);
 }
 
 static int check_name_free(struct store *s, const struct component *component, struct error *err)
 {
-    SCOPED(memory)
-    char *sql = xasprintf("SELECT count(*) FROM sqlite_schema WHERE type IN ('table', 'view') "
-                          "AND name = '%s' COLLATE NOCASE",
-                          component->name);
-    int64_t taken;
-    int r = db_integer(&s->writer, sql, &taken, err);
-    if (r >= 0 && taken)
+    SCOPED(cached) sqlite3_stmt *row = NULL;
+    int r = db_cached(&s->writer,
+                      "SELECT 1 FROM sqlite_schema WHERE type IN ('table', 'view') "
+                      "AND name = ? COLLATE NOCASE",
+                      &row, err);
+    if (r < 0)
+        return r;
+    sqlite3_bind_text(row, 1, component->name, -1, SQLITE_STATIC);
+    if ((r = db_step(&s->writer, row, err)) > 0)
         return error_invalid(
             err,
             "%s: a service's SQL table is already named %s, and names ignore case; "
@@ -143,7 +154,7 @@ static int check_name_free(struct store *s, const struct component *component, s
 
 /* A component with no saved rows has nothing to lose, so it may change in any way. */
 static int place(struct store *s, const struct schema *schema, const struct component *component,
-                 int64_t *next_number, char ***notes, struct error *err)
+                 int64_t *next_number, struct schema_report *report, struct error *err)
 {
     const struct component *saved = find_saved(s, schema, component);
     struct placement made = { .name = xstrdup(component->name),
@@ -164,13 +175,22 @@ static int place(struct store *s, const struct schema *schema, const struct comp
         r = check_name_free(s, component, err);
     if (r < 0 || !blocks)
         return r;
+    if (saved->sort != component->sort) {
+        placement->dropped_blocks = blocks;
+        add_loss(report, xasprintf("%s: %s was saved as a [%s], and all of that would be lost",
+                                   component->origin, component->name, sort_names[saved->sort]));
+        return 0;
+    }
     placement->saved = saved;
     if (placement->changed && !is_internal(component))
-        arrput(*notes, xasprintf("migrating the saved %s to its new definition", component->name));
-    return map_fields(placement, component, err);
+        arrput(report->notes,
+               xasprintf("migrating the saved %s to its new definition", component->name));
+    map_fields(placement, component, report);
+    return 0;
 }
 
-static int keep_orphans(struct store *s, struct schema *schema, char ***notes, struct error *err)
+static int keep_orphans(struct store *s, struct schema *schema, struct schema_report *report,
+                        struct error *err)
 {
     struct component_set claimed = { 0 };
     EACH (component, schema->components) {
@@ -182,7 +202,7 @@ static int keep_orphans(struct store *s, struct schema *schema, char ***notes, s
             component_set_add(&claimed, saved->id);
     }
     EACH (saved, s->saved.schema.components) {
-        int64_t blocks;
+        int64_t blocks = 0;
         if (component_set_has(&claimed, (*saved)->id))
             continue;
         int r = count_blocks(s, s->saved.numbers[(*saved)->id], &blocks, err);
@@ -197,21 +217,55 @@ static int keep_orphans(struct store *s, struct schema *schema, char ***notes, s
             (blocks && (r = schema_parse_stored(schema, s->path, text, strlen(text), err)) < 0))
             return r;
         if (blocks && !is_internal(*saved))
-            arrput(*notes,
+            arrput(report->notes,
                    xasprintf("no schema file declares %s; keeping its saved definition and data",
                              (*saved)->name));
     }
     return 0;
 }
 
-int store_match_schema(struct store *s, struct schema *schema, char ***notes, struct error *err)
+int store_match_schema(struct store *s, struct schema *schema, struct schema_report *report,
+                       struct error *err)
 {
     int64_t next_number = SLOTS_NUMBER + 1;
     EACH (number, s->saved.numbers)
         next_number = *number + 1;
-    int r = keep_orphans(s, schema, notes, err);
+    int r = keep_orphans(s, schema, report, err);
     EACH (component, schema->components)
         if (r >= 0)
-            r = place(s, schema, *component, &next_number, notes, err);
-    return r;
+            r = place(s, schema, *component, &next_number, report, err);
+    if (r < 0 || !report->losses || report->allow_loss)
+        return r;
+    SCOPED(memory) char *losses = text_join(report->losses, "\n");
+    return error_set(
+        err, -EPERM,
+        "%.800s\nChange the schema back, or accept that with svcctl migrate --allow-loss, "
+        "which backs up first",
+        losses);
+}
+
+void schema_report_cleanup(struct schema_report *report)
+{
+    strings_free(TAKE(report->notes));
+    strings_free(TAKE(report->losses));
+}
+
+void match_cleanup(struct store *s)
+{
+    saved_schema_cleanup(&s->saved);
+    EACH (placement, s->placements) {
+        arrfree(placement->sources);
+        free(placement->name);
+        free(placement->definition);
+    }
+    arrfree(s->placements);
+}
+
+void store_adopt_match(struct store *s, struct store *side)
+{
+    match_cleanup(s);
+    s->saved = side->saved;
+    side->saved = (struct saved_schema){ 0 };
+    s->placements = TAKE(side->placements);
+    s->schema_unsaved = side->schema_unsaved;
 }

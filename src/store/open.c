@@ -13,30 +13,41 @@
 #define PRAGMA(name, macro) "PRAGMA " #name " = " TEXT_OF(macro) ";"
 #define IDENTIFY PRAGMA(application_id, APPLICATION_ID) PRAGMA(user_version, FORMAT_VERSION)
 
-static const char create_sql[] =
-    "PRAGMA page_size = 8192;"
-    "PRAGMA synchronous = FULL;"
-    "BEGIN;" IDENTIFY
-    "CREATE TABLE worldd_world (tick INTEGER NOT NULL, epoch_tick INTEGER NOT NULL,"
-    "  epoch_nsec INTEGER NOT NULL, rate REAL NOT NULL, seed INTEGER NOT NULL,"
-    "  blocks INTEGER NOT NULL, schema_version INTEGER NOT NULL, sequence INTEGER NOT NULL);"
-    "INSERT INTO worldd_world VALUES (0, 0, 0, 0, 0, 0, 0, 0);"
-    "CREATE TABLE worldd_components (number INTEGER PRIMARY KEY, name TEXT NOT NULL,"
-    "  definition TEXT NOT NULL, checksum INTEGER NOT NULL);"
-    "CREATE TABLE worldd_blocks (key INTEGER PRIMARY KEY, checksum INTEGER NOT NULL,"
-    "  data BLOB NOT NULL);"
-    "CREATE TABLE worldd_services (name TEXT PRIMARY KEY, wanted TEXT NOT NULL,"
-    "  populated INTEGER NOT NULL, progress BLOB NOT NULL, subscriptions TEXT NOT NULL)"
-    "  WITHOUT ROWID;"
-    "CREATE TABLE worldd_migrations (service TEXT NOT NULL, number INTEGER NOT NULL,"
-    "  checksum INTEGER NOT NULL, PRIMARY KEY (service, number)) WITHOUT ROWID;"
-    "COMMIT;";
+static const char create_sql[] = PRAGMA(
+    page_size,
+    STORE_PAGE_SIZE) "PRAGMA synchronous = FULL;"
+                     "BEGIN;" IDENTIFY "CREATE TABLE worldd_world (tick INTEGER NOT NULL, "
+                     "epoch_tick INTEGER NOT NULL,"
+                     "  epoch_nsec INTEGER NOT NULL, rate REAL NOT NULL, seed INTEGER NOT NULL,"
+                     "  blocks INTEGER NOT NULL, schema_version INTEGER NOT NULL, sequence INTEGER "
+                     "NOT NULL);"
+                     "INSERT INTO worldd_world VALUES (0, 0, 0, 0, 0, 0, 0, 0);"
+                     "CREATE TABLE worldd_components (number INTEGER PRIMARY KEY, name TEXT NOT "
+                     "NULL,"
+                     "  definition TEXT NOT NULL, checksum INTEGER NOT NULL);"
+                     "CREATE TABLE worldd_blocks (key INTEGER PRIMARY KEY, checksum INTEGER NOT "
+                     "NULL,"
+                     "  data BLOB NOT NULL);"
+                     "CREATE TABLE worldd_services (name TEXT PRIMARY KEY, wanted TEXT NOT NULL,"
+                     "  populated INTEGER NOT NULL, progress BLOB NOT NULL, subscriptions TEXT NOT "
+                     "NULL)"
+                     "  WITHOUT ROWID;"
+                     "CREATE TABLE worldd_migrations (service TEXT NOT NULL, number INTEGER NOT "
+                     "NULL,"
+                     "  checksum INTEGER NOT NULL, PRIMARY KEY (service, number)) WITHOUT ROWID;"
+                     "CREATE TABLE worldd_batches (entity INTEGER NOT NULL, service TEXT NOT NULL,"
+                     "  request BLOB NOT NULL, outcome BLOB);"
+                     "CREATE TABLE worldd_keys (number INTEGER PRIMARY KEY, checksum INTEGER NOT "
+                     "NULL,"
+                     "  data BLOB NOT NULL);"
+                     "COMMIT;";
 
 /* Only FULL is durable in WAL mode. */
 static const char writer_sql[] = "PRAGMA journal_mode = WAL;"
                                  "PRAGMA synchronous = FULL;"
                                  "PRAGMA secure_delete = OFF;"
                                  "PRAGMA foreign_keys = ON;"
+                                 "PRAGMA cache_size = -8192;"
                                  "PRAGMA journal_size_limit = 67108864;";
 
 /* The file appears whole or not at all, so an empty world.db is always a damaged one. */
@@ -58,8 +69,7 @@ static int create_file(const char *folder, const char *path, struct error *err)
     if (r >= 0)
         r = db_exec(&db, create_sql, err);
     db_close(&db);
-    if (r >= 0 && renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_NOREPLACE) < 0 &&
-        (errno != EINVAL || rename(draft, path) < 0))
+    if (r >= 0 && file_rename_new(draft, path) < 0)
         return error_errno(err, "cannot create %s", path);
     return r < 0 ? r : folder_sync(folder, err);
 }
@@ -80,20 +90,22 @@ static int check_file(struct db *db, struct error *err)
     return 0;
 }
 
-int store_open(struct store **out, const char *folder, bool create, struct error *err)
+int store_open(struct store **out, const char *place, enum store_mode mode, struct error *err)
 {
     struct store *s = xcalloc(1, sizeof *s);
-    s->path = path_join(folder, STORE_FILE);
+    struct stat status;
+    bool backup = mode == STORE_READ && stat(place, &status) == 0 && S_ISREG(status.st_mode);
+    s->path = backup ? xstrdup(place) : path_join(place, STORE_FILE);
     int r = 0;
     if (!file_exists(s->path))
-        r = create ? create_file(folder, s->path, err) : error_errno(err, "%s", s->path);
+        r = mode == STORE_CREATE ? create_file(place, s->path, err)
+                                 : error_errno(err, "%s", file_exists(place) ? s->path : place);
     /* SQLite would delete the log of an empty file. */
-    struct stat status;
     if (r >= 0 && stat(s->path, &status) == 0 && status.st_size == 0)
         r = db_damaged(&(struct db){ .path = s->path }, err, "it is empty");
     if (r >= 0)
-        r = db_open(&s->writer, s->path, create ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY,
-                    err);
+        r = db_open(&s->writer, s->path,
+                    mode == STORE_READ ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE, err);
     if (r >= 0)
         r = check_file(&s->writer, err);
     if (r >= 0)
@@ -120,13 +132,13 @@ void store_close(struct store *s)
         return;
     pool_stop(s);
     db_close(&s->writer);
-    saved_schema_cleanup(&s->saved);
-    EACH (placement, s->placements) {
-        arrfree(placement->sources);
-        free(placement->name);
-        free(placement->definition);
-    }
-    arrfree(s->placements);
+    match_cleanup(s);
+    arrfree(s->unsaved);
     free(s->path);
     free(s);
+}
+
+void store_cleanup(struct store **s)
+{
+    store_close(*s);
 }

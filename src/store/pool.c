@@ -1,10 +1,13 @@
 /* The threads that run jobs: one for the writer, and one for each read-only connection. */
 #include "store/db.h"
 
+/* Past this many pages, the log is folded into the file. */
+enum { LOG_PAGES_MAX = 1000 };
+
 void store_job_cleanup(struct store_job *job)
 {
-    free(job->sql);
     free(job->service);
+    pack_cleanup(&job->request);
     pack_cleanup(&job->result);
 }
 
@@ -14,8 +17,8 @@ static void push(struct store *s, struct queue *queue, struct store_job *job)
     job->next = NULL;
     *(queue->first ? &queue->last->next : &queue->first) = job;
     queue->last = job;
-    pthread_cond_signal(&queue->filled);
     pthread_mutex_unlock(&s->lock);
+    pthread_cond_signal(&queue->filled);
 }
 
 static struct store_job *pop(struct store *s, struct queue *queue, bool wait)
@@ -34,43 +37,72 @@ static int run_job(struct store *s, struct db *db, struct store_job *job)
 {
     if (job->cancelled)
         return error_set(&job->err, -ECANCELED, "cancelled");
-    switch (job->type) {
-    case JOB_SAVE:
-        return save_run(s, job, &job->err);
-    case JOB_QUERY:
-    case JOB_SERVICE_SQL:
-        return sql_run(db, job, &job->err);
-    case JOB_MIGRATION:
-        return migration_run(db, job, &job->err);
-    case JOB_HASH:
-        break;
-    }
-    return digest_run(db, &job->result, &job->err);
+    return job->type == JOB_SAVE   ? save_run(s, job, &job->err)
+           : job->type == JOB_HASH ? digest_run(db, &job->result, &job->err)
+                                   : query_run(db, job, &job->err);
 }
 
-static void *serve(void *argument)
+void pool_finish(struct store *s, struct store_job *job)
+{
+    if (job->status < 0)
+        pack_cleanup(&job->result);
+    if (job->service && !job->result.data) {
+        pack_map(&job->result, NULL);
+        pack_text(&job->result, "error", job->status < 0 ? job->err.message : NULL);
+        pack_end(&job->result);
+    }
+    push(s, &s->finished, job);
+    s->wake(s->wake_context);
+}
+
+static void *serve_reads(void *argument)
 {
     const struct pool_thread *self = argument;
     struct store *s = self->store;
-    for (struct store_job *job; (job = pop(s, self->queue, true));) {
+    for (struct store_job *job; (job = pop(s, &s->reads, true));) {
+        s->figures.reads_waiting--;
+        s->figures.readers_busy++;
         job->status = run_job(s, self->db, job);
-        if (job->status < 0)
-            pack_cleanup(&job->result);
-        if (job->status == -EROFS && job->type != JOB_QUERY && self->queue == &s->reads) {
-            push(s, &s->writes, job);
-            continue;
-        }
-        push(s, &s->finished, job);
-        s->wake(s->wake_context);
+        s->figures.readers_busy--;
+        s->figures.reads++;
+        pool_finish(s, job);
     }
     return NULL;
 }
 
-static int start_thread(struct store *s, struct db *db, struct queue *queue, struct error *err)
+static int note_log_size(void *store, sqlite3 *handle, const char *name, int pages)
+{
+    (void)handle, (void)name;
+    ((struct store *)store)->figures.log_pages = (uint64_t)pages;
+    return SQLITE_OK;
+}
+
+/* The checkpoint follows the answer, since a save is durable without it. One that fails, or that a
+ * reader holds back, is tried again after the next save. */
+static void *serve_writes(void *argument)
+{
+    struct store *s = ((const struct pool_thread *)argument)->store;
+    sqlite3_wal_hook(s->writer.handle, note_log_size, s);
+    for (struct store_job *job; (job = pop(s, &s->writes, true));) {
+        if (job->type == JOB_BATCH) {
+            batches_add(s, job);
+            continue;
+        }
+        job->status = run_job(s, &s->writer, job);
+        pool_finish(s, job);
+        if (s->figures.log_pages > LOG_PAGES_MAX)
+            sqlite3_wal_checkpoint_v2(s->writer.handle, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL,
+                                      NULL);
+    }
+    return NULL;
+}
+
+static int start_thread(struct store *s, struct db *db, void *(*serve)(void *), struct error *err)
 {
     struct pool_thread *made = arraddnptr(s->threads, 1);
-    *made = (struct pool_thread){ .store = s, .db = db, .queue = queue };
+    *made = (struct pool_thread){ .store = s, .db = db };
     db->closing = &s->closing;
+    db->figures = &s->figures;
     errno = pthread_create(&made->thread, NULL, serve, made);
     if (!errno)
         return 0;
@@ -82,7 +114,7 @@ static int start_reader(struct store *s, struct error *err)
 {
     struct db *db = xcalloc(1, sizeof *db);
     int r = db_open(db, s->path, SQLITE_OPEN_READONLY, err);
-    if (r < 0 || (r = start_thread(s, db, &s->reads, err)) < 0) {
+    if (r < 0 || (r = start_thread(s, db, serve_reads, err)) < 0) {
         db_close(db);
         free(db);
     }
@@ -101,7 +133,7 @@ int store_start(struct store *s, unsigned readers, void (*wake)(void *context), 
     arrsetcap(s->threads, (size_t)readers + 1); /* Threads point into it. */
     int r = writer_prepare(s, err);
     if (r >= 0)
-        r = start_thread(s, &s->writer, &s->writes, err);
+        r = start_thread(s, &s->writer, serve_writes, err);
     while (r >= 0 && readers--)
         r = start_reader(s, err);
     return r;
@@ -126,10 +158,11 @@ void pool_stop(struct store *s)
     arrfree(s->threads);
 }
 
-/* All but saves start on a reader, which passes on what turns out to write. */
 void store_submit(struct store *s, struct store_job *job)
 {
-    push(s, job->type == JOB_SAVE ? &s->writes : &s->reads, job);
+    bool writes = job->type == JOB_SAVE || job->type == JOB_BATCH;
+    s->figures.reads_waiting += !writes;
+    push(s, writes ? &s->writes : &s->reads, job);
 }
 
 struct store_job *store_collect(struct store *s)
@@ -137,7 +170,13 @@ struct store_job *store_collect(struct store *s)
     return pop(s, &s->finished, false);
 }
 
-void store_run(struct store *s, struct store_job *job)
+const struct pool_figures *store_figures(const struct store *s)
 {
-    job->status = run_job(s, &s->writer, job);
+    return &s->figures;
+}
+
+int store_run(struct store *s, struct store_job *job)
+{
+    job->status = job->type == JOB_SAVE ? writer_prepare(s, &job->err) : 0;
+    return job->status = job->status < 0 ? job->status : run_job(s, &s->writer, job);
 }

@@ -259,6 +259,8 @@ int tables_refresh(struct db *db, struct error *err)
     int r = db_integer(db, "SELECT schema_version FROM worldd_world", &version, err);
     if (r < 0 || version == db->schema_version)
         return r;
+    db_forget_lent(db);
+    db->schema_version = -1;
     EACH (component, db->saved.schema.components)
         sqlite3_create_module(db->handle, (*component)->name, NULL, NULL);
     saved_schema_cleanup(&db->saved);

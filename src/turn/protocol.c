@@ -3,17 +3,10 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
-#include "base/hash.h"
-
 #define FENCE 0xc2b2ae3d27d4eb4f
 
 const char *const hook_names[HOOK_COUNT] = { "provision", "populate", "up",    "turn",
                                              "handlers",  "down",     "deinit" };
-
-uint64_t realm_of(const char *unit)
-{
-    return (XXH3_64bits(unit, strlen(unit)) | (uint64_t)1 << 63) & REALM_BITS;
-}
 
 struct control *control_map(int fd)
 {

@@ -5,7 +5,7 @@
  *
  *   daemon: { name, schema, seed, threads, world_max, memory_max, module, writes, writes_origin,
  *             config: [[key, value, origin]], assets: [name] }
- *   worker: { sql, parameters } or { sql, migration }, answered by { columns, rows } or { error }
+ *   worker: the request of a store job, answered by its result
  *   worker: { ready: true, hooks, systems: [name], asked: [key], unread: [key] }
  *   worker: { failed: message, outcome }
  *
@@ -61,7 +61,7 @@ struct progress {
     uint64_t changes_cursor; /* The same for worldd_Change, which only ticks move. */
     uint64_t lost; /* How many were dropped unseen since it was last told. */
     uint64_t lost_changes; /* Of those, the worldd_Change events since its last tick. */
-    uint64_t timers; /* How many it has set, to order those that are due together. */
+    uint64_t timers; /* How many timers and batches it has begun, to keep them in order. */
     struct cursor {
         uint32_t pass, slot; /* A hash of the pass's name, or 0, and where it goes on. */
     } cursors[CURSORS_MAX];
@@ -85,6 +85,7 @@ struct turn_order {
     uint64_t stamp, tick, time_nsec;
     double dt;
     uint64_t sequence; /* Of the newest event. */
+    uint64_t imports; /* Rises when tasks and timers may have come from outside. */
     uint64_t suspect; /* The subject that failed the turn before. */
     uint64_t condemned; /* One that failed twice, to make a dead letter of; see `verdict`. */
     uint64_t ration; /* The most subjects to handle, or 0 for any number. */
@@ -97,6 +98,8 @@ struct turn_order {
 
 struct turn_result {
     uint32_t outcome;
+    uint8_t has_outcomes; /* Of SQL, that wait for its next turn. */
+    uint8_t fails; /* Once the turn is committed, with the message in its last words. */
     uint64_t nsec, draft_size;
     struct change_place changes;
     uint64_t outbox, outbox_size; /* Its records, in the draft's arena. */
@@ -133,9 +136,6 @@ struct control {
     _Atomic uint64_t system_nsec[SYSTEMS_MAX];
     struct last_words last_words;
 };
-
-/* What marks a service's private rows, and events that are for it alone. */
-uint64_t realm_of(const char *unit);
 
 /* Maps the control block in `fd`, or returns NULL. */
 struct control *control_map(int fd);

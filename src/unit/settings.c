@@ -11,7 +11,7 @@ const struct directive settings_directives[] = {
     { "World", "Threads", SLOT(count, uint64_t, threads), .most = TEAM_MAX },
     { "World", "SaveIntervalSec", SLOT(duration, usec_t, save_interval), .initial = "1s" },
     { "World", "SaveRateMax", SLOT(size, uint64_t, save_rate_max), .initial = "16M", .least = KIB },
-    { "World", "UnsavedMaxSec", SLOT(timeout, usec_t, unsaved_max), .initial = "1min" },
+    { "World", "UnsavedMaxSec", SLOT(timeout, usec_t, unsaved_max), .initial = "5min" },
     { "World", "SqlReaders", SLOT(count, uint64_t, sql_readers), .initial = "2", .least = 1,
       .most = 64 },
     { "World", "MemoryMax", SLOT(size, uint64_t, memory_max), .initial = "infinity", .least = MIB },

@@ -65,6 +65,15 @@ struct reactor {
     const struct component *delivering;
     uint64_t position;
     uint64_t taken, last_subject; /* In this turn. */
+    struct open_batch {
+        entity_t row; /* Or 0. */
+        bool reads;
+        struct pack request;
+    } open_batch;
+    uint64_t batches; /* Begun in this turn. */
+    uint64_t imports;
+    bool outcomes_left;
+    bool fails; /* See turn_result. */
     bool spent; /* The turn has no budget, time or room for more. */
     bool halted; /* It has made a dead letter or used its ration, and must get to its commit. */
     struct type_memo {
@@ -92,11 +101,14 @@ void hold_payload(wd *w, entity_t row, const struct component *event, entity_t f
 wd_event held_event(wd *w, entity_t row, const struct component *held);
 /* Makes a dead letter, of an event if `event` is not NULL. */
 void bury(wd *w, const struct component *type, const wd_event *event, const char *why);
+/* Makes one of a row that it has. */
+void bury_row(wd *w, entity_t row, const struct component *type, const char *why);
 
 /* outbox.c */
 const struct component *event_type(wd *w, const char *name, enum sort sort, const char *function);
 struct record *outbox_add(wd *w, const struct component *event, entity_t target);
 void outbox_seal(wd *w, struct turn_result *result);
+void outbox_add_packed(wd *w, enum record_kind kind, uint64_t target, const struct pack *payload);
 void outbox_refuse(wd *w, uint64_t sequence, const char *why);
 void check_signal_name(wd *w, const char *name, const char *function);
 
@@ -142,10 +154,19 @@ void waits_count(wd *w, const entity_t *rows, int *wanted, int *over, int *first
 /* Makes the task's rows match what its step wished for. */
 void waits_settle(wd *w, struct stepping *s);
 void waits_notice(wd *w, const struct component *held);
-void waits_deliver(wd *w, const struct component *type, const wd_event *event);
+int waits_wish(wd *w, struct stepping *s, const struct component *event, entity_t target,
+               const char *name);
+/* `parts` is a growable array that goes with the event, or NULL. Returns whether a wait took it. */
+bool waits_deliver(wd *w, const struct component *type, const wd_event *event, const char *parts);
 void waits_arm(wd *w, entity_t row);
 /* Ends the waits whose markers or tasks' ends were lost in a gap. */
 void waits_recover(wd *w, const struct component *held, entity_t row);
+
+/* batches.c */
+void batches_close(wd *w);
+/* Whether outcomes are waiting. */
+bool batches_arrived(wd *w);
+void batches_run(wd *w);
 
 /* watch.c */
 void watch_gather(wd *w);

@@ -106,7 +106,9 @@ static struct source *open_sources(const wd *w)
 void put_down(wd *w)
 {
     struct reactor *r = w->reactor;
+    batches_close(w);
     r->spent = meter_count(w) || r->outbox_size > OUTBOX_MAX / 2 ||
+               r->batches > TURN_BATCHES_MAX / 2 ||
                ((r->taken < CLOCK_STRIDE || r->taken % CLOCK_STRIDE == 0) &&
                 (clock_nsec() - w->meter.started) / NSEC_PER_USEC > w->order.watchdog / 2);
 }
@@ -144,7 +146,7 @@ static void deliver(wd *w, const struct source *source)
     }
     /* One that is addressed is a dead letter sent again, and the tasks have had it. */
     if (r->by_target[type->id] && !queue_header(&w->world, type, source->position, QUEUED_TO))
-        waits_deliver(w, type, &event);
+        waits_deliver(w, type, &event, NULL);
 }
 
 static void deliver_all(wd *w)
@@ -186,10 +188,12 @@ void reactor_begin(wd *w)
 {
     struct reactor *r = w->reactor;
     r->halted = r->spent = false;
-    r->taken = r->last_subject = 0;
-    if (!r->active || r->woken)
+    r->taken = r->last_subject = r->batches = 0;
+    sql_release(w);
+    if (!r->active || (r->woken && r->imports == w->order.imports))
         return;
     r->woken = true;
+    r->imports = w->order.imports;
     EACH (component, w->schema.components)
         if ((*component)->sort == SORT_TASK || schema_held_event(&w->schema, *component))
             private_each(w, *component, notice_row);
@@ -206,14 +210,17 @@ static void report_gap(wd *w)
 
 void reactor_run(wd *w)
 {
-    if (!w->reactor->active)
-        return;
-    if (w->hook == HOOK_TURN)
+    struct reactor *r = w->reactor;
+    if (r->active && w->hook == HOOK_TURN)
         watch_gather(w);
-    if (w->progress.lost)
+    if (r->active && w->progress.lost)
         report_gap(w);
-    deliver_all(w);
+    /* Outcomes go first, so that a flood of events that each begin SQL cannot starve them. */
     if (w->hook == HOOK_TURN)
+        batches_run(w);
+    if (r->active)
+        deliver_all(w);
+    if (r->active && w->hook == HOOK_TURN)
         agenda_run(w);
     w->control->blame.subject = 0;
 }
@@ -225,7 +232,11 @@ struct blame reactor_blame(const wd *w)
 
 void reactor_seal(wd *w, struct turn_result *result)
 {
+    struct reactor *r = w->reactor;
+    batches_close(w);
     outbox_seal(w, result);
+    result->fails = r->fails;
+    result->has_outcomes = (w->hook != HOOK_TURN || r->outcomes_left) && batches_arrived(w);
     result->blame = reactor_blame(w);
     result->subscriptions = w->reactor->subscriptions;
     const struct appointment *next = agenda_first(&w->reactor->agenda);

@@ -112,9 +112,9 @@ static void set_up(wd *w)
 static void report_ready(wd *w)
 {
     SCOPED(pack) struct pack p = { 0 };
-    uint64_t hooks = w->activities ? 1U << HOOK_TURN : 0;
-    /* A service that reacts subscribes as it comes up. */
-    hooks |= reactor_active(w) ? 1U << HOOK_EVENTS | 1U << HOOK_UP : 0;
+    /* As it comes up it subscribes, and looks for outcomes that its last worker left. */
+    uint64_t hooks = 1U << HOOK_UP | (w->activities ? 1U << HOOK_TURN : 0);
+    hooks |= reactor_active(w) ? 1U << HOOK_EVENTS : 0;
     for (unsigned hook = 0; hook < HOOK_COUNT; hook++)
         hooks |= w->hooks[hook] ? 1U << hook : 0;
     pack_map(&p, NULL);

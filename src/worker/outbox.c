@@ -44,6 +44,11 @@ struct record *outbox_add(wd *w, const struct component *event, entity_t target)
     return record_init(outbox_take(w, record_size(event)), event, target);
 }
 
+void outbox_add_packed(wd *w, enum record_kind kind, uint64_t target, const struct pack *payload)
+{
+    record_init_packed(outbox_take(w, record_size_packed(payload)), kind, target, payload);
+}
+
 static entity_t id_of(const wd *w, const struct record *record)
 {
     return (entity_t)((const char *)record - w->reactor->outbox) / 8 << SLOT_BITS | ID_OUTGOING;
@@ -130,16 +135,14 @@ void wd_request(wd *w, const char *action, const char *unit)
         worker_fail(w, OUTCOME_FAILED, "wd_request: %s", err.message);
 }
 
-static void answer(wd *w, uint16_t kind, uint64_t sequence, msgpack_object value)
+static void answer(wd *w, enum record_kind kind, uint64_t sequence, msgpack_object value)
 {
-    SCOPED(pack) struct pack p = { 0 };
+    static struct pack p;
     if (!sequence)
         return;
+    ARRAY_CLEAR(p.data);
     pack_object(&p, NULL, value);
-    size_t size = round_up(sizeof(struct record) + arrlenu(p.data), 8);
-    struct record *record = outbox_take(w, size);
-    *record = (struct record){ (uint32_t)size, 0, kind, sequence, 0 };
-    memcpy(record_payload(record), p.data, arrlenu(p.data));
+    outbox_add_packed(w, kind, sequence, &p);
 }
 
 void wd_reply_value(wd *w, const wd_event *event, wd_value value)

@@ -35,7 +35,8 @@ const struct component *private_type(const wd *w, entity_t e)
     if (last && draft_has(w->draft, e, last))
         return last;
     EACH (component, w->schema.components)
-        if (has_owner(*component) && draft_has(w->draft, e, *component))
+        if (has_owner(*component) && (*component)->id != BUILTIN_PART &&
+            draft_has(w->draft, e, *component))
             return last = *component;
     return NULL;
 }
@@ -106,26 +107,34 @@ static void write_text(wd *w, entity_t e, const struct component *component, int
     utf8_repair(place);
 }
 
-void bury(wd *w, const struct component *type, const wd_event *event, const char *why)
+void bury_row(wd *w, entity_t row, const struct component *type, const char *why)
 {
     const struct component *letter = w->schema.components[BUILTIN_LETTER],
-                           *held = event ? schema_held(&w->schema, type) : NULL;
+                           *event = schema_held_event(&w->schema, type);
     letters.count = 0;
     private_each(w, letter, count_letter);
     if (letters.count >= LETTERS_MAX) {
         wd_warn(w, "discarding the oldest of %d dead letters", LETTERS_MAX);
         draft_despawn(w->draft, letters.oldest);
     }
+    if (event)
+        EDIT_ROW(w, uint8_t, row, type, HELD_ROLE) = ROLE_LETTER;
+    draft_add(w->draft, row, letter);
+    write_text(w, row, letter, LETTER_SERVICE, w->name);
+    write_text(w, row, letter, LETTER_ERROR, why);
+    EDIT_ROW(w, uint64_t, row, letter, LETTER_TICK) = w->order.tick;
+    fprintf(stderr, "<3>dead letter %" PRIu64 ", %s: %s\n", row, (event ? event : type)->name, why);
+}
 
-    entity_t e = private_spawn(w, held ? held : letter, 0);
+void bury(wd *w, const struct component *type, const wd_event *event, const char *why)
+{
+    const struct component *held = event ? schema_held(&w->schema, type) : NULL;
+    entity_t row =
+        spawn_or_fail(w, private_kind(w->rights.realm, w->schema.components[BUILTIN_LETTER]));
     if (held) {
-        hold_payload(w, e, type, event->id);
-        EDIT_ROW(w, entity_t, e, held, HELD_TARGET) = event->target;
-        EDIT_ROW(w, uint8_t, e, held, HELD_ROLE) = ROLE_LETTER;
-        draft_add(w->draft, e, letter);
+        draft_add(w->draft, row, held);
+        hold_payload(w, row, type, event->id);
+        EDIT_ROW(w, entity_t, row, held, HELD_TARGET) = event->target;
     }
-    write_text(w, e, letter, LETTER_SERVICE, w->name);
-    write_text(w, e, letter, LETTER_ERROR, why);
-    EDIT_ROW(w, uint64_t, e, letter, LETTER_TICK) = w->order.tick;
-    fprintf(stderr, "<3>dead letter %" PRIu64 ", %s: %s\n", e, type->name, why);
+    bury_row(w, row, held ? held : type, why);
 }

@@ -1,4 +1,5 @@
-/* The SDK's SQL. Workers have no connection: statements go to the daemon's pool. */
+/* SQL that blocks, and the values of all SQL. Workers have no connection: statements go to the
+ * daemon's pool. */
 #include <math.h>
 #include <unistd.h>
 
@@ -8,52 +9,9 @@
 void sql_release(wd *w)
 {
     w->sql_serial++;
-    frame_cleanup(&w->sql_reply);
-    arrfree(w->sql_cells);
-    arrfree(w->sql_text);
-}
-
-static void begin_request(wd *w, struct pack *p, const char *function, const char *sql)
-{
-    if (w->hook != HOOK_PROVISION && w->hook != HOOK_DEINIT)
-        fail_wrong_hook(w, function, "wd_provision or wd_deinit");
-    pack_map(p, NULL);
-    pack_text(p, "sql", sql);
-}
-
-/* Frees the request. On failure returns false, with the reason in `err`. */
-static bool exchange(wd *w, struct pack *request, struct error *err)
-{
-    pack_end(request);
-    bool fits = arrlenu(request->data) <= CHANNEL_MESSAGE_MAX;
-    if (fits)
-        channel_send(request);
-    pack_cleanup(request);
-    if (!fits) {
-        error_format(err, "the statement and its arguments exceed %s",
-                     label_size(CHANNEL_MESSAGE_MAX).text);
-        return false;
-    }
-    sql_release(w);
-    if (inbox_receive(&w->inbox, FD_CHANNEL, &w->sql_reply, err) < 0)
-        _exit(1);
-    SCOPED(memory) char *why = object_text(object_get(w->sql_reply.root, "error"));
-    if (why)
-        error_format(err, "%s", why);
-    return !why;
-}
-
-void wd_migrate(wd *w, int number, const char *statements)
-{
-    struct pack p = { 0 };
-    struct error err;
-    if (number < 1)
-        worker_fail(w, OUTCOME_REFUSED, "wd_migrate: migrations are numbered from 1, not %d",
-                    number);
-    begin_request(w, &p, __func__, statements);
-    pack_uint(&p, "migration", (uint64_t)number);
-    if (!exchange(w, &p, &err))
-        worker_fail(w, OUTCOME_FAILED, "migration %d: %s", number, err.message);
+    EACH (memory, w->sql_memory)
+        free(*memory);
+    ARRAY_CLEAR(w->sql_memory);
 }
 
 msgpack_object value_object(wd_value value)
@@ -103,43 +61,114 @@ static wd_value to_value(msgpack_object cell, char **text)
     return value;
 }
 
-static wd_table read_table(wd *w)
+static void *keep(wd *w, void *memory)
 {
-    msgpack_object rows = object_get(w->sql_reply.root, "rows");
-    size_t size = 1;
+    arrput(w->sql_memory, memory);
+    return memory;
+}
+
+static wd_table read_table(wd *w, msgpack_object outcome)
+{
+    msgpack_object rows = object_get(outcome, "rows");
+    size_t size = 0, columns = object_count(object_get(outcome, "columns"));
+    if (!object_count(rows))
+        return (wd_table){ 0, columns, NULL, w->sql_serial };
     EACH_ITEM (row, rows)
         EACH_ITEM (cell, *row)
             size += has_bytes(*cell) ? cell->via.str.size + 1 : 0;
-    char *text = arraddnptr(w->sql_text, size);
+    char *text = keep(w, xrealloc(NULL, size));
+    wd_value *cells = keep(w, xcalloc(object_count(rows) * columns, sizeof *cells)), *cell = cells;
     EACH_ITEM (row, rows)
-        EACH_ITEM (cell, *row)
-            arrput(w->sql_cells, to_value(*cell, &text));
-    return (wd_table){ object_count(rows), object_count(object_get(w->sql_reply.root, "columns")),
-                       w->sql_cells, w->sql_serial };
+        for (size_t column = 0; column < columns; column++)
+            *cell++ = to_value(object_at(*row, column), &text);
+    return (wd_table){ object_count(rows), columns, cells, w->sql_serial };
+}
+
+wd_result sql_result(wd *w, msgpack_object outcome, const char *error)
+{
+    char *told = object_text(object_get(outcome, "error"));
+    return (wd_result){ told ? keep(w, told) : error,
+                        (int64_t)object_uint(object_get(outcome, "changes")),
+                        object_get(outcome, "rowid").via.i64, read_table(w, outcome) };
+}
+
+void pack_statement(wd *w, struct pack *p, size_t count, const wd_value *values,
+                    const char *function)
+{
+    if (!count || values[0].type != WD_TEXT)
+        worker_fail(w, OUTCOME_REFUSED, "%s: the statement must be a string", function);
+    pack_array(p, NULL);
+    pack_object(p, NULL, value_object(values[0]));
+    pack_array(p, NULL);
+    for (size_t i = 1; i < count; i++)
+        pack_object(p, NULL, value_object(values[i]));
+    pack_end(p);
+    pack_end(p);
+}
+
+static void need_blocking_hook(wd *w, const char *function)
+{
+    if (w->hook != HOOK_PROVISION && w->hook != HOOK_DEINIT)
+        fail_wrong_hook(w, function,
+                        "wd_provision or wd_deinit (in a turn, use wd_batch or wd_query)");
+}
+
+/* Closes and frees the request. */
+static wd_result exchange(wd *w, struct pack *request)
+{
+    SCOPED(frame) struct frame reply = { 0 };
+    struct error closed;
+    pack_end(request);
+    bool fits = arrlenu(request->data) <= CHANNEL_MESSAGE_MAX;
+    if (fits)
+        channel_send(request);
+    pack_cleanup(request);
+    sql_release(w);
+    if (!fits)
+        return (wd_result){ .error = keep(w, xasprintf("the statement and its arguments exceed %s",
+                                                       label_size(CHANNEL_MESSAGE_MAX).text)) };
+    if (inbox_receive(&w->inbox, FD_CHANNEL, &reply, &closed) < 0)
+        _exit(1);
+    return sql_result(w, reply.root, NULL);
+}
+
+void wd_migrate(wd *w, int number, const char *statements)
+{
+    struct pack p = { 0 };
+    need_blocking_hook(w, __func__);
+    if (number < 1)
+        worker_fail(w, OUTCOME_REFUSED, "wd_migrate: migrations are numbered from 1, not %d",
+                    number);
+    pack_map(&p, NULL);
+    pack_uint(&p, "migration", (uint64_t)number);
+    pack_text(&p, "script", statements);
+    const char *error = exchange(w, &p).error;
+    if (error)
+        worker_fail(w, OUTCOME_FAILED, "migration %d: %s", number, error);
 }
 
 wd_table wd_sql_values(wd *w, size_t count, const wd_value *values)
 {
     struct pack p = { 0 };
-    struct error err, statement;
-    if (!count || values[0].type != WD_TEXT)
-        worker_fail(w, OUTCOME_REFUSED, "wd_sql: the first argument must be the statement");
-    error_format(&statement, "%.200s", values[0].text);
-    begin_request(w, &p, "wd_sql", values[0].text);
-    pack_array(&p, "parameters");
-    for (size_t i = 1; i < count; i++)
-        pack_object(&p, NULL, value_object(values[i]));
+    struct error statement;
+    need_blocking_hook(w, "wd_sql");
+    pack_map(&p, NULL);
+    pack_array(&p, "statements");
+    pack_statement(w, &p, count, values, "wd_sql");
     pack_end(&p);
-    if (!exchange(w, &p, &err))
-        worker_fail(w, OUTCOME_FAILED, "wd_sql: %s, in: %s", err.message, statement.message);
-    return read_table(w);
+    error_format(&statement, "%.200s", values[0].text);
+    wd_result result = exchange(w, &p);
+    if (result.error)
+        worker_fail(w, OUTCOME_FAILED, "wd_sql: %s, in: %s", result.error, statement.message);
+    return result.table;
 }
 
 wd_value wd_cell(wd *w, wd_table table, size_t row, size_t column)
 {
     if (table.serial != w->sql_serial)
-        worker_fail(w, OUTCOME_FAILED,
-                    "wd_cell: the result is gone; copy what you need before the next wd_sql");
+        worker_fail(
+            w, OUTCOME_FAILED,
+            "wd_cell: the result is gone; copy what you need before the next wd_sql or turn");
     if (row >= table.rows || column >= table.columns)
         worker_fail(w, OUTCOME_FAILED,
                     "wd_cell: there is no row %zu, column %zu in %zu rows of %zu columns", row,

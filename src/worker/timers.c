@@ -85,7 +85,7 @@ bool wd_cancel(wd *w, wd_entity id)
     if (!draft_alive(w->draft, id))
         return false;
     const struct component *type = private_type(w, id);
-    if (!type)
+    if (!type || (type->sort == SORT_HELD && ROW(w, uint8_t, id, type, HELD_ROLE) != ROLE_TIMER))
         worker_fail(w, OUTCOME_FAILED, "wd_cancel: %llu is not a timer or task of this service",
                     (unsigned long long)id);
     if (type->sort == SORT_TASK)
@@ -119,8 +119,7 @@ static void fire(wd *w, const struct component *held, entity_t row)
         draft_despawn(w->draft, row);
         return;
     }
-    uint64_t due =
-        add_saturating(ROW(w, uint64_t, row, held, HELD_START), (uint64_t)(elapsed + 0.5));
+    uint64_t due = ROW(w, uint64_t, row, held, HELD_START) + (uint64_t)(elapsed + 0.5);
     EDIT_ROW(w, uint64_t, row, held, HELD_DUE) = due;
     agenda_add_timer(w, held, row);
 }

@@ -2,6 +2,7 @@
  * fills. A wait counts from its marker in the stream of events, so it sees nothing that was sent
  * before it. A signal's row stays between steps, and so keeps the last write for its reader. */
 #include "base/hash.h"
+#include "ecs/parts.h"
 #include "worker/events.h"
 
 /* A task that has read more signals than this forgets those that it is not waiting for. */
@@ -9,8 +10,8 @@ enum { READERS_MAX = 64 };
 
 #define FLAG(w, row, held, index) ROW(w, uint8_t, row, held, index)
 
-static int wish(wd *w, struct stepping *s, const struct component *event, entity_t target,
-                const char *name)
+int waits_wish(wd *w, struct stepping *s, const struct component *event, entity_t target,
+               const char *name)
 {
     for (int i = 0; i < s->wish_count; i++)
         if (s->wishes[i].event == event && s->wishes[i].target == target &&
@@ -26,14 +27,14 @@ static int wish(wd *w, struct stepping *s, const struct component *event, entity
 int wd_await_event(wd *w, const char *type, wd_entity target)
 {
     struct stepping *s = need_step(w, __func__);
-    return wish(w, s, event_type(w, type, SORT_EVENT, __func__), target, "");
+    return waits_wish(w, s, event_type(w, type, SORT_EVENT, __func__), target, "");
 }
 
 int wd_await_signal(wd *w, const char *type, wd_entity e, const char *name)
 {
     struct stepping *s = need_step(w, __func__);
     check_signal_name(w, name, __func__);
-    return wish(w, s, event_type(w, type, SORT_SIGNAL, __func__), e, name);
+    return waits_wish(w, s, event_type(w, type, SORT_SIGNAL, __func__), e, name);
 }
 
 int wd_await_task(wd *w, wd_entity task)
@@ -45,7 +46,7 @@ int wd_await_task(wd *w, wd_entity task)
     if (!is_task || task == s->task)
         worker_fail(w, OUTCOME_FAILED, "wd_await_task: %llu is not another task",
                     (unsigned long long)task);
-    return wish(w, s, w->schema.components[BUILTIN_TASK_ENDED], task ? task : ID_NO_TASK, "");
+    return waits_wish(w, s, w->schema.components[BUILTIN_TASK_ENDED], task ? task : ID_NO_TASK, "");
 }
 
 const wd_event *wd_awaited(wd *w, int wait)
@@ -124,14 +125,23 @@ static bool row_matches(wd *w, entity_t row, const struct component *held, entit
     return kept.target == target && same(kept.name, name);
 }
 
-/* A task ends only once, so a wait for one needs no marker. One that has ended has left no outcome.
- */
-static void check_awaited_task(wd *w, const struct component *held, entity_t row)
+/* A task or batch ends only once, so a wait for one needs no marker. */
+static bool ends_once(unsigned event)
 {
-    if (held->id != BUILTIN_TASK_ENDED + 1 || FLAG(w, row, held, HELD_FULL) ||
-        draft_alive(w->draft, ROW(w, entity_t, row, held, HELD_TARGET)))
+    return event == BUILTIN_TASK_ENDED || event == BUILTIN_SQL_DONE;
+}
+
+/* One that ended before the wait began has left no outcome. */
+static void check_awaited_end(wd *w, const struct component *held, entity_t row)
+{
+    entity_t target = ROW(w, entity_t, row, held, HELD_TARGET);
+    bool task = held->id == BUILTIN_TASK_ENDED + 1;
+    if (!ends_once(held->id - 1) || FLAG(w, row, held, HELD_FULL) ||
+        (task ? draft_alive(w->draft, target)
+              : draft_has(w->draft, target, w->schema.components[BUILTIN_BATCH])))
         return;
-    EDIT_ROW(w, uint8_t, row, held, HELD_HEADER) = TASK_GONE;
+    if (task)
+        EDIT_ROW(w, uint8_t, row, held, HELD_HEADER) = TASK_GONE;
     EDIT_ROW(w, bool, row, held, HELD_FULL) = true;
 }
 
@@ -144,7 +154,7 @@ static entity_t new_wait(wd *w, entity_t task, const struct wish *wish)
     EDIT_ROW(w, uint8_t, row, held, HELD_ROLE) = ROLE_WAIT;
     if (wish->event->sort == SORT_SIGNAL)
         memcpy(&EDIT_ROW(w, char, row, held, HELD_HEADER), wish->name, sizeof wish->name);
-    if (wish->event->id == BUILTIN_TASK_ENDED && wish->target)
+    if (ends_once(wish->event->id) && wish->target)
         waits_arm(w, row);
     else
         outbox_add(w, w->schema.components[BUILTIN_ARMED], row)->to = w->rights.realm;
@@ -156,7 +166,7 @@ static void await_row(wd *w, entity_t row, int index)
     const struct component *held = private_type(w, row);
     EDIT_ROW(w, uint8_t, row, held, HELD_INDEX) = (uint8_t)index;
     if (ROW(w, entity_t, row, held, HELD_TARGET))
-        check_awaited_task(w, held, row);
+        check_awaited_end(w, held, row);
 }
 
 void waits_settle(wd *w, struct stepping *s)
@@ -213,15 +223,16 @@ void waits_recover(wd *w, const struct component *held, entity_t row)
         return;
     waits_arm(w, row);
     if (ROW(w, entity_t, row, held, HELD_TARGET))
-        check_awaited_task(w, held, row);
+        check_awaited_end(w, held, row);
     wake_owner(w, held, row);
 }
 
-void waits_deliver(wd *w, const struct component *type, const wd_event *event)
+bool waits_deliver(wd *w, const struct component *type, const wd_event *event, const char *parts)
 {
     const struct component *held = schema_held(&w->schema, type);
     struct lookup *lookup = w->reactor->by_target[type->id];
     static entity_t *rows;
+    bool taken = false;
     ARRAY_CLEAR(rows);
     lookup_refresh(lookup);
     EACH_CANDIDATE (slot, lookup, key_of(event->target, event->name))
@@ -234,7 +245,10 @@ void waits_deliver(wd *w, const struct component *type, const wd_event *event)
             !row_matches(w, *row, held, event->target, event->name))
             continue;
         hold_payload(w, *row, type, event->id);
-        EDIT_ROW(w, bool, *row, held, HELD_FULL) = true;
+        if (parts && !parts_write(w->draft, &w->schema, held, *row, parts, arrlenu(parts)))
+            worker_fail(w, OUTCOME_FAILED, "the world has no room for the outcome of its SQL");
+        EDIT_ROW(w, bool, *row, held, HELD_FULL) = taken = true;
         wake_owner(w, held, *row);
     }
+    return taken;
 }

@@ -95,10 +95,8 @@ struct wd {
     struct field_index *indexes;
     wd_space **spaces;
 
-    struct frame sql_reply;
     uint64_t sql_serial;
-    wd_value *sql_cells;
-    char *sql_text;
+    void **sql_memory; /* What results point into. */
 };
 
 static inline const struct component *term_component(const wd_term *term)
@@ -251,4 +249,9 @@ static inline void system_charge(wd *w, const struct system *system, uint64_t ns
 
 void config_load(wd *w);
 void sql_release(wd *w);
+/* Adds [sql, [arguments]] to the open array. */
+void pack_statement(wd *w, struct pack *p, size_t count, const wd_value *values,
+                    const char *function);
+/* Reads a store job's result. `error`, unless NULL, stands in for it. */
+wd_result sql_result(wd *w, msgpack_object outcome, const char *error);
 msgpack_object value_object(wd_value value);

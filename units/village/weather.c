@@ -1,5 +1,6 @@
 /* Weather. The month's climate, from SQL, sets the temperature, the wind and how often fronts
- * form. Fronts form upwind, swell and fade as they cross the valley, and make all of the rain. */
+ * form. Fronts form upwind, swell and fade as they cross the valley, and make all of the rain.
+ * Each day goes into the table history, from which it knows each month's record. */
 #include <math.h>
 #include <string.h>
 #include <worldd.h>
@@ -7,7 +8,7 @@
 #include "valley.h"
 
 enum { MONTHS = 12, FIRST_MONTH = 3, CENTRE = VALLEY_SIZE / 2 };
-enum { SHOWER_MM = 1, STORM_MM = 30 };
+enum { SHOWER_MM = 1, STORM_MM = 30, DAYS_KEPT = 3600 };
 
 WD_FIELDS(WD_WRITE(double, Calendar, day), WD_WRITE(double, Calendar, days_per_second),
           WD_WRITE(uint8_t, Calendar, month), WD_WRITE(uint8_t, Calendar, season),
@@ -18,11 +19,14 @@ WD_FIELDS(WD_WRITE(double, Calendar, day), WD_WRITE(double, Calendar, days_per_s
 WD_FIELDS(WD_WRITE(double, Front, x), WD_WRITE(double, Front, y), WD_WRITE(float, Front, radius),
           WD_WRITE(float, Front, strength), WD_WRITE(float, Front, chill),
           WD_WRITE(float, Front, lifetime));
+WD_FIELDS(WD_WRITE(double, Today, rain), WD_WRITE(float, Today, coldest),
+          WD_WRITE(float, Today, warmest));
 
 /* The columns of the table `climate`, after the month. */
 enum { TEMPERATURE, DAILY_RANGE, FRONTS_PER_DAY, FRONT_RAIN, WIND_EAST, WIND_NORTH, NORMALS };
 
 static double climate[MONTHS][NORMALS];
+static double wettest[MONTHS + 1]; /* A cache of the history: each month's most rain in a day. */
 static double days_per_second, days_per_month;
 static uint8_t clear, rain, storm;
 static float chill_in_village; /* Summed anew in each turn. */
@@ -131,6 +135,44 @@ static void observe(wd *w, const double *normals, double time_of_day)
            (float)(normals[TEMPERATURE] + normals[DAILY_RANGE] * warmth) - chill_in_village);
 }
 
+static void end_day(wd *w, int64_t day, uint8_t month)
+{
+    double fallen = wd_get(w, WD_WORLD, Today, rain);
+    if (wettest[month] > 0 && fallen > wettest[month])
+        wd_log(w, "%.1f mm of rain, the most on record for month %d", fallen, month);
+    wettest[month] = fmax(wettest[month], fallen);
+    wd_batch(w, NULL, 0);
+    wd_queue(w, "REPLACE INTO history VALUES (?, ?, ?, ?, ?)", day, month, fallen,
+             wd_get(w, WD_WORLD, Today, coldest), wd_get(w, WD_WORLD, Today, warmest));
+    wd_queue(w, "DELETE FROM history WHERE day <= ?", day - DAYS_KEPT);
+    wd_set(w, WD_WORLD, Today, rain, 0);
+    wd_set(w, WD_WORLD, Today, coldest, 100);
+    wd_set(w, WD_WORLD, Today, warmest, -100);
+}
+
+static void keep_history(wd *w, double days)
+{
+    float temperature = wd_get(w, WD_WORLD, Weather, temperature);
+    double day_before = floor(*wd_published(w, WD_WORLD, Calendar, day));
+    *wd_edit(w, WD_WORLD, Today, rain) += wd_get(w, WD_WORLD, Weather, rain) * days;
+    wd_set(w, WD_WORLD, Today, coldest, fminf(wd_get(w, WD_WORLD, Today, coldest), temperature));
+    wd_set(w, WD_WORLD, Today, warmest, fmaxf(wd_get(w, WD_WORLD, Today, warmest), temperature));
+    if (wd_get(w, WD_WORLD, Calendar, day) >= day_before + 1)
+        end_day(w, (int64_t)day_before, *wd_published(w, WD_WORLD, Calendar, month) % (MONTHS + 1));
+}
+
+static void recall_records(wd *w)
+{
+    wd_migrate(w, 2,
+               "CREATE TABLE history (day INTEGER PRIMARY KEY, month INTEGER, rain REAL,"
+               "  coldest REAL, warmest REAL)");
+    wd_table records = wd_sql(
+        w, "SELECT month, max(rain) FROM history WHERE month BETWEEN 1 AND 12 GROUP BY month");
+    for (size_t row = 0; row < records.rows; row++)
+        wettest[wd_cell(w, records, row, 0).integer] = wd_cell(w, records, row, 1).real;
+    wd_log(w, "the history has records for %zu months", records.rows);
+}
+
 void wd_provision(wd *w)
 {
     double day_length = wd_config_seconds(w, "DayLengthSec", 20);
@@ -155,6 +197,7 @@ void wd_provision(wd *w)
     for (size_t month = 0; month < MONTHS; month++)
         for (size_t column = 0; column < NORMALS; column++)
             climate[month][column] = wd_cell(w, table, month, column).real;
+    recall_records(w);
 }
 
 /* A new world starts with rain on the way. */
@@ -177,4 +220,5 @@ void wd_turn(wd *w)
     chill_in_village = 0;
     wd_run(w, &pour);
     observe(w, normals, time_of_day);
+    keep_history(w, days);
 }

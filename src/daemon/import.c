@@ -1,0 +1,282 @@
+/* The method import: reads a file beside the tick, then puts all of it into the world, or none. */
+#include "daemon/import.h"
+
+#include <inttypes.h>
+
+#include "daemon/post.h"
+
+struct import {
+    uv_work_t work;
+    struct request *request;
+    char *path, *name;
+    bool replace, read;
+    struct cargo cargo;
+    int status;
+    struct error err;
+    uint64_t created, updated, removed;
+    /* The generations that it has changed, as the ids that those slots gave before. */
+    entity_t *undo;
+};
+
+/* What the file has claimed so far. */
+struct claims {
+    uint32_t *generations; /* For each slot, plus 1. */
+    uint64_t realms[BLOCKS]; /* For each block, plus 1. */
+};
+
+static int check_against_world(const struct world *w, const struct incoming *line,
+                               struct error *err)
+{
+    uint32_t block = entity_block(line->id);
+    entity_t present = world_entity_in(w, entity_slot(line->id));
+    bool occupied = bit_get(w->index->occupied.words, block);
+    /* An entity that was despawned may come back, unless another has had its slot since. */
+    bool clashes = world_alive(w, present) ? present != line->id
+                                           : present >> SLOT_BITS > (line->id >> SLOT_BITS) + 1;
+    if (clashes || (occupied && kind_realm(w->index->slots[block].kind) != line->realm))
+        return error_set(err, -EEXIST,
+                         "another entity has had the place of %" PRIu64 " in this world; import "
+                         "with --replace, or leave the id out for a new entity",
+                         line->id);
+    return 0;
+}
+
+static int check_id(const struct import *im, const struct world *w, struct claims *claims,
+                    const struct incoming *line, struct error *err)
+{
+    uint32_t generation = (uint32_t)(line->id >> SLOT_BITS) + 1;
+    uint32_t *slot = &claims->generations[entity_slot(line->id)];
+    uint64_t *realm = &claims->realms[entity_block(line->id)];
+    if ((*slot && *slot != generation) || (*realm && *realm != line->realm + 1))
+        return error_invalid(
+            err, "entity %" PRIu64 " cannot be in one world with an earlier line's", line->id);
+    *slot = generation;
+    *realm = line->realm + 1;
+    return im->replace ? 0 : check_against_world(w, line, err);
+}
+
+static int check_ids(const struct import *im, const struct world *w, struct error *err)
+{
+    SCOPED(memory) struct claims *claims = xcalloc(1, sizeof *claims);
+    SCOPED(memory) uint32_t *generations = calloc(1 << SLOT_BITS, sizeof *generations);
+    if (!(claims->generations = generations))
+        return error_errno(err, "cannot import");
+    EACH (line, im->cargo.lines)
+        if (line->id != NO_ID && line->id != ENTITY_WORLD && check_id(im, w, claims, line, err) < 0)
+            return error_wrap(err, -EINVAL, "%s:%u", im->cargo.files[line->file], line->line);
+    return 0;
+}
+
+static int clear_world(struct import *im, struct daemon *d, struct error *err)
+{
+    const struct world_index *index = d->world.index;
+    int r = editor_begin(&d->editor, ++d->stamp, err);
+    im->removed = index->entities;
+    EACH_BIT (block, index->occupied.words, r < 0 ? 0 : index->block_end)
+        EACH_BIT (row, index->slots[block].alive.words, BLOCK_ROWS)
+            draft_despawn(d->editor.draft, world_entity_at(&d->world, block, row));
+    d->saver.owed = true;
+    return r < 0 ? r : commit_edit(d, NULL, err);
+}
+
+static uint64_t kind_of(const struct cargo *cargo, const struct incoming *line)
+{
+    SCOPED(array) struct assignment *components = NULL;
+    for (size_t at = line->first; at < line->end;) {
+        struct assignment item = { 0 };
+        cargo_next(cargo, &at, &item.component, &item.field);
+        if (!item.field)
+            arrput(components, item);
+    }
+    return line->realm && components ? private_kind(line->realm, components->component)
+                                     : draft_kind(components);
+}
+
+static entity_t find_or_spawn(struct import *im, struct daemon *d, const struct incoming *line)
+{
+    struct draft *draft = d->editor.draft;
+    if (line->id == ENTITY_WORLD || (line->id != NO_ID && draft_alive(draft, line->id))) {
+        im->updated += world_alive(&d->world, line->id);
+        return line->id;
+    }
+    im->created++;
+    if (line->id == NO_ID) {
+        entity_t e = draft_spawn(draft, kind_of(&im->cargo, line));
+        return e ? e : NO_ID;
+    }
+    if (world_entity_in(&d->world, entity_slot(line->id)) != line->id) {
+        arrput(im->undo, world_entity_in(&d->world, entity_slot(line->id)));
+        world_set_next_id(&d->world, line->id, d->editor.stamp);
+    }
+    draft_spawn_at(draft, line->id, kind_of(&im->cargo, line));
+    return line->id;
+}
+
+/* Timers and tasks keep the time that they had left. */
+static void shift_times(struct daemon *d, const struct cargo *cargo, entity_t e,
+                        const struct component *component)
+{
+    uint64_t now = tick_time_nsec(&d->ticker.clock, d->ticker.clock.tick);
+    bool task = component->sort == SORT_TASK;
+    const uint8_t *role =
+        task ? NULL : draft_read(d->editor.draft, e, component, &component->fields[HELD_ROLE]);
+    for (int field = task ? TASK_DUE : HELD_DUE; field <= (task ? TASK_DUE : HELD_START); field++) {
+        uint64_t *time = draft_write(d->editor.draft, e, component, &component->fields[field]);
+        /* A repeating timer may have started before this world did, and then its start wraps. */
+        if (time && *time != UINT64_MAX && (task || (role && *role == ROLE_TIMER)))
+            *time = field == HELD_START || *time + now > cargo->time_nsec
+                        ? *time + now - cargo->time_nsec
+                        : 0;
+    }
+}
+
+static bool put_line(struct import *im, struct daemon *d, const struct incoming *line)
+{
+    const struct component *component = NULL;
+    const struct field *f;
+    entity_t e = find_or_spawn(im, d, line);
+    for (size_t at = line->first; e != NO_ID && at < line->end;) {
+        const char *value = cargo_next(&im->cargo, &at, &component, &f);
+        if (!f && !component->transient)
+            draft_add(d->editor.draft, e, component);
+        void *place = f ? draft_write(d->editor.draft, e, component, f) : NULL;
+        if (place)
+            value_copy(place, value, f->size);
+    }
+    if (e != NO_ID && line->realm && component && im->cargo.timed)
+        shift_times(d, &im->cargo, e, component);
+    return e != NO_ID;
+}
+
+/* A reference to an entity that is dead must not come to mean a later one. */
+static void retire_references(struct daemon *d, const struct cargo *cargo)
+{
+    struct world *w = &d->world;
+    for (size_t at = 0; at < arrlenu(cargo->values);) {
+        const struct component *component;
+        const struct field *f;
+        const char *value = cargo_next(cargo, &at, &component, &f);
+        for (uint32_t i = 0; f && f->type == TYPE_ENTITY && i < field_elements(f); i++) {
+            entity_t e = object_uint(field_load(f, value, i)),
+                     present = world_entity_in(w, entity_slot(e));
+            if (entity_block(e) && present <= e && !world_alive(w, present))
+                world_set_next_id(w, e + ((entity_t)1 << SLOT_BITS), ++d->stamp);
+        }
+    }
+}
+
+static int put_lines(struct import *im, struct daemon *d, bool with_ids, struct error *err)
+{
+    EACH (line, im->cargo.lines)
+        if ((line->id != NO_ID) == with_ids && !put_line(im, d, line))
+            return error_set(err, -ENOSPC, "a world holds at most %" PRIu64 " entities",
+                             ENTITIES_MAX);
+    return 0;
+}
+
+static int put_all(struct import *im, struct daemon *d, struct error *err)
+{
+    int r = check_ids(im, &d->world, err);
+    if (r < 0 || (im->replace && (r = clear_world(im, d, err)) < 0))
+        return r;
+    if ((r = editor_begin(&d->editor, ++d->stamp, err)) < 0 ||
+        (r = put_lines(im, d, true, err)) < 0 || (r = put_lines(im, d, false, err)) < 0 ||
+        (r = commit_edit(d, NULL, err)) < 0) {
+        EACH (id, im->undo)
+            world_set_next_id(&d->world, *id, ++d->stamp);
+        return im->replace ? error_wrap(err, r, "the world is cleared, so restore the backup") : r;
+    }
+    retire_references(d, &im->cargo);
+    d->imports++;
+    EACH (s, d->services)
+        (*s)->wake_nsec = 0;
+    return 0;
+}
+
+bool import_advance(struct daemon *d)
+{
+    struct import *im = d->import;
+    if (!im || !im->read)
+        return false;
+    struct request *request = im->request;
+    if (im->status >= 0 && (im->cargo.cancelled || d->saver.failing_since))
+        im->status = error_set(&im->err, -ECANCELED, "%s",
+                               im->cargo.cancelled ? "cancelled" : d->saver.failure.message);
+    request->on_hangup = NULL;
+    if (im->status < 0 || put_all(im, d, &im->err) < 0) {
+        request_fail(request, RPC_FAILED, "%s%s", im->err.message,
+                     im->removed ? "" : "\nNothing was imported.");
+    } else {
+        pack_map(&request->result, NULL);
+        pack_uint(&request->result, "created", im->created);
+        pack_uint(&request->result, "updated", im->updated);
+        pack_uint(&request->result, "removed", im->removed);
+        pack_end(&request->result);
+        d->saver.owed = true;
+        request_reply_when_saved(request, false);
+    }
+    cargo_cleanup(&im->cargo);
+    arrfree(im->undo);
+    free(im->path);
+    free(im->name);
+    free(TAKE(d->import));
+    return true;
+}
+
+void import_pack_progress(const struct daemon *d, struct pack *p)
+{
+    if (!d->import) {
+        pack_text(p, "importing", NULL);
+        return;
+    }
+    pack_map(p, "importing");
+    pack_uint(p, "bytes_read", d->import->cargo.bytes_read);
+    pack_uint(p, "bytes", d->import->cargo.bytes);
+    pack_end(p);
+}
+
+static void read_cargo(uv_work_t *work)
+{
+    struct import *im = (struct import *)work;
+    im->status = import_read(&im->cargo, im->path, im->name, &im->err);
+}
+
+static void on_cargo_read(uv_work_t *work, int status)
+{
+    (void)status;
+    ((struct import *)work)->read = true;
+}
+
+void import_cancel(struct daemon *d)
+{
+    if (d->import)
+        d->import->cargo.cancelled = true;
+}
+
+static void on_hangup(struct request *request)
+{
+    import_cancel(request->daemon);
+}
+
+void method_import(struct request *request)
+{
+    struct daemon *d = request->daemon;
+    SCOPED(memory) char *path = object_text(request_get(request, "path"));
+    if (!path || *path != '/') {
+        request_fail(request, RPC_BAD_REQUEST, "path must be the absolute path of a file");
+    } else if (d->import || d->migration || d->run_state >= RUN_STOPPING) {
+        request_fail(request, RPC_FAILED,
+                     "the world is busy importing, migrating or shutting down");
+    } else {
+        struct import *im = d->import = xcalloc(1, sizeof *im);
+        char *name = object_text(request_get(request, "name"));
+        im->request = request;
+        im->name = name ? name : xstrdup(path);
+        im->path = TAKE(path);
+        im->replace = object_true(request_get(request, "replace"));
+        im->cargo.schema = &d->schema;
+        request->on_hangup = on_hangup;
+        request_hold(request);
+        uv_queue_work(&d->loop, &im->work, read_cargo, on_cargo_read);
+    }
+}
