@@ -3,7 +3,7 @@ AM_CPPFLAGS = -include config.h -I$(srcdir)/src -I$(srcdir)/src/sdk \
 	$(STB_CFLAGS) $(XXHASH_CFLAGS) $(MSGPACK_CFLAGS) $(SQLITE_CFLAGS) $(UV_CFLAGS) $(DW_CFLAGS) \
 	$(JANSSON_CFLAGS) $(CHECK_CFLAGS)
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
-AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden $(WARNINGS) $(SANITIZE)
+AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden $(CPU_CFLAGS) $(WARNINGS) $(SANITIZE)
 AM_LDFLAGS = -Wl,--as-needed
 
 noinst_LIBRARIES = libcommon.a libecs.a libserver.a
@@ -50,7 +50,7 @@ worldd_SOURCES = \
 	src/daemon/services.c src/daemon/sql.c src/daemon/sql.h src/daemon/stage.c \
 	src/daemon/stream.c src/daemon/supervise.c src/daemon/tick.c
 worldd_LDADD = libserver.a libecs.a libcommon.a $(UV_LIBS) $(SQLITE_LIBS) $(DW_LIBS) $(MSGPACK_LIBS) \
-	$(JANSSON_LIBS) $(CSV_LIBS)
+	$(JANSSON_LIBS) $(CSV_LIBS) $(XXHASH_LIBS)
 svcctl_SOURCES = \
 	ctl/call.c ctl/complete.c ctl/ctl.h ctl/data.c ctl/dependencies.c ctl/edit.c ctl/events.c \
 	ctl/files.c ctl/init.c ctl/main.c ctl/output.c ctl/sql.c ctl/status.c ctl/top.c \

@@ -21,6 +21,9 @@ PKG_CHECK_MODULES([UV], [libuv >= 1.40], [], [MISSING([libuv])])
 PKG_CHECK_MODULES([SQLITE], [sqlite3 >= 3.35], [], [MISSING([SQLite])])
 PKG_CHECK_MODULES([DW], [libdw], [], [MISSING([libdw])])
 PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8], [], [MISSING([xxHash])])
+AC_CHECK_LIB([xxhash], [XXH3_64bits_withSeed_dispatch],
+             [AC_CHECK_HEADER([xxh_x86dispatch.h],
+                              [AC_DEFINE([HAVE_XXH_DISPATCH], [1], [xxHash picks its vectors.])])])
 PKG_CHECK_MODULES([STB], [stb], [], [MISSING([stb])])
 # The name changed in version 6.
 PKG_CHECK_MODULES([MSGPACK], [msgpack-c], [],
@@ -32,6 +35,9 @@ AC_CHECK_PROG([SCDOC], [scdoc], [scdoc])
 AS_IF([test -z "$SCDOC"], [MISSING([scdoc])])
 # Its macros are not ours to lint.
 STB_CFLAGS=$(echo "$STB_CFLAGS" | $SED 's/-I/-isystem /g')
+
+# Bitmaps are counted everywhere, and every x86-64 since 2008 has the instruction.
+AC_CHECK_DECL([__x86_64__], [AC_SUBST([CPU_CFLAGS], [-mpopcnt])])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])

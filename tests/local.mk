@@ -20,7 +20,7 @@ tests_libbench_a_SOURCES = tests/bench/bench.c tests/bench/bench.h
 
 # For every program that names no libraries of its own: the tests.
 LDADD = tests/libsuite.a tests/libharness.a libserver.a libecs.a libcommon.a \
-	$(CHECK_LIBS) $(SQLITE_LIBS) $(MSGPACK_LIBS)
+	$(CHECK_LIBS) $(SQLITE_LIBS) $(MSGPACK_LIBS) $(XXHASH_LIBS)
 tests_bench_swarm_LDADD = tests/libbench.a tests/libharness.a libcommon.a $(CHECK_LIBS) $(MSGPACK_LIBS)
 tests_bench_control_LDADD = $(tests_bench_swarm_LDADD)
 tests_bench_events_LDADD = $(tests_bench_swarm_LDADD)

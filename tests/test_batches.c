@@ -62,7 +62,7 @@ static const struct {
     { ENDLESS " INSERT INTO t SELECT NULL, n FROM c WHERE n < 0", "million steps", true },
     { "DELETE FROM worldd_blocks", "worldd's own", false },
     { "SELECT * FROM worldd_keys", "worldd's own", false },
-    { "ALTER TABLE child RENAME TO worldd_mine", "or worldd does", false },
+    { "ALTER TABLE child RENAME TO worldd_mine", "worldd's own", false },
     { "CREATE TABLE outcome (a)", "a component has that name", false },
     { "COMMIT", "worldd controls transactions", false },
     { "SELECT zeroblob(2000000)", "larger than 1M", false },

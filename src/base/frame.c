@@ -5,6 +5,9 @@
 
 #include "base/text.h"
 
+/* Holds a usual request, and is small enough for malloc's fastest path. */
+enum { ZONE_SIZE = 960 };
+
 /* What follows each type byte from 0xc0 to 0xdf: a count of `width` bytes, `fixed` more bytes,
  * and per unit of the count either one byte (children is 0) or that many values. */
 static const struct shape {
@@ -49,7 +52,7 @@ static bool measure(const uint8_t *s, size_t available, uint64_t *size, uint64_t
 
 static int unpack(const char *data, size_t size, struct frame *frame, struct error *err)
 {
-    SCOPED(frame) struct frame made = { .zone = msgpack_zone_new(KIB) };
+    SCOPED(frame) struct frame made = { .zone = msgpack_zone_new(ZONE_SIZE) };
     char *copy = made.zone ? msgpack_zone_malloc(made.zone, size) : NULL;
     if (!copy)
         return error_set(err, -ENOMEM, "no memory for a message of %zu bytes", size);

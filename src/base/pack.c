@@ -8,6 +8,9 @@ enum { FIXMAP = 0x80, FIXARRAY = 0x90, ARRAY32 = 0xdd, MAP32 = 0xdf, LONG_HEADER
 static int append(void *context, const char *data, size_t size)
 {
     struct pack *p = context;
+    /* Growing from nothing takes five steps to get this far. */
+    if (!p->data)
+        arrsetcap(p->data, 96);
     if (size)
         memcpy(arraddnptr(p->data, size), data, size);
     return 0;
@@ -173,9 +176,9 @@ bool object_true(msgpack_object value)
 
 bool object_equals(msgpack_object value, const char *text)
 {
-    size_t size = strlen(text);
-    return value.type == MSGPACK_OBJECT_STR && value.via.str.size == size &&
-           (!size || memcmp(value.via.str.ptr, text, size) == 0);
+    msgpack_object_str s = value.via.str;
+    return value.type == MSGPACK_OBJECT_STR && (s.size ? *s.ptr : 0) == *text &&
+           s.size == strlen(text) && (!s.size || memcmp(s.ptr, text, s.size) == 0);
 }
 
 bool object_is_text(msgpack_object value)

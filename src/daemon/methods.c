@@ -44,6 +44,8 @@ const struct method *method_find(msgpack_object name, struct error *err)
     for (size_t i = 0; i < COUNT(methods); i++)
         if (object_equals(name, methods[i].name))
             return &methods[i];
+    if (!err)
+        return NULL;
     SCOPED(memory) char *text = object_text(name);
     struct guess guess = { .word = text ? text : "" };
     for (size_t i = 0; i < COUNT(methods); i++)
@@ -54,13 +56,12 @@ const struct method *method_find(msgpack_object name, struct error *err)
 
 static bool takes(const struct method *method, msgpack_object key)
 {
-    if (!object_is_text(key) || !key.via.str.size || memchr(key.via.str.ptr, ' ', key.via.str.size))
-        return false;
-    const char *names = method->parameters;
-    for (const char *at = names; (at = memmem(at, strlen(at), key.via.str.ptr, key.via.str.size));
-         at++)
-        if (at[-1] == ' ' && at[key.via.str.size] == ' ')
+    for (const char *name = method->parameters + 1, *end; *name; name = end + 1) {
+        end = strchr(name, ' ');
+        if (key.type == MSGPACK_OBJECT_STR && key.via.str.size == end - name &&
+            memcmp(name, key.via.str.ptr, key.via.str.size) == 0)
             return true;
+    }
     return false;
 }
 
@@ -128,7 +129,7 @@ void request_internally(struct daemon *d, msgpack_object method, const char *uni
     pack_end(&p);
     struct request *request = xcalloc(1, sizeof *request);
     *request = (struct request){ .daemon = d, .frame = frame_from_pack(&p), .internal = true };
-    request->method = method_find(method, &request->job.err);
+    request->method = method_find(method, NULL);
     request->parameters = request->frame.root;
     d->internal_requests++;
     method_command(request);

@@ -70,7 +70,7 @@ void method_save(struct request *request)
 
 static void on_read_done(struct store_job *job)
 {
-    struct request *request = (struct request *)((char *)job - offsetof(struct request, job));
+    struct request *request = ((struct query *)job)->request;
     request->result.data = TAKE(job->result.data);
     if (job->status < 0)
         request_fail(request, RPC_FAILED, "%s", job->err.message);
@@ -80,7 +80,7 @@ static void on_read_done(struct store_job *job)
 
 static void cancel_read(struct request *request)
 {
-    request->job.cancelled = true;
+    request->query->job.cancelled = true;
 }
 
 /* If the save failed, the last one that worked answers. */
@@ -88,17 +88,19 @@ static void start_read(void *context, const struct error *failure)
 {
     struct request *request = context;
     (void)failure;
-    daemon_submit(request->daemon, &request->job);
+    daemon_submit(request->daemon, &request->query->job);
 }
 
 void method_read_save(struct request *request)
 {
     struct error err;
-    if (parameters_to_job(request->method, request->parameters, &request->job, &err) < 0) {
+    request->query = xcalloc(1, sizeof *request->query);
+    request->query->request = request;
+    if (parameters_to_job(request->method, request->parameters, &request->query->job, &err) < 0) {
         request_fail(request, RPC_BAD_REQUEST, "%s", err.message);
         return;
     }
-    request->job.done = on_read_done;
+    request->query->job.done = on_read_done;
     request->on_hangup = cancel_read;
     if (request->daemon->saver.failing_since)
         start_read(request, NULL);

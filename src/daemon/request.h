@@ -33,14 +33,17 @@ struct request {
     void (*on_hangup)(struct request *request);
     bool holds_connection;
 
-    struct store_job job;
+    struct query {
+        struct store_job job;
+        struct request *request;
+    } * query;
     struct service **services;
     void (*with_units)(struct request *request);
     size_t jobs_left;
     char **errors;
 };
 
-/* NULL with a message if there is none. */
+/* NULL if there is none, with a message unless `err` is NULL. */
 const struct method *method_find(msgpack_object name, struct error *err);
 /* Turns the request's parameters into a map whose keys the method knows. */
 int method_check(const struct method *method, msgpack_object *parameters, struct error *err)

@@ -68,7 +68,9 @@ static void request_free(struct request *request)
 {
     frame_cleanup(&request->frame);
     pack_cleanup(&request->result);
-    store_job_cleanup(&request->job);
+    if (request->query)
+        store_job_cleanup(&request->query->job);
+    free(request->query);
     arrfree(request->services);
     strings_free(request->errors);
     free(request);
@@ -236,28 +238,29 @@ static struct request *parse_next(struct connection *c)
     if (r <= 0)
         return NULL;
 
-    struct request *request = xcalloc(1, sizeof *request);
+    struct request *request = xrealloc(NULL, sizeof *request);
     *request = (struct request){
         .daemon = c->daemon, .frame = frame, .id = id, .notification = notification
     };
     frame = (struct frame){ 0 };
     request->parameters = object_at(request->frame.root, 3 - notification);
-    request->method =
-        method_find(object_at(request->frame.root, 2 - notification), &request->job.err);
+    request->method = method_find(object_at(request->frame.root, 2 - notification), NULL);
     return request;
 }
 
 static void dispatch(struct connection *c, struct request *request)
 {
     const struct daemon *d = c->daemon;
-    struct error *err = &request->job.err;
+    struct error err;
     request->connection = c;
     request->place = arrlenu(c->open);
     arrput(c->open, request);
     c->queries += is_query(request);
 
-    if (!request->method || method_check(request->method, &request->parameters, err) < 0)
-        request_fail(request, RPC_BAD_REQUEST, "%s", err->message);
+    if (!request->method)
+        method_find(object_at(request->frame.root, 2 - request->notification), &err);
+    if (!request->method || method_check(request->method, &request->parameters, &err) < 0)
+        request_fail(request, RPC_BAD_REQUEST, "%s", err.message);
     else if (d->run_state >= RUN_SAVING && request->method->handle != method_shutdown)
         request_fail(request, RPC_FAILED, "the world is shutting down");
     else if (request->method->when == CHANGES_WORLD && keys_intercept(request))

@@ -1,6 +1,11 @@
 /* Reading worldd_blocks. */
-#include "base/hash.h"
 #include "store/db.h"
+
+/* The library's own XXH3 uses the widest vectors that the CPU has. */
+#include <xxhash.h>
+#ifdef HAVE_XXH_DISPATCH
+#include <xxh_x86dispatch.h>
+#endif
 
 uint64_t block_checksum(int64_t key, const void *data, size_t size)
 {

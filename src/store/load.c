@@ -4,10 +4,11 @@
 #include "ecs/queue.h"
 #include "store/db.h"
 
-static int check_structure(struct db *db, const char *pragma, struct error *err)
+/* `sql` gives "ok", or else the first fault. */
+static int check_structure(struct db *db, const char *sql, struct error *err)
 {
     SCOPED(statement) sqlite3_stmt *check = NULL;
-    int r = db_prepare(db, pragma, &check, err);
+    int r = db_prepare(db, sql, &check, err);
     if (r < 0 || (r = db_step(db, check, err)) < 0)
         return r;
     const char *verdict = r ? (const char *)sqlite3_column_text(check, 0) : NULL;
@@ -18,6 +19,21 @@ static int check_structure(struct db *db, const char *pragma, struct error *err)
                       detail    ? detail + 1
                       : verdict ? verdict
                                 : "it cannot be checked");
+}
+
+/* Loading reads all of worldd_blocks and its checksums anyway. sqlite_schema stands for the list of
+ * free pages too. */
+static int check_other_tables(struct db *db, struct error *err)
+{
+    SCOPED(statement) sqlite3_stmt *pragmas = NULL;
+    int r = db_prepare(db,
+                       "SELECT printf('PRAGMA quick_check(\"%w\")', name) FROM (SELECT name FROM "
+                       "sqlite_schema WHERE type = 'table' AND name != 'worldd_blocks' "
+                       "UNION SELECT 'sqlite_schema')",
+                       &pragmas, err);
+    while (r >= 0 && (r = db_step(db, pragmas, err)) > 0)
+        r = check_structure(db, (const char *)sqlite3_column_text(pragmas, 0), err);
+    return r;
 }
 
 static int load_slots(struct db *db, struct world *w, uint64_t *loaded, struct error *err)
@@ -55,7 +71,7 @@ static int load_all(struct store *s, struct world *w, struct ledger *ledger, str
 {
     struct db *db = &s->writer;
     uint64_t expected = 0, loaded = 0;
-    int r = check_structure(db, "PRAGMA quick_check(1)", err);
+    int r = check_other_tables(db, err);
     if (r < 0 || (r = ledger_read(db, ledger, &expected, err)) < 0)
         return r;
     EACH (placement, s->placements)

@@ -47,7 +47,6 @@ static const char writer_sql[] = "PRAGMA journal_mode = WAL;"
                                  "PRAGMA synchronous = FULL;"
                                  "PRAGMA secure_delete = OFF;"
                                  "PRAGMA foreign_keys = ON;"
-                                 "PRAGMA cache_size = -8192;"
                                  "PRAGMA journal_size_limit = 67108864;";
 
 /* The file appears whole or not at all, so an empty world.db is always a damaged one. */

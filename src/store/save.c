@@ -1,5 +1,19 @@
 /* Writes one save, and commits it with the batches that came before it. Writer thread only. */
+#include <fcntl.h>
+
 #include "store/db.h"
+
+/* The disk is set to work after each such part of a save, so that the final sync has little left.
+ */
+#define WRITE_BEHIND (4 * MIB)
+
+/* Unlike the database's, the log's descriptors hold no locks. */
+static void write_behind(const struct store *s)
+{
+    SCOPED(memory) char *path = xasprintf("%s-wal", s->path);
+    SCOPED(fd) int log = open(path, O_RDONLY | O_CLOEXEC);
+    sync_file_range(log, 0, 0, SYNC_FILE_RANGE_WRITE);
+}
 
 static int save_definitions(struct store *s, struct error *err)
 {
@@ -58,6 +72,8 @@ static int save_blocks(struct store *s, const struct image *image, struct error 
             sqlite3_bind_blob64(put, 3, data, blob->size, SQLITE_STATIC);
         }
         r = db_run(db, statement, err);
+        if ((blob->offset + blob->size) / WRITE_BEHIND != blob->offset / WRITE_BEHIND)
+            write_behind(s);
     }
     return r;
 }

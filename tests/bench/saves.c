@@ -138,6 +138,9 @@ static void time_million(void)
          ENTITIES);
     save_rows(ROUNDS);
     for (int round = 0; round < ROUNDS; round++) {
+        /* Both sides load twice. A virtual machine's host takes idle memory away, and getting that
+         * back can take longer than the load. */
+        world_stop(world_start("--paused"));
         int pid = world_start("--paused");
         arrput(loads, (double)number_in(ctl("status"), "load_usec") / 1000);
         /* A world that runs for months has saved before. */
@@ -145,6 +148,7 @@ static void time_million(void)
         arrput(saves, (double)number_in(ctl("status"), "last_save_usec") / 1000);
         world_stop(pid);
         arrput(row_saves, save_rows(round));
+        load_rows();
         arrput(row_loads, load_rows());
     }
     print_pair("save 1M, ms; a row each", saves, row_saves, false);
