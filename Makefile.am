@@ -64,10 +64,10 @@ worldd_worker_SOURCES = \
 	src/worker/entities.c src/worker/events.h src/worker/fail.c src/worker/find.c \
 	src/worker/fused.c src/worker/fused.h src/worker/grid.c src/worker/grid.h \
 	src/worker/groups.c src/worker/inbox.c src/worker/main.c src/worker/match.c \
-	src/worker/module.c src/worker/outbox.c src/worker/pass.c src/worker/private.c \
-	src/worker/space.c src/worker/sql.c src/worker/strips.c src/worker/tasks.c \
-	src/worker/timers.c src/worker/turn.c src/worker/waits.c src/worker/watch.c \
-	src/worker/worker.h
+	src/worker/module.c src/worker/outbox.c src/worker/pass.c src/worker/pointers.c \
+	src/worker/private.c src/worker/space.c src/worker/sql.c src/worker/strips.c \
+	src/worker/tasks.c src/worker/timers.c src/worker/turn.c src/worker/waits.c \
+	src/worker/watch.c src/worker/worker.h
 # It keeps libm loaded, for modules that forget to ask for it.
 worldd_worker_LDFLAGS = -rdynamic -Wl,--no-as-needed
 worldd_worker_LDADD = libecs.a libcommon.a $(MSGPACK_LIBS) -lm

@@ -91,6 +91,9 @@ int verb_backup(struct ctl *c)
     if (!status && !printed_json(c))
         tell("Backed up tick %" PRIu64 " and %" PRIu64 " files to %s; its hash is %s",
              reply_number(c, "tick"), reply_number(c, "files"), c->arguments[0], hash);
+    if (!status && object_true(object_get(c->reply.result, "saved_schema")))
+        complain(0, "the schema files do not fit the save, so the backup has its definitions in "
+                    "saved.schema, and those files as *.schema.new");
     return status;
 }
 
@@ -200,7 +203,7 @@ int verb_import(struct ctl *c)
     if (status)
         return status;
     if (c->options['R'] && (backup = object_text(object_get(c->reply.result, "file"))))
-        complain(0, "the world as it was is in %s", backup);
+        complain(0, "the world as it is now is backed up in %s", backup);
     pack_map(&p, NULL);
     pack_text(&p, "path", path);
     pack_text(&p, "name", same(c->arguments[0], "-") ? "standard input" : c->arguments[0]);
@@ -210,8 +213,11 @@ int verb_import(struct ctl *c)
     c->while_waiting = watch_import;
     status = call(c, "import", &p, EXIT_FAILURE);
     if (!status && !printed_json(c))
-        tell("%" PRIu64 " entities created, %" PRIu64 " updates, %" PRIu64 " removed",
+        tell("Entities: %" PRIu64 " created, %" PRIu64 " updated, %" PRIu64 " removed",
              reply_number(c, "created"), reply_number(c, "updated"), reply_number(c, "removed"));
+    if (!status && !c->json && reply_number(c, "tasks_and_timers_removed"))
+        tell("Rows of tasks and timers: %" PRIu64 " removed; only JSON Lines brings such rows back",
+             reply_number(c, "tasks_and_timers_removed"));
     return status;
 }
 

@@ -101,7 +101,8 @@ field's type, or is text as in *worldd.schema*(5). _entity_ is an id, or "world"
 
 *import* {path, name, replace}
 	Reads the file or folder at an absolute _path_; _name_ stands for it in
-	messages. Gives {created, updated, removed}. It makes no backup.
+	messages. Gives {created, updated, removed, tasks_and_timers_removed}. It
+	makes no backup.
 
 *emit*, *call* {event, fields, target, name}
 	*emit* gives _queued_, which is false if no service handles the event. *call*

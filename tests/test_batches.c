@@ -64,6 +64,8 @@ static const struct {
     { "SELECT * FROM worldd_keys", "worldd's own", false },
     { "ALTER TABLE child RENAME TO worldd_mine", "worldd's own", false },
     { "CREATE TABLE outcome (a)", "a component has that name", false },
+    { "CREATE INDEX worldd_files ON t (more)", "worldd or SQLite does", false },
+    { "CREATE TABLE pragma_foreign_key_list (a)", "worldd or SQLite does", false },
     { "COMMIT", "worldd controls transactions", false },
     { "SELECT zeroblob(2000000)", "larger than 1M", false },
 };
@@ -95,12 +97,37 @@ START_TEST(a_replayed_batch_keeps_its_time_and_chance)
 {
     put("w/world.conf", "[World]\nSaveIntervalSec=1h\n");
     int pid = start_steward("--paused");
-    must("svcctl emit Sql n=1 \"a=INSERT INTO t VALUES (?, random() / 4 + "
+    must("svcctl emit Sql n=1 \"a=INSERT INTO t VALUES (?, random() / 4 + total_changes() + "
+         "changes() + "
          "CAST(julianday('now') * 86400000 AS INTEGER)) RETURNING more\" && "
          "svcctl emit Sql n=2 'a=" ENDLESS " INSERT INTO t SELECT NULL, n FROM c WHERE n < 0' && "
          "svcctl step 2");
     ck_assert_int_eq(number_in(json_object_get(ctl("status"), "pool"), "replays"), 1);
     ck_assert_int_eq(query_number("SELECT more FROM t"), number_in(outcome(1), "last"));
+    world_stop(pid);
+}
+END_TEST
+
+START_TEST(a_search_table_works_and_its_damage_is_its_own)
+{
+    int pid = start_steward("--paused");
+    must("svcctl emit Sql n=1 \"a=CREATE VIRTUAL TABLE g USING fts5(more, content='t')\" "
+         "'b=INSERT INTO t VALUES (?, 5)' && svcctl emit Sql n=2 "
+         "\"a=INSERT INTO g (g, rank) VALUES ('integrity-check', 1)\" && svcctl step 3");
+    ck_assert_str_eq(text_in(outcome(1), "error"), "");
+    ASSERT_HAS(text_in(outcome(2), "error"), "malformed");
+    world_stop(pid);
+}
+END_TEST
+
+START_TEST(stepping_ends_when_saves_have_failed_for_too_long)
+{
+    put("w/world.conf", "[World]\nUnsavedMaxSec=10ms\n");
+    int pid = start_steward("--paused");
+    must("svcctl emit Sql n=1 'a=INSERT INTO t VALUES (?, 0)'");
+    struct sqlite3 *other = outside_connection("BEGIN IMMEDIATE");
+    ASSERT_FAILS(1, "UnsavedMaxSec=", "svcctl step 5");
+    outside_close(other);
     world_stop(pid);
 }
 END_TEST
@@ -123,10 +150,20 @@ START_TEST(a_task_waits_for_six_outcomes_in_one_round)
     int pid = start_steward("--paused");
     must("svcctl emit Sql mode=join && svcctl step 2");
     for (int n = 0; n < 5; n++)
-        ck_assert_int_eq(number_in(outcome(n), "last"), n * 10);
+        ck_assert_int_eq(number_in(outcome(n), "last"), n * 10L);
     ASSERT_HAS(text_in(outcome(5), "error"), "no such table: nowhere");
     ck_assert_int_eq(query_number("SELECT count(*) FROM worldd_Part"), 0);
     ck_assert_int_eq(number_in(ctl("status"), "dead_letters"), 0);
+    world_stop(pid);
+}
+END_TEST
+
+START_TEST(an_imported_task_does_not_wait_for_sql_that_was_left_out)
+{
+    int pid = start_steward("--paused");
+    must("svcctl emit Sql mode=join && svcctl step && svcctl export e && "
+         "svcctl import --replace e && svcctl step 2");
+    ASSERT_HAS(text_in(outcome(5), "error"), "left out of an export");
     world_stop(pid);
 }
 END_TEST
@@ -249,6 +286,9 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, an_imported_task_does_not_wait_for_sql_that_was_left_out);
+    tcase_add_test(tests, a_search_table_works_and_its_damage_is_its_own);
+    tcase_add_test(tests, stepping_ends_when_saves_have_failed_for_too_long);
     tcase_add_test(tests, a_batch_is_all_or_nothing_and_tells_its_outcome);
     tcase_add_test(tests, the_sql_of_a_failed_turn_never_runs);
     ADD_ROWS(tests, a_misdeed_loses_nothing_of_another_service, misdeeds);

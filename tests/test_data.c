@@ -53,7 +53,8 @@ END_TEST
 START_TEST(a_spreadsheet_can_edit_and_add_rows)
 {
     int pid = start_items();
-    put("item.CSV", "\xef\xbb\xbfKind,Entity,flag,name\r\nB,1030,TRUE,\"x, y\"\r\n\r\n,,,new\r\n");
+    put("item.CSV",
+        "\xef\xbb\xbfKind,Entity,flag,name,\r\nB,1030,TRUE,\"x, y\",\r\n\r\n,,,new,\r\n,,,,\r\n");
     json_t *counts = ctl("import item.CSV");
     ck_assert_int_eq(number_in(counts, "created"), 1);
     ck_assert_int_eq(number_in(counts, "updated"), 1);
@@ -98,6 +99,9 @@ START_TEST(a_wrong_file_is_named_and_imports_nothing)
         put(wrong_files[i].name, "%s", wrong_files[i].text);
         ASSERT_FAILS(1, wrong_files[i].says, "svcctl import %s", wrong_files[i].name);
     }
+    ASSERT_FAILS(1, "svcctl restore", "svcctl backup b && svcctl import b");
+    ASSERT_FAILS(1, "running world's state", "svcctl import w/state/world.db");
+    ASSERT_FAILS(1, "is empty", "svcctl import --replace /dev/null");
     ASSERT_FAILS(1, "UTF-16", "svcctl export | iconv -t UTF-16 | svcctl import -");
     ASSERT_FAILS(1, "longer than 16M", "head -c 20000000 /dev/zero | tr '\\0' x | svcctl import -");
     ck_assert_str_eq(world_hash(), hash);
@@ -115,6 +119,50 @@ START_TEST(replacing_backs_up_first)
     must("svcctl import --replace e && svcctl restore w/state/before-import-1.backup old");
     ck_assert_str_eq(world_hash(), first);
     ck_assert_str_eq(text_in(ctl("hash --state old/state"), "hash"), second);
+    world_stop(pid);
+}
+END_TEST
+
+START_TEST(ids_stay_unique_after_old_ones_came_back)
+{
+    int pid = start_items();
+    must("svcctl export e && svcctl despawn 1024");
+    const char *later = must("svcctl spawn Item");
+    must("svcctl import --replace e");
+    world_stop(pid);
+    pid = world_start("--paused");
+    ck_assert_str_ne(must("svcctl despawn 1024 && svcctl spawn Item"), later);
+    world_stop(pid);
+}
+END_TEST
+
+START_TEST(a_replacement_that_does_not_fit_leaves_the_world)
+{
+    put("w/world.conf", "[World]\nMemoryMax=2M\n");
+    int pid = start_items();
+    const char *hash = world_hash();
+    ASSERT_FAILS(
+        1, "Nothing was imported",
+        "yes '{\"components\":{\"Item\":{}}}' | head -n 60000 | svcctl import --replace -");
+    ck_assert_str_eq(world_hash(), hash);
+    for (int again = 0; again < 2; again++)
+        must("echo '{\"components\":{\"Tag\":{}}}' | svcctl import - --key k");
+    ck_assert_int_eq(query_number("SELECT count(*) FROM Tag"), 2);
+    world_stop(pid);
+}
+END_TEST
+
+START_TEST(a_backup_starts_even_if_the_schema_files_would_not)
+{
+    int pid = start_items();
+    const char *hash = world_hash();
+    must("sed -i s/low=i64/low=i8/ w/a.schema && printf '[Prefab thing]\\nTag=\\n' >>w/a.schema && "
+         "svcctl backup b");
+    world_stop(pid);
+    must("mv w old && svcctl restore b w && cmp old/a.schema w/a.schema.new");
+    pid = world_start("--paused");
+    ck_assert_str_eq(world_hash(), hash);
+    must("svcctl spawn --prefab thing");
     world_stop(pid);
 }
 END_TEST
@@ -176,6 +224,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_spreadsheet_can_edit_and_add_rows);
     tcase_add_test(tests, a_wrong_file_is_named_and_imports_nothing);
     tcase_add_test(tests, replacing_backs_up_first);
+    tcase_add_test(tests, ids_stay_unique_after_old_ones_came_back);
+    tcase_add_test(tests, a_replacement_that_does_not_fit_leaves_the_world);
+    tcase_add_test(tests, a_backup_starts_even_if_the_schema_files_would_not);
     tcase_add_test(tests, timers_and_tasks_are_exported_with_the_time_that_they_have_left);
     tcase_add_test(tests, a_backup_holds_the_files_and_overwrites_nothing);
     ADD_ROWS(tests, a_damaged_backup_restores_nothing, damages);

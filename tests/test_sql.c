@@ -51,10 +51,10 @@ static const struct {
       "FOREIGN KEY" },
     { "First=CREATE TABLE t (a UNIQUE); INSERT OR ROLLBACK INTO t VALUES (1), (1)", "UNIQUE" },
     { "First=CREATE TABLE t (a REFERENCES worldd_components)", "foreign key may not refer" },
-    { "First=CREATE TABLE t (a); ALTER TABLE t RENAME TO worldd_t", "or worldd does" },
+    { "First=CREATE TABLE t (a); ALTER TABLE t RENAME TO worldd_t", "or worldd or SQLite does" },
     { "Run=PRAGMA synchronous = OFF", "not allowed" },
     { "Run=ATTACH 'other.db' AS other", "not allowed" },
-    { "Run=SELECT ?", "1 parameters, and 0 were given" },
+    { "Run=SELECT ?", "number 1, and its arguments 0" },
 };
 
 START_TEST(a_wrong_statement_fails_its_service_and_leaves_nothing)

@@ -11,12 +11,24 @@
 
 #include "base/text.h"
 
+static struct stat *protected;
+
+void file_protect(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) == 0)
+        arrput(protected, status);
+}
+
 int file_open(const char *path, struct error *err)
 {
+    struct stat status;
+    EACH (each, protected && stat(path, &status) == 0 ? protected : NULL)
+        if (each->st_dev == status.st_dev && each->st_ino == status.st_ino)
+            return error_set(err, -EDEADLK, "%s is part of the running world's state", path);
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return error_errno(err, "%s", path);
-    struct stat status;
     if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
         return fd;
     close(fd);

@@ -6,6 +6,9 @@
 
 /* Opens a regular file for reading and returns the descriptor. Never blocks on a FIFO. */
 int file_open(const char *path, struct error *err) MUST_CHECK;
+/* Makes file_open refuse this file with -EDEADLK, since closing any descriptor of a file drops the
+ * process's locks on it. Call it before other threads open files. */
+void file_protect(const char *path);
 /* Reads a whole file of at most `limit` bytes and adds a terminator. The caller frees *text. */
 int file_read(const char *path, size_t limit, char **text, size_t *size, struct error *err)
     MUST_CHECK;

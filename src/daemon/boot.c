@@ -180,6 +180,11 @@ static int load_world(struct daemon *d, struct catalog *catalog, struct error *e
     SCOPED(opening) struct opening o = OPENING_EMPTY;
     usec_t started = clock_usec();
     int r = store_open(&d->store, d->state_folder, STORE_CREATE, err);
+    static const char *const locked[] = { "lock", STORE_FILE, STORE_FILE "-shm" };
+    for (size_t i = 0; i < COUNT(locked); i++) {
+        SCOPED(memory) char *path = path_join(d->state_folder, locked[i]);
+        file_protect(path);
+    }
     if (r >= 0 && (r = opening_match(&o, d->store, catalog, err)) == -EPERM)
         return error_set(err, r, "%s; add --units %s", err->message, d->options->units);
     if (r < 0 || (r = opening_load(&o, d->store, d->settings.memory_max, err)) < 0)

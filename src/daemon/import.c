@@ -13,10 +13,24 @@ struct import {
     struct cargo cargo;
     int status;
     struct error err;
-    uint64_t created, updated, removed;
+    uint64_t memory_left; /* For entities, once the world has none. */
+    uint64_t removed, tasks_removed;
+};
+
+/* The lines on their way into a world. */
+struct landing {
+    const struct cargo *cargo;
+    struct editor *editor;
+    uint64_t time_nsec;
+    uint64_t created, updated;
     /* The generations that it has changed, as the ids that those slots gave before. */
     entity_t *undo;
 };
+
+static void landing_cleanup(struct landing *l)
+{
+    arrfree(l->undo);
+}
 
 /* What the file has claimed so far. */
 struct claims {
@@ -72,6 +86,7 @@ static int clear_world(struct import *im, struct daemon *d, struct error *err)
     const struct world_index *index = d->world.index;
     int r = editor_begin(&d->editor, ++d->stamp, err);
     im->removed = index->entities;
+    im->tasks_removed = index->private_entities;
     EACH_BIT (block, index->occupied.words, r < 0 ? 0 : index->block_end)
         EACH_BIT (row, index->slots[block].alive.words, BLOCK_ROWS)
             draft_despawn(d->editor.draft, world_entity_at(&d->world, block, row));
@@ -92,59 +107,63 @@ static uint64_t kind_of(const struct cargo *cargo, const struct incoming *line)
                                      : draft_kind(components);
 }
 
-static entity_t find_or_spawn(struct import *im, struct daemon *d, const struct incoming *line)
+static entity_t find_or_spawn(struct landing *l, const struct incoming *line)
 {
-    struct draft *draft = d->editor.draft;
+    struct draft *draft = l->editor->draft;
+    struct world *w = l->editor->world;
     if (line->id == ENTITY_WORLD || (line->id != NO_ID && draft_alive(draft, line->id))) {
-        im->updated += world_alive(&d->world, line->id);
+        l->updated += world_alive(w, line->id);
         return line->id;
     }
-    im->created++;
+    l->created++;
     if (line->id == NO_ID) {
-        entity_t e = draft_spawn(draft, kind_of(&im->cargo, line));
+        entity_t e = draft_spawn(draft, kind_of(l->cargo, line));
         return e ? e : NO_ID;
     }
-    if (world_entity_in(&d->world, entity_slot(line->id)) != line->id) {
-        arrput(im->undo, world_entity_in(&d->world, entity_slot(line->id)));
-        world_set_next_id(&d->world, line->id, d->editor.stamp);
+    if (world_entity_in(w, entity_slot(line->id)) != line->id) {
+        arrput(l->undo, world_entity_in(w, entity_slot(line->id)));
+        world_set_next_id(w, line->id, l->editor->stamp);
     }
-    draft_spawn_at(draft, line->id, kind_of(&im->cargo, line));
+    draft_spawn_at(draft, line->id, kind_of(l->cargo, line));
     return line->id;
 }
 
-/* Timers and tasks keep the time that they had left. */
-static void shift_times(struct daemon *d, const struct cargo *cargo, entity_t e,
-                        const struct component *component)
+/* Timers and tasks keep the time that they had left. A wait's marker is not coming. */
+static void settle_private(struct landing *l, entity_t e, const struct component *component)
 {
-    uint64_t now = tick_time_nsec(&d->ticker.clock, d->ticker.clock.tick);
+    struct draft *draft = l->editor->draft;
+    uint64_t now = l->time_nsec, then = l->cargo->timed ? l->cargo->time_nsec : now;
     bool task = component->sort == SORT_TASK;
     const uint8_t *role =
-        task ? NULL : draft_read(d->editor.draft, e, component, &component->fields[HELD_ROLE]);
+        task ? NULL : draft_read(draft, e, component, &component->fields[HELD_ROLE]);
+    bool *armed = role && *role == ROLE_WAIT
+                      ? draft_write(draft, e, component, &component->fields[HELD_ARMED])
+                      : NULL;
+    if (armed)
+        *armed = true;
     for (int field = task ? TASK_DUE : HELD_DUE; field <= (task ? TASK_DUE : HELD_START); field++) {
-        uint64_t *time = draft_write(d->editor.draft, e, component, &component->fields[field]);
+        uint64_t *time = draft_write(draft, e, component, &component->fields[field]);
         /* A repeating timer may have started before this world did, and then its start wraps. */
         if (time && *time != UINT64_MAX && (task || (role && *role == ROLE_TIMER)))
-            *time = field == HELD_START || *time + now > cargo->time_nsec
-                        ? *time + now - cargo->time_nsec
-                        : 0;
+            *time = field == HELD_START || *time + now > then ? *time + now - then : 0;
     }
 }
 
-static bool put_line(struct import *im, struct daemon *d, const struct incoming *line)
+static bool put_line(struct landing *l, const struct incoming *line)
 {
     const struct component *component = NULL;
     const struct field *f;
-    entity_t e = find_or_spawn(im, d, line);
+    entity_t e = find_or_spawn(l, line);
     for (size_t at = line->first; e != NO_ID && at < line->end;) {
-        const char *value = cargo_next(&im->cargo, &at, &component, &f);
+        const char *value = cargo_next(l->cargo, &at, &component, &f);
         if (!f && !component->transient)
-            draft_add(d->editor.draft, e, component);
-        void *place = f ? draft_write(d->editor.draft, e, component, f) : NULL;
+            draft_add(l->editor->draft, e, component);
+        void *place = f ? draft_write(l->editor->draft, e, component, f) : NULL;
         if (place)
             value_copy(place, value, f->size);
     }
-    if (e != NO_ID && line->realm && component && im->cargo.timed)
-        shift_times(d, &im->cargo, e, component);
+    if (e != NO_ID && line->realm && component)
+        settle_private(l, e, component);
     return e != NO_ID;
 }
 
@@ -165,24 +184,39 @@ static void retire_references(struct daemon *d, const struct cargo *cargo)
     }
 }
 
-static int put_lines(struct import *im, struct daemon *d, bool with_ids, struct error *err)
+static int put_lines(struct landing *l, uint64_t stamp, struct error *err)
 {
-    EACH (line, im->cargo.lines)
-        if ((line->id != NO_ID) == with_ids && !put_line(im, d, line))
-            return error_set(err, -ENOSPC, "a world holds at most %" PRIu64 " entities",
-                             ENTITIES_MAX);
-    return 0;
+    int r = editor_begin(l->editor, stamp, err);
+    for (int with_ids = 1; r >= 0 && with_ids >= 0; with_ids--)
+        EACH (line, l->cargo->lines)
+            if ((line->id != NO_ID) == with_ids && !put_line(l, line))
+                return error_set(err, -ENOSPC, "a world holds at most %" PRIu64 " entities",
+                                 ENTITIES_MAX);
+    return r;
 }
 
-static int put_all(struct import *im, struct daemon *d, struct error *err)
+/* Clearing the world cannot be undone, so the file must first fit into an empty one. */
+static int rehearse(const struct import *im, struct error *err)
 {
-    int r = check_ids(im, &d->world, err);
-    if (r < 0 || (im->replace && (r = clear_world(im, d, err)) < 0))
+    struct world world;
+    struct editor editor = EDITOR_CLOSED(&world);
+    SCOPED(landing) struct landing l = { .cargo = &im->cargo, .editor = &editor };
+    int r = world_create(&world, im->cargo.schema, im->memory_left, err);
+    if (r >= 0 && (r = check_ids(im, &world, err)) >= 0 && (r = put_lines(&l, 1, err)) >= 0 &&
+        (r = editor_seal(&editor, err)) >= 0)
+        r = changes_apply(&editor.changes, &world, 1, NULL, err);
+    editor_close(&editor);
+    world_close(&world);
+    return r;
+}
+
+static int put_all(struct import *im, struct landing *l, struct daemon *d, struct error *err)
+{
+    int r = im->replace ? clear_world(im, d, err) : check_ids(im, &d->world, err);
+    if (r < 0)
         return r;
-    if ((r = editor_begin(&d->editor, ++d->stamp, err)) < 0 ||
-        (r = put_lines(im, d, true, err)) < 0 || (r = put_lines(im, d, false, err)) < 0 ||
-        (r = commit_edit(d, NULL, err)) < 0) {
-        EACH (id, im->undo)
+    if ((r = put_lines(l, ++d->stamp, err)) < 0 || (r = commit_edit(d, NULL, err)) < 0) {
+        EACH (id, l->undo)
             world_set_next_id(&d->world, *id, ++d->stamp);
         return im->replace ? error_wrap(err, r, "the world is cleared, so restore the backup") : r;
     }
@@ -199,24 +233,28 @@ bool import_advance(struct daemon *d)
     if (!im || !im->read)
         return false;
     struct request *request = im->request;
+    SCOPED(landing)
+    struct landing l = { .cargo = &im->cargo,
+                         .editor = &d->editor,
+                         .time_nsec = tick_time_nsec(&d->ticker.clock, d->ticker.clock.tick) };
     if (im->status >= 0 && (im->cargo.cancelled || d->saver.failing_since))
         im->status = error_set(&im->err, -ECANCELED, "%s",
                                im->cargo.cancelled ? "cancelled" : d->saver.failure.message);
     request->on_hangup = NULL;
-    if (im->status < 0 || put_all(im, d, &im->err) < 0) {
+    if (im->status < 0 || put_all(im, &l, d, &im->err) < 0) {
         request_fail(request, RPC_FAILED, "%s%s", im->err.message,
                      im->removed ? "" : "\nNothing was imported.");
     } else {
         pack_map(&request->result, NULL);
-        pack_uint(&request->result, "created", im->created);
-        pack_uint(&request->result, "updated", im->updated);
+        pack_uint(&request->result, "created", l.created);
+        pack_uint(&request->result, "updated", l.updated);
         pack_uint(&request->result, "removed", im->removed);
+        pack_uint(&request->result, "tasks_and_timers_removed", im->tasks_removed);
         pack_end(&request->result);
         d->saver.owed = true;
         request_reply_when_saved(request, false);
     }
     cargo_cleanup(&im->cargo);
-    arrfree(im->undo);
     free(im->path);
     free(im->name);
     free(TAKE(d->import));
@@ -239,6 +277,10 @@ static void read_cargo(uv_work_t *work)
 {
     struct import *im = (struct import *)work;
     im->status = import_read(&im->cargo, im->path, im->name, &im->err);
+    if (im->status >= 0 && im->replace)
+        im->status = im->cargo.lines
+                         ? rehearse(im, &im->err)
+                         : error_invalid(&im->err, "%s is empty, so it replaces nothing", im->name);
 }
 
 static void on_cargo_read(uv_work_t *work, int status)
@@ -258,6 +300,17 @@ static void on_hangup(struct request *request)
     import_cancel(request->daemon);
 }
 
+static uint64_t memory_beside_queues(const struct world *w)
+{
+    uint64_t queues = 0;
+    EACH (component, w->schema->components) {
+        const struct table *table = &w->index->tables[(*component)->id];
+        EACH_BIT (block, table->used.words, is_queue(*component) ? table->block_end : 0)
+            queues += component_chunk_size(*component);
+    }
+    return w->arena.limit - MIN(queues, w->arena.limit - 1);
+}
+
 void method_import(struct request *request)
 {
     struct daemon *d = request->daemon;
@@ -275,6 +328,7 @@ void method_import(struct request *request)
         im->path = TAKE(path);
         im->replace = object_true(request_get(request, "replace"));
         im->cargo.schema = &d->schema;
+        im->memory_left = memory_beside_queues(&d->world);
         request->on_hangup = on_hangup;
         request_hold(request);
         uv_queue_work(&d->loop, &im->work, read_cargo, on_cargo_read);

@@ -22,8 +22,8 @@ struct reading {
     struct csv_parser parser;
     const struct component *component;
     const struct field **columns;
-    bool past_header;
-    size_t cell;
+    bool past_header, row_has_text;
+    size_t cell, untitled; /* The second counts columns at the end, as spreadsheets leave them. */
     int status;
     struct error *err;
 };
@@ -208,12 +208,17 @@ static int read_title(struct reading *in, msgpack_object cell, struct error *err
 {
     SCOPED(memory) char *title = object_text(cell);
     const struct field *f = NULL;
+    if (!*title || in->untitled) {
+        in->untitled++;
+        return *title ? error_invalid(err, "the column before %s has no name", title) : 0;
+    }
     if (strpbrk(title, ";\t"))
         return error_invalid(err, "the columns are separated by %s; save the file with commas",
                              strchr(title, ';') ? "semicolons" : "tabs");
     if (!same_nocase(title, "entity") || component_field(in->component, title, NULL))
         if (!(f = component_field(in->component, title, err)))
-            return error_set(err, -ENOENT, "%s; the first line names the columns", err->message);
+            return error_set(err, -ENOENT, "the first line names the columns, and %s",
+                             err->message);
     EACH (column, in->columns)
         if (*column == f)
             return error_invalid(err, "the column %s is there twice", title);
@@ -227,7 +232,11 @@ static int read_cell(struct reading *in, msgpack_object cell, struct error *err)
     if (!in->past_header)
         return read_title(in, cell, err);
     if (in->cell >= arrlenu(in->columns))
-        return error_invalid(err, "it has more cells than the first line; quote text with commas");
+        return cell.via.str.size
+                   ? error_invalid(err,
+                                   "it has more cells than the first line; quote text with commas")
+                   : 0;
+    in->row_has_text |= cell.via.str.size > 0;
     const struct field *f = in->columns[in->cell];
     if (!in->cell) {
         begin_line(in);
@@ -251,12 +260,15 @@ static void on_row(int terminator, void *reading)
 {
     struct reading *in = reading;
     (void)terminator;
-    if (in->status >= 0 && in->past_header)
-        in->status = in->cell == arrlenu(in->columns)
+    if (in->status >= 0 && in->past_header && !in->row_has_text && in->cargo->values)
+        arrsetlen(in->cargo->values, in->now.first);
+    if (in->status >= 0 && in->row_has_text)
+        in->status = in->cell >= arrlenu(in->columns)
                          ? end_line(in, in->err)
                          : error_invalid(in->err, "it has %zu cells, and the first line has %zu",
                                          in->cell, arrlenu(in->columns));
     in->past_header = true;
+    in->row_has_text = false;
     in->cell = 0;
 }
 
@@ -283,6 +295,8 @@ static int read_lines(struct reading *in, FILE *file, struct error *err)
         in->line++;
         if (in->cargo->cancelled)
             return error_set(err, -ECANCELED, "cancelled");
+        if (in->line == 1 && same(text, "SQLite format 3"))
+            return error_invalid(err, "it is a save or a backup; svcctl restore takes a backup");
         if (memchr(text, 0, size))
             return error_invalid(err, "it has zero bytes, as UTF-16 does; save the file as UTF-8");
         if (size == LINE_SIZE_MAX)

@@ -29,18 +29,43 @@ static int read_save(struct inspection *in, struct error *err)
     return r;
 }
 
+/* NULL if the schema files fit the save. Otherwise, those of their prefabs that do. */
+static char *prefabs_unless_fitting(const struct inspection *in, const char *units)
+{
+    char *prefabs = NULL;
+    struct error unfit;
+    for (int with_files = 1; with_files >= 0; with_files--) {
+        SCOPED(store) struct store *store = NULL;
+        SCOPED(catalog) struct catalog catalog = { .folder = units };
+        SCOPED(opening) struct opening o = OPENING_EMPTY;
+        int r = store_open(&store, in->place, STORE_READ, &unfit);
+        if (r >= 0)
+            r = opening_match(&o, store, with_files ? &catalog : NULL, &unfit);
+        if (with_files && r >= 0 && !catalog.problems)
+            break;
+        if (!with_files && r >= 0) {
+            catalog_load_prefabs(&catalog, &o.schema);
+            SCOPED(memory) char *text = schema_text(&o.schema, true);
+            prefabs = xstrdup(prefabs_in(text));
+        }
+    }
+    return prefabs;
+}
+
 static int back_up(struct inspection *in, struct error *err)
 {
     SCOPED(memory) char *file = text_of(in, "file");
     SCOPED(memory) char *units = text_of(in, "units");
     gauge_catch_signals();
-    struct backup backup = { .file = file, .units = units };
+    SCOPED(memory) char *prefabs = prefabs_unless_fitting(in, units);
+    struct backup backup = { .file = file, .units = units, .prefabs = prefabs };
     int r = file ? store_backup(in->store, &backup, err)
-                 : backup_beside(in->store, units, in->place, "before-import", NULL, &file, err);
+                 : backup_beside(in->store, units, in->place, "before-import", prefabs, &file, err);
     SCOPED(pack) struct pack digest = backup.digest;
     SCOPED(frame) struct frame frame = digest.data ? frame_from_pack(&digest) : (struct frame){ 0 };
     pack_map(in->result, NULL);
     pack_text(in->result, "file", file);
+    pack_bool(in->result, "saved_schema", prefabs);
     pack_uint(in->result, "files", backup.files);
     pack_object(in->result, "tick", object_get(frame.root, "tick"));
     pack_object(in->result, "hash", object_get(frame.root, "hash"));
@@ -132,8 +157,10 @@ static int migrate(struct inspection *in, struct error *err)
     int r = opening_match(&o, in->store, &catalog, err);
     if (r >= 0 && catalog.problems)
         r = error_invalid(err, "%s", catalog.problems[0]);
+    SCOPED(memory)
+    char *prefabs = r >= 0 && o.report.losses ? prefabs_unless_fitting(in, units) : NULL;
     if (r >= 0 && o.report.losses)
-        r = backup_beside(in->store, units, in->place, "before-migrate", "", &backup, err);
+        r = backup_beside(in->store, units, in->place, "before-migrate", prefabs, &backup, err);
     if (r >= 0)
         r = rewrite(in->store, &o, err);
     if (r == -EPERM)

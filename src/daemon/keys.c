@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "daemon/post.h"
 
-enum { KEY_SIZE_MAX = 256, KEYS_KEPT = 1 << 20 };
+enum { KEY_SIZE_MAX = 256, KEYS_KEPT = 1 << 20, REPEATS_MAX = 1024 };
 #define ANSWERS_SIZE_MAX (128 * MIB)
 
 /* As it is saved, with `size` bytes of the answer behind it. */
@@ -125,8 +125,11 @@ bool keys_intercept(struct request *request)
     }
     XXH128_hash_t hash = XXH3_128bits(given.via.str.ptr, given.via.str.size);
     const char *name = request->method->name;
+    /* A stream to import has a new path each time. */
+    bool named = same(name, "import") && !object_is_nil(request_get(request, "name"));
     struct key_record record = { .hash = { hash.low64, hash.high64 },
-                                 .fingerprint = fingerprint(request->parameters,
+                                 .fingerprint = fingerprint(named ? request_get(request, "name")
+                                                                  : request->parameters,
                                                             XXH3_64bits(name, strlen(name))) };
     struct key *key = find(keys, record.hash);
     if (!key) {
@@ -136,6 +139,9 @@ bool keys_intercept(struct request *request)
     } else if (key->record.fingerprint != record.fingerprint) {
         request_fail(request, RPC_FAILED,
                      "that key was used for a different request; give each its own");
+    } else if (arrlen(key->repeats) == REPEATS_MAX) {
+        request_fail(request, RPC_FAILED, "%d requests with that key are waiting already",
+                     REPEATS_MAX);
     } else if (key->record.state == KEY_OPEN) {
         arrput(key->repeats, request);
     } else {

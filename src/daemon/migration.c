@@ -102,20 +102,21 @@ static void convert_save(void *migration, const struct error *failure)
         uv_queue_work(&m->daemon->loop, &m->work, convert, on_converted);
         return;
     }
-    m->status = error_set(&m->err, -EIO, "the world cannot be saved: %s", failure->message);
+    m->status = error_set(
+        &m->err, -EIO, "the schema waits for a daemon-reload at which the world can be saved: %s",
+        failure->message);
     merge_units(m, NULL);
 }
 
 void migration_begin(struct daemon *d, struct request *request)
 {
     struct migration *m = d->migration = xcalloc(1, sizeof *m);
-    const char *prefabs = strstr(d->schema_text, "\n[Prefab ");
     *m = (struct migration){ .daemon = d,
                              .request = request,
                              .allow_loss =
                                  request && object_true(request_get(request, "allow_loss")),
                              .opening = OPENING_EMPTY,
-                             .prefabs = xstrdup(prefabs ? prefabs : "") };
+                             .prefabs = xstrdup(prefabs_in(d->schema_text)) };
     saver_wait(d, true, convert_save, m);
 }
 

@@ -47,6 +47,12 @@ int opening_load(struct opening *o, struct store *store, uint64_t memory_max, st
     return r < 0 ? r : store_load(store, &o->world, &o->ledger, err);
 }
 
+const char *prefabs_in(const char *schema_text)
+{
+    const char *first = strstr(schema_text, "\n[Prefab ");
+    return first ? first : "";
+}
+
 int backup_beside(struct store *store, const char *units, const char *state, const char *why,
                   const char *prefabs, char **path, struct error *err)
 {
@@ -54,7 +60,7 @@ int backup_beside(struct store *store, const char *units, const char *state, con
         free(*path);
         *path = xasprintf("%s/%s-%d.backup", state, why, number);
     }
-    struct backup backup = { *path, units, prefabs != NULL, prefabs, 0, { 0 } };
+    struct backup backup = { *path, units, prefabs, 0, { 0 } };
     int r = store_backup(store, &backup, err);
     pack_cleanup(&backup.digest);
     if (r < 0)

@@ -26,6 +26,8 @@ int opening_match(struct opening *o, struct store *store, struct catalog *catalo
                   struct error *err) MUST_CHECK;
 int opening_load(struct opening *o, struct store *store, uint64_t memory_max, struct error *err)
     MUST_CHECK;
+/* The end of what schema_text gives. */
+const char *prefabs_in(const char *schema_text);
 /* Backs up into the state folder, under a name that starts with `why`. With `prefabs`, the backup
  * gets the saved definitions in place of the schema files. The caller frees *path. */
 int backup_beside(struct store *store, const char *units, const char *state, const char *why,

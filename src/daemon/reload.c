@@ -61,7 +61,7 @@ static void finish_full(struct reading *reading)
     pack_map(p, NULL);
     const char *refusal = reading->migrated ? migration_report(d, p) : NULL;
     if (refusal)
-        arrput(reading->catalog.problems, xasprintf("%s\nThe old schema stays in use.", refusal));
+        arrput(reading->catalog.problems, xasprintf("%s. The old schema stays in use.", refusal));
     d->last_load = reading->number;
     if (reading->status >= 0)
         services_merge(d, &reading->catalog, true, &report);

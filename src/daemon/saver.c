@@ -37,10 +37,14 @@ static void note_failure(struct daemon *d)
     s->failing_since = s->failing_since ? s->failing_since : s->started_at;
     s->due_at = clock_usec() + RETRY_AFTER;
     s->owed |= s->running_owed || arrlen(d->sql.calls);
-    if (!d->ticker.paused && clock_usec() - s->failing_since > d->settings.unsaved_max) {
+    if (clock_usec() - s->failing_since <= d->settings.unsaved_max)
+        return;
+    const char *why = "saves have failed for longer than UnsavedMaxSec=";
+    tick_cancel_steps(d, NULL, why);
+    if (!d->ticker.paused) {
         journal_say(d, NULL, LEVEL_ERROR, "pausing until a save works: UnsavedMaxSec=%s has passed",
                     label_duration(d->settings.unsaved_max).text);
-        tick_pause(d, "saves have failed for longer than UnsavedMaxSec=");
+        tick_pause(d, why);
         s->paused_world = true;
     }
 }

@@ -146,9 +146,12 @@ static void despawn(struct world *w, uint32_t block, const struct mask *rows, ui
         if (!mask_equal(&left, present))
             world_set_rows(w, *component, block, &left, stamp);
     }
-    EACH_BIT (row, dying.words, BLOCK_ROWS)
-        if (++w->index->generations[block * BLOCK_ROWS + row] == GENERATION_END)
+    EACH_BIT (row, dying.words, BLOCK_ROWS) {
+        uint32_t *generation = &w->index->generations[block * BLOCK_ROWS + row];
+        *generation = MAX(*generation + 1, slots->generation_floor);
+        if (*generation == GENERATION_END)
             bit_put(slots->spent.words, row, true);
+    }
     mask_remove(&slots->alive, &dying);
     world_settle_slots(w, block, -(int64_t)mask_count(&dying), stamp);
 }

@@ -7,6 +7,7 @@
 
 #define SLOTS_HEAD (sizeof(struct mask) + sizeof(uint64_t))
 #define GENERATIONS_SIZE (BLOCK_ROWS * sizeof(uint32_t))
+#define SLOTS_WITH_FLOOR (SLOTS_HEAD + GENERATIONS_SIZE + sizeof(uint32_t))
 
 void image_cleanup(struct image *image)
 {
@@ -25,6 +26,8 @@ static const uint32_t *generations_of(const struct world *w, uint32_t block)
 static size_t slots_size(const struct world *w, uint32_t block)
 {
     static const uint32_t zeroes[BLOCK_ROWS];
+    if (w->index->slots[block].generation_floor)
+        return SLOTS_WITH_FLOOR;
     bool untouched = memcmp(generations_of(w, block), zeroes, sizeof zeroes) == 0;
     return SLOTS_HEAD + (untouched ? 0 : GENERATIONS_SIZE);
 }
@@ -76,7 +79,10 @@ static void fill_blob(const struct world *w, const struct blob *blob, char *to)
         const struct slots *slots = &w->index->slots[blob->block];
         to = mempcpy(to, &slots->alive, sizeof slots->alive);
         to = mempcpy(to, &slots->kind, sizeof slots->kind);
-        memcpy(to, generations_of(w, blob->block), blob->size - SLOTS_HEAD);
+        to = mempcpy(to, generations_of(w, blob->block),
+                     MIN(blob->size - SLOTS_HEAD, GENERATIONS_SIZE));
+        if (blob->size == SLOTS_WITH_FLOOR)
+            memcpy(to, &slots->generation_floor, sizeof slots->generation_floor);
         return;
     }
     const struct component *component = w->schema->components[blob->component];
@@ -132,16 +138,20 @@ int image_take(struct image *image, const struct world *w, uint64_t since, struc
 
 bool slots_blob_open(struct slots_blob *blob, const void *data, size_t size)
 {
-    if (size != SLOTS_HEAD && size != SLOTS_HEAD + GENERATIONS_SIZE)
+    if (size != SLOTS_HEAD && size != SLOTS_HEAD + GENERATIONS_SIZE && size != SLOTS_WITH_FLOOR)
         return false;
     *blob = (struct slots_blob){ 0 };
     memcpy(&blob->alive, data, sizeof blob->alive);
     memcpy(&blob->kind, (const char *)data + sizeof blob->alive, sizeof blob->kind);
-    memcpy(blob->generations, (const char *)data + SLOTS_HEAD, size - SLOTS_HEAD);
+    memcpy(blob->generations, (const char *)data + SLOTS_HEAD,
+           MIN(size - SLOTS_HEAD, GENERATIONS_SIZE));
+    if (size == SLOTS_WITH_FLOOR)
+        memcpy(&blob->generation_floor, (const char *)data + SLOTS_HEAD + GENERATIONS_SIZE,
+               sizeof blob->generation_floor);
     for (uint32_t row = 0; size > SLOTS_HEAD && row < BLOCK_ROWS; row++)
         if (blob->generations[row] > (uint32_t)GENERATION_END - bit_get(blob->alive.words, row))
             return false;
-    return mask_empty(&blob->alive) == !blob->kind;
+    return mask_empty(&blob->alive) == !blob->kind && blob->generation_floor <= GENERATION_END;
 }
 
 bool rows_blob_open(struct rows_blob *blob, const struct component *component, const void *data,
@@ -167,6 +177,7 @@ void image_load_slots(struct world *w, uint32_t block, const struct slots_blob *
     struct slots *slots = &w->index->slots[block];
     slots->alive = blob->alive;
     slots->kind = blob->kind;
+    slots->generation_floor = blob->generation_floor;
     memcpy(&w->index->generations[(size_t)block * BLOCK_ROWS], blob->generations, GENERATIONS_SIZE);
     for (uint32_t row = 0; row < BLOCK_ROWS; row++)
         if (blob->generations[row] == GENERATION_END)

@@ -32,7 +32,7 @@ int image_take(struct image *image, const struct world *w, uint64_t since, struc
 struct slots_blob {
     struct mask alive;
     uint64_t kind;
-    uint32_t generations[BLOCK_ROWS];
+    uint32_t generations[BLOCK_ROWS], generation_floor;
 };
 
 struct rows_blob {

@@ -25,7 +25,7 @@ struct lookup {
     struct page **pages;
 };
 
-/* Keys that are close, as ids and cells often are, stay close in the table and never collide. */
+/* Keys that are close, as ids and cells often are, stay close in the table. */
 static uint32_t hash_of(uint64_t key)
 {
     uint64_t run = key / KEY_RUN;

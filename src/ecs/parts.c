@@ -1,5 +1,7 @@
 #include "ecs/parts.h"
 
+#include <assert.h>
+
 #include "schema/builtin.h"
 
 static const void *value_in(const struct world *w, const struct draft *d, entity_t e,
@@ -35,6 +37,7 @@ char *parts_read(const struct world *w, const struct draft *d, const struct comp
 void parts_drop(struct draft *d, const struct schema *schema, const struct component *held,
                 entity_t row)
 {
+    assert(d);
     const struct component *part = schema->components[BUILTIN_PART];
     SCOPED(array) entity_t *all = NULL;
     EACH_PART (e, NULL, d, part, held, row)

@@ -102,7 +102,10 @@ void world_settle_slots(struct world *w, uint32_t block, int64_t born, uint64_t 
 void world_set_next_id(struct world *w, entity_t e, uint64_t stamp)
 {
     uint32_t generation = (uint32_t)(e >> SLOT_BITS);
-    w->index->generations[entity_slot(e)] = generation;
+    uint32_t *next = &w->index->generations[entity_slot(e)],
+             *floor = &w->index->slots[entity_block(e)].generation_floor;
+    *floor = generation < *next ? MAX(*floor, *next) : *floor;
+    *next = generation;
     bit_put(w->index->slots[entity_block(e)].spent.words, entity_row(e),
             generation == GENERATION_END);
     world_settle_slots(w, entity_block(e), 0, stamp);

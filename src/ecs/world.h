@@ -24,6 +24,8 @@ struct slots {
     struct mask alive, spent; /* A spent slot has used up its generations. */
     uint64_t kind; /* The component set that its entities were spawned with; 0 when empty. */
     uint64_t stamp;
+    /* Once an import has brought back old ids, no later one has a generation below this. */
+    uint32_t generation_floor;
 };
 
 /* Apart from its mask, so that a sweep over full blocks reads little. */

@@ -296,8 +296,8 @@ WD_API wd_next wd_error(wd *w, const char *format, ...) WD_PRINTF(2);
 
 /* ---- Lookups ----
  * These put up to `most` entities in `found`, and return how many there are in all. They see the
- * turn's own changes; a write through an array or a pointer counts once the system's call or the
- * statement has ended. Turns only. */
+ * turn's own changes, also through a pass's arrays and through the last 16 pointers that wd_edit or
+ * wd_set took to such fields. For an older pointer, call wd_edit again. Turns only. */
 
 /* Those whose field, which has `index` in the schema, equals a number or string. In slot order. */
 #define wd_find(w, component, field, value, found, most) \

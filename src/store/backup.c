@@ -74,6 +74,8 @@ static int put_file(struct packing *p, const char *path, const char *name, mode_
 {
     SCOPED(memory) char *part = xrealloc(NULL, PART_SIZE);
     SCOPED(fd) int fd = file_open(path, err);
+    if (fd == -EDEADLK)
+        return 0;
     int r = MIN(fd, 0);
     for (bool first = true; r >= 0; first = false) {
         ssize_t size = read(fd, part, PART_SIZE);
@@ -100,9 +102,12 @@ static int put_folder(struct packing *p, const char *inside, int depth, struct e
         SCOPED(memory) char *path = path_join(p->backup->units, name);
         struct stat status;
         if (stat(path, &status) < 0 || same(name, "state") || text_after(*each, STORE_FILE "-") ||
-            (status.st_dev == p->state.st_dev && status.st_ino == p->state.st_ino) ||
-            (!depth && p->backup->saved_schema && text_ends_with(name, ".schema")))
+            (status.st_dev == p->state.st_dev && status.st_ino == p->state.st_ino))
             continue;
+        if (!depth && p->backup->prefabs && text_ends_with(name, ".schema")) {
+            free(name);
+            name = xasprintf("%s.new", *each);
+        }
         r = S_ISDIR(status.st_mode)   ? put_folder(p, name, depth + 1, err)
             : S_ISREG(status.st_mode) ? put_file(p, path, name, status.st_mode, err)
                                       : 0;
@@ -115,8 +120,7 @@ static int put_folder(struct packing *p, const char *inside, int depth, struct e
 static int put_schema(struct packing *p, const struct schema *saved, struct error *err)
 {
     SCOPED(memory) char *types = schema_text_declared(saved);
-    const char *prefabs = p->backup->prefabs;
-    SCOPED(memory) char *text = xasprintf("%s%s", types, prefabs ? prefabs : "");
+    SCOPED(memory) char *text = xasprintf("%s%s", types, p->backup->prefabs);
     p->files++;
     return put_part(p, "saved.schema", 0644, text, strlen(text), err);
 }
@@ -136,7 +140,7 @@ static int put_files(struct store *s, struct db *db, struct backup *backup, stru
         r = error_errno(err, "%s", s->path);
     if (r >= 0)
         r = put_folder(&p, "", 0, err);
-    if (r >= 0 && backup->saved_schema)
+    if (r >= 0 && backup->prefabs)
         r = put_schema(&p, &s->saved.schema, err);
     backup->files = p.files;
     return db_finish(db, r, err);

@@ -10,19 +10,22 @@ static int check_table_names(struct db *db, struct error *err)
 {
     static const char names[] =
         "SELECT count(*) FROM sqlite_schema WHERE type IN ('table', 'view') "
-        "AND (name COLLATE NOCASE IN (SELECT name FROM worldd_components) "
-        "OR name LIKE 'worldd!_%' ESCAPE '!' AND name NOT IN (" OWN_TABLES "))";
+        "AND name COLLATE NOCASE IN (SELECT name FROM worldd_components) "
+        "OR name LIKE 'pragma!_%' ESCAPE '!' "
+        "OR name LIKE 'worldd!_%' ESCAPE '!' AND name NOT IN (" OWN_TABLES ")";
     static const char references[] =
         "SELECT count(*) FROM sqlite_schema s, pragma_foreign_key_list(s.name) k "
         "WHERE s.type = 'table' AND k.\"table\" LIKE 'worldd!_%' ESCAPE '!'";
     int64_t clashes;
-    int r = db_integer(db, references, &clashes, err);
+    int r = db_integer(db, names, &clashes, err);
     if (r < 0 || clashes)
-        return r < 0 ? r : error_invalid(err, "a foreign key may not refer to worldd's own tables");
-    r = db_integer(db, names, &clashes, err);
-    return r >= 0 && clashes ? error_invalid(err, "a component has that table's name, or worldd "
-                                                  "does, and names ignore case")
-                             : r;
+        return r < 0 ? r
+                     : error_invalid(err, "a component has that name, or worldd or SQLite does, "
+                                          "and names ignore case");
+    r = db_integer(db, references, &clashes, err);
+    return r >= 0 && clashes
+               ? error_invalid(err, "a foreign key may not refer to worldd's own tables")
+               : r;
 }
 
 /* A deferred violation would make every later commit fail, so it counts now. */
@@ -74,18 +77,13 @@ static int apply(struct store *s, const struct store_job *job, bool replay, stru
     return r;
 }
 
-static bool is_outage(int status)
-{
-    return status == -EIO || status == -EBADMSG;
-}
-
 static int replay_next(struct store *s, struct error *err)
 {
     SCOPED(pack) struct pack result = { 0 };
     const struct store_job *job = s->unsaved[s->applied];
     int r = apply(s, job, true, &result, err);
     s->applied += r >= 0;
-    if (r < 0 && !is_outage(r))
+    if (r < 0 && r != -EIO && r != -EBADMSG && r != -ENOSPC)
         error_prefix(err,
                      "SQL of %s that had worked now fails; if another program has changed "
                      "%s, undo that, or restart worldd to go back to the last save",
@@ -97,7 +95,8 @@ static int run_next(struct store *s, struct error *err)
 {
     struct store_job *job = s->unsaved[s->applied];
     job->status = apply(s, job, false, &job->result, &job->err);
-    if (is_outage(job->status)) {
+    /* Damage does not pass, so it fails the batch that meets it, and holds up no save. */
+    if (job->status == -EIO) {
         pack_cleanup(&job->result);
         *err = job->err;
         return job->status;

@@ -1,6 +1,8 @@
 /* One SQLite connection, and its cache of statements. */
 #include "store/db.h"
 
+#include "base/text.h"
+
 enum { STATEMENTS_KEPT = 512 };
 
 int db_open(struct db *db, const char *path, int flags, struct error *err)
@@ -70,6 +72,9 @@ int db_damaged(const struct db *db, struct error *err, const char *format, ...)
     va_start(args, format);
     error_vformat(err, format, args);
     va_end(args);
+    if (!text_ends_with(db->path, STORE_FILE))
+        return error_set(err, -EBADMSG, "%s is damaged, or is no backup: %s", db->path,
+                         err->message);
     return error_set(err, -EBADMSG,
                      "%s is damaged: %s. It was left as it is; restore it from a backup, "
                      "or move its folder away to start a new world",

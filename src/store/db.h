@@ -33,6 +33,7 @@ struct db {
         usec_t started_at, time_max;
         uint64_t strides; /* What is left of its steps. */
         uint64_t seed, draws;
+        int64_t changes_before;
     } loan;
     const _Atomic bool *closing;
     struct pool_figures *figures; /* Or NULL. */
@@ -151,6 +152,8 @@ int ledger_read(struct db *db, struct ledger *ledger, uint64_t *blocks, struct e
 /* loan.c */
 const char *loan_vfs(void);
 void loan_install(struct db *db);
+/* Rows changed since it was lent. */
+int64_t loan_changes(const struct db *db);
 void loan_forget(const struct db *db);
 /* Lasts until `author` is set back. With no limit on time there is none on steps. */
 void db_lend(struct db *db, const struct store_job *job, msgpack_object request, usec_t time_max);

@@ -218,8 +218,13 @@ static int keep_orphans(struct store *s, struct schema *schema, struct schema_re
             return r;
         if (blocks && !is_internal(*saved))
             arrput(report->notes,
-                   xasprintf("no schema file declares %s; keeping its saved definition and data",
-                             (*saved)->name));
+                   xasprintf(
+                       "no schema file declares %s; %s. If it has a new name, add was=%s to that",
+                       (*saved)->name,
+                       is_queue(*saved)
+                           ? "a service that starts with no handler for it drops those that wait"
+                           : "keeping its saved definition and data",
+                       (*saved)->name));
     }
     return 0;
 }
@@ -236,10 +241,10 @@ int store_match_schema(struct store *s, struct schema *schema, struct schema_rep
             r = place(s, schema, *component, &next_number, report, err);
     if (r < 0 || !report->losses || report->allow_loss)
         return r;
-    SCOPED(memory) char *losses = text_join(report->losses, "\n");
+    SCOPED(memory) char *losses = text_join(report->losses, ". ");
     return error_set(
         err, -EPERM,
-        "%.800s\nChange the schema back, or accept that with svcctl migrate --allow-loss, "
+        "%.800s. Change the schema back, or accept that with svcctl migrate --allow-loss, "
         "which backs up first",
         losses);
 }

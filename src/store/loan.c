@@ -21,8 +21,11 @@ static const char *check_change(const struct db *db, const char *name)
     return NULL;
 }
 
-static bool pragma_only_reads(const char *name)
+static bool pragma_only_reads(const char *name, const char *value)
 {
+    /* FTS5 and R-tree tables ask for these. */
+    if (!value && (same_nocase(name, "data_version") || same_nocase(name, "page_size")))
+        return true;
     static const char *const names[] = { "table_info",      "table_xinfo", "table_list",
                                          "index_list",      "index_info",  "foreign_key_list",
                                          "integrity_check", "quick_check" };
@@ -43,7 +46,7 @@ static const char *check_action(const struct db *db, int action, const char *fir
     case SQLITE_DETACH:
         return "a world has one database, so ATTACH and VACUUM are not allowed";
     case SQLITE_PRAGMA:
-        return pragma_only_reads(first) ? NULL : "this PRAGMA is not allowed";
+        return pragma_only_reads(first, second) ? NULL : "this PRAGMA is not allowed";
     case SQLITE_CREATE_TEMP_TABLE:
     case SQLITE_CREATE_TEMP_VIEW:
     case SQLITE_CREATE_TEMP_INDEX:
@@ -117,6 +120,25 @@ static void sql_randomblob(sqlite3_context *context, int count, sqlite3_value **
         sqlite3_result_error_toobig(context);
 }
 
+int64_t loan_changes(const struct db *db)
+{
+    return sqlite3_total_changes64(db->handle) - db->loan.changes_before;
+}
+
+/* Both count from the start of the batch, since a replay leaves out those that failed. */
+static void sql_total_changes(sqlite3_context *context, int count, sqlite3_value **arguments)
+{
+    (void)count, (void)arguments;
+    sqlite3_result_int64(context, loan_changes(sqlite3_user_data(context)));
+}
+
+static void sql_changes(sqlite3_context *context, int count, sqlite3_value **arguments)
+{
+    const struct db *db = sqlite3_user_data(context);
+    (void)count, (void)arguments;
+    sqlite3_result_int64(context, loan_changes(db) ? sqlite3_changes64(db->handle) : 0);
+}
+
 static int current_time(sqlite3_vfs *unused, sqlite3_int64 *julian_msec)
 {
     static const sqlite3_int64 unix_epoch = 210866760000000;
@@ -148,6 +170,9 @@ void loan_install(struct db *db)
     sqlite3_set_authorizer(db->handle, authorize, db);
     sqlite3_progress_handler(db->handle, STRIDE, check_progress, db);
     sqlite3_create_function(db->handle, "random", 0, flags, db, sql_random, NULL, NULL);
+    sqlite3_create_function(db->handle, "changes", 0, flags, db, sql_changes, NULL, NULL);
+    sqlite3_create_function(db->handle, "total_changes", 0, flags, db, sql_total_changes, NULL,
+                            NULL);
     sqlite3_create_function(db->handle, "randomblob", 1, flags, db, sql_randomblob, NULL, NULL);
 }
 
@@ -158,6 +183,7 @@ void db_lend(struct db *db, const struct store_job *job, msgpack_object request,
     db->loan = (struct loan){ .job = job,
                               .started_at = clock_usec(),
                               .time_max = time_max,
+                              .changes_before = sqlite3_total_changes64(db->handle),
                               .strides = job->entity ? BATCH_STEPS_MAX / STRIDE : UINT64_MAX,
                               .seed = object_is_nil(seed) ? job->time : object_uint(seed) };
     lent = db;

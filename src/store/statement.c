@@ -21,7 +21,9 @@ static int statement_error(struct db *db, struct error *err)
     if (code == SQLITE_INTERRUPT)
         return error_set(err, -ETIME, "the statement was stopped; it may run for %s",
                          label_duration(db->loan.time_max).text);
-    if (is_outage(code))
+    if (code == SQLITE_FULL)
+        return error_set(err, -ENOSPC, "%s", message);
+    if (is_outage(code) && sqlite3_extended_errcode(db->handle) != SQLITE_CORRUPT_VTAB)
         return db_error(db, err);
     if (db->loan.denied)
         return error_set(err, -EPERM, "%s", db->loan.denied);
@@ -65,7 +67,7 @@ static int bind_all(sqlite3_stmt *statement, msgpack_object parameters, struct e
 {
     int count = sqlite3_bind_parameter_count(statement);
     if ((size_t)count != object_count(parameters))
-        return error_invalid(err, "the statement has %d parameters, and %zu were given", count,
+        return error_invalid(err, "the statement's ? marks number %d, and its arguments %zu", count,
                              object_count(parameters));
     for (int i = 0; i < count; i++)
         if (bind_value(statement, i + 1, object_at(parameters, (size_t)i)) != SQLITE_OK)
@@ -153,7 +155,6 @@ static int run_one(struct db *db, msgpack_object given, struct pack *result, str
 
 int statements_run(struct db *db, msgpack_object statements, struct pack *result, struct error *err)
 {
-    int before = sqlite3_total_changes(db->handle);
     sqlite3_set_last_insert_rowid(db->handle, 0);
     pack_map(result, NULL);
     EACH_ITEM (given, statements) {
@@ -164,8 +165,7 @@ int statements_run(struct db *db, msgpack_object statements, struct pack *result
             return r;
     }
     if (!sqlite3_db_readonly(db->handle, "main")) {
-        pack_uint(result, "changes",
-                  (unsigned)sqlite3_total_changes(db->handle) - (unsigned)before);
+        pack_uint(result, "changes", (uint64_t)loan_changes(db));
         pack_object(result, "rowid", object_from_int(sqlite3_last_insert_rowid(db->handle)));
     }
     pack_end(result);

@@ -145,8 +145,7 @@ int store_check(struct store *s, struct error *err) MUST_CHECK;
 
 struct backup {
     const char *file, *units;
-    /* In place of the *.schema files, take the definitions that fit the save, and these prefabs. */
-    bool saved_schema;
+    /* Unless NULL, the *.schema files are set aside for these and the save's own definitions. */
     const char *prefabs;
 
     uint64_t files;

@@ -100,7 +100,9 @@ static wd_result read_outcome(wd *w, const char *parts)
     SCOPED(frame) struct frame frame = { 0 };
     struct error unreadable;
     if (frame_parse(parts, arrlenu(parts), &frame, &unreadable) < 0)
-        return sql_result(w, OBJECT_NIL, "its outcome had been handled before this wait began");
+        return sql_result(
+            w, OBJECT_NIL,
+            "its outcome was handled before this wait began, or left out of an export");
     return sql_result(w, object_at(frame.root, 0), NULL);
 }
 

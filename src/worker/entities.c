@@ -203,6 +203,8 @@ void *wd_field_write(wd *w, wd_entity e, const wd_term *field)
     void *value = draft_write(w->draft, e, term_component(field), term_field(field));
     if (!value)
         check_memory(w);
+    else if (term_is_key(w, field))
+        pointers_add_edit(w, (struct pointer){ field, value, entity_slot(e), 1, 0 });
     return value;
 }
 

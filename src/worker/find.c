@@ -80,6 +80,7 @@ size_t wd_field_find(wd *w, const wd_term *term, wd_value value, wd_entity *foun
 
     size_t size = significant_size(f, key);
     ARRAY_CLEAR(all);
+    pointers_check(w);
     lookup_refresh(lookup);
     EACH_CANDIDATE (slot, lookup, value_key(f, (const char *[]){ key })) {
         entity_t e = world_entity_in(&w->world, slot);

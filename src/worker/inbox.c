@@ -197,6 +197,8 @@ void reactor_begin(wd *w)
     EACH (component, w->schema.components)
         if ((*component)->sort == SORT_TASK || schema_held_event(&w->schema, *component))
             private_each(w, *component, notice_row);
+    /* An export has no SQL, so an imported task may wait for some that never comes. */
+    private_each(w, w->schema.components[BUILTIN_SQL_DONE + 1], waits_recover);
 }
 
 static void report_gap(wd *w)

@@ -2,12 +2,15 @@
  * columns, so that the body and the calls that it makes see each other's writes. */
 #include "worker/worker.h"
 
+/* Each lookup in a call checks all the rows whose keys that call can write. */
+enum { KEY_RUN_MAX = 8 };
+
 struct visit {
     wd *w;
     const struct system *system;
     bool metered, progressed;
     bool nested; /* Inside another pass, whose writes the draft has yet to hear of. */
-    uint32_t block;
+    uint32_t block, run_max;
     struct mask rows; /* Still to visit, as of `reshapes`. */
     struct mask edges; /* Rows at which an optional component comes or goes. */
     uint64_t reshapes;
@@ -111,17 +114,29 @@ static bool writes_rows(const wd_term *term)
     return term->access == WD_ACCESS_WRITE && term_on_rows(term);
 }
 
+static bool writes_key(const wd *w, const wd_term *term)
+{
+    return writes_rows(term) && term_is_key(w, term);
+}
+
 static void call_body(struct visit *v, uint32_t first, uint32_t end)
 {
     void *arrays[TERMS_MAX];
     uint64_t after[TERMS_MAX];
     const wd_term *terms = v->system->declared->terms;
     int count = v->system->declared->term_count;
+    size_t outer = arrlenu(v->w->pointers.arrays);
     for (int i = 0; i < count; i++) {
         arrays[i] = array_of(v, &terms[i], first, end);
         after[i] = writes_rows(&terms[i]) ? value_after(v, &terms[i], end) : 0;
+        if (v->run_max == KEY_RUN_MAX && writes_key(v->w, &terms[i]))
+            pointers_add_array(v->w,
+                               (struct pointer){ &terms[i], arrays[i],
+                                                 v->block * BLOCK_ROWS + first, end - first, 0 });
     }
     v->system->body(v->w, (wd_rows){ (int)(end - first), v->w->order.dt }, arrays + count);
+    if (v->w->pointers.arrays)
+        arrsetlen(v->w->pointers.arrays, outer);
     for (int i = 0; i < count; i++) {
         if (!writes_rows(&terms[i]))
             continue;
@@ -152,7 +167,7 @@ static uint32_t visit_block(struct visit *v, uint32_t row)
     struct mask visited = mask_none;
     survey(v);
     while ((row = bit_find(v->rows.words, row, BLOCK_ROWS, true)) < BLOCK_ROWS) {
-        uint32_t end = bit_find(v->rows.words, row, BLOCK_ROWS, false);
+        uint32_t end = bit_find(v->rows.words, row, MIN(row + v->run_max, BLOCK_ROWS), false);
         end = bit_find(v->edges.words, row + 1, end, true);
         if (v->metered)
             end = row + (uint32_t)meter_take(v->w, end - row);
@@ -214,6 +229,9 @@ uint32_t pass_run(wd *w, const struct system *system, uint32_t slot, bool metere
     v.metered = metered;
     v.progressed = false;
     v.nested = outer;
+    v.run_max = BLOCK_ROWS;
+    EACH_TERM (term, system)
+        v.run_max = writes_key(w, term) ? KEY_RUN_MAX : v.run_max;
 
     uint32_t stop = 0, block_end = draft_block_end(w->draft);
     for (uint32_t ahead = metered ? 4 : BLOCKS; !stop && slot / BLOCK_ROWS < block_end;

@@ -51,6 +51,8 @@ wd_space *wd_space_new(wd *w, const char *x, const char *y, double cell, const c
         worker_fail(w, OUTCOME_REFUSED, "wd_space_new: a cell's size must be above 0, not %g",
                     cell);
     space->per_unit = 1 / cell;
+    w->space_fields[other->id] |=
+        component_field_bit(other, space->x) | component_field_bit(other, space->y);
     space->with = with ? bundle_components(w, with, __func__) : NULL;
     EACH (component, space->with)
         draft_keep_journal(w->draft, *component);
@@ -165,6 +167,7 @@ static bool gather(wd *w, wd_space *space, const struct shape *s)
     int64_t first = cell_of(space, MIN(s->from.x, s->to.x) - margin),
             last = cell_of(space, MAX(s->from.x, s->to.x) + margin);
     ARRAY_CLEAR(hits);
+    pointers_check(w);
     if (!grid_ready(w, space))
         lookup_refresh(space->lookup);
     int64_t cells_left =

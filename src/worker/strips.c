@@ -4,6 +4,8 @@
  * A column that has a place in the bank is read from the published world and ends up there. In a
  * world that fits the cache it is copied over and changed in place. In a larger one it is relayed.
  */
+#include <assert.h>
+
 #include "ecs/rows.h"
 #include "worker/fused.h"
 
@@ -168,11 +170,11 @@ static void lay_out(struct trip *t)
         else if (column)
             arrput(t->lane->movers, ((struct mover){ &g->arrays[i], column }));
     }
-    size_t bytes = 0, strips = round_up(t->count, t->strip) / t->strip;
+    size_t bytes = 0, strips = MAX(round_up(t->count, t->strip) / t->strip, 1);
     EACH (column, t->streaming && t->count > BLOCK_ROWS / 4 ? g->columns : NULL)
         bytes += wants_prefetch(column) ? column->size * BLOCK_ROWS : 0;
     t->bursts = (bytes / BURST + strips - 1) / strips;
-    t->bursts_a_call = (t->bursts + arrlenu(g->calls) - 1) / arrlenu(g->calls);
+    t->bursts_a_call = (t->bursts + arrlenu(g->calls) - 1) / MAX(arrlenu(g->calls), 1);
 }
 
 static bool layout_fits(const struct trip *t)
@@ -192,6 +194,7 @@ static void list_ids(const struct trip *t, uint32_t block, wd_entity *id)
 
 static void aim_relay(const struct trip *t, const struct column *column, struct relay *relay)
 {
+    assert(relay);
     const struct chunk_view *view = &t->views[column->use];
     const struct chunk_view *next = &t->next[column->use];
     relay->from = view->published + column->offset;

@@ -237,6 +237,7 @@ void turn_run(wd *w)
     }
 
     errno = 0;
+    w->pointers.edit_count = 0;
     w->in_turn = true;
     run_hook(w);
     w->in_turn = false;

@@ -11,7 +11,7 @@
 #include "ecs/draft.h"
 #include "turn/protocol.h"
 
-enum { TERMS_MAX = 24 };
+enum { TERMS_MAX = 24, EDITS_FOLLOWED = 16 };
 
 /* A wd_system whose terms have been checked. */
 struct system {
@@ -40,6 +40,14 @@ struct bundle {
 struct config_entry {
     char *key, *value, *origin;
     bool read;
+};
+
+/* Values that a lookup goes by, and that the module can write. See pointers.c. */
+struct pointer {
+    const wd_term *term;
+    const char *at;
+    uint32_t slot, count;
+    uint64_t hash;
 };
 
 struct wd {
@@ -94,6 +102,12 @@ struct wd {
     struct watch **watches;
     struct field_index *indexes;
     wd_space **spaces;
+    uint64_t space_fields[COMPONENTS_MAX];
+    struct {
+        struct pointer edits[EDITS_FOLLOWED],
+            *arrays; /* The latest, and those of running passes. */
+        size_t edit_count;
+    } pointers;
 
     uint64_t sql_serial;
     void **sql_memory; /* What results point into. */
@@ -112,6 +126,11 @@ static inline const struct field *term_field(const wd_term *term)
 static inline uint64_t term_bit(const wd_term *term)
 {
     return component_field_bit(term_component(term), term_field(term));
+}
+
+static inline bool term_is_key(const wd *w, const wd_term *term)
+{
+    return term_field(term)->index || w->space_fields[term_component(term)->id] & term_bit(term);
 }
 
 /* fail.c */
@@ -170,7 +189,12 @@ void reactor_seal(wd *w, struct turn_result *result);
 void *event_value(wd *w, entity_t id, const struct component *event, const struct field *f,
                   bool writing);
 
-/* watch.c, find.c */
+/* watch.c, find.c, pointers.c */
+
+void pointers_add_edit(wd *w, struct pointer pointer);
+void pointers_add_array(wd *w, struct pointer pointer);
+/* Tells the draft of what has been written through them. */
+void pointers_check(wd *w);
 
 void watch_component(wd *w, const struct component *component);
 /* Forgets the changes that a turn has been shown. */

@@ -136,6 +136,30 @@ static void check(wd *w)
     check_nearest(w, x, y);
 }
 
+static void search_often(wd *w)
+{
+    /* Many searches in a row go by the sorted grid, and a few do not. */
+    for (uint64_t n = wd_random_below(w, 3) ? 0 : 100; n > 0; n--)
+        wd_in_radius(w, space, 0, 0, 1, found, 0);
+}
+
+static void move_through(wd *w, float *x, int32_t *team)
+{
+    search_often(w);
+    *x = anywhere(w);
+    *team = (int32_t)wd_random_below(w, 12);
+    if (!wd_in_box(w, space, *x, -SIDE, *x, SIDE, found, 0))
+        wd_fail(w, "MISMATCH: a write through a pointer was missed");
+    check(w);
+}
+
+WD_PASS(jump, WD_WRITE(float, Spot, x), WD_WRITE(int32_t, Spot, team))
+{
+    for (int i = 0; i < rows.count; i++)
+        if (wd_random_below(w, count + 1) == 0)
+            move_through(w, &x[i], &team[i]);
+}
+
 void wd_provision(wd *w)
 {
     space = wd_space_new(w, "Spot.x", "Spot.y", wd_config_number(w, "Cell", 8), NULL);
@@ -145,10 +169,11 @@ void wd_provision(wd *w)
 void wd_turn(wd *w)
 {
     for (int round = 0; round < 4; round++) {
-        /* Many searches in a row go by the sorted grid, and a few do not. */
-        for (uint64_t n = wd_random_below(w, 3) ? 0 : 100; n > 0; n--)
-            wd_in_radius(w, space, 0, 0, 1, found, 0);
+        search_often(w);
         check(w);
+        if (count)
+            move_through(w, wd_edit(w, spots[0].id, Spot, x), wd_edit(w, spots[0].id, Spot, team));
+        wd_run(w, &jump);
         for (uint64_t n = count ? wd_random_below(w, 9) : 0; n > 0; n--) {
             wd_entity e = spots[wd_random_below(w, count)].id;
             (n % 3 == 0 ? wd_remove : wd_add)(w, e, n % 4 ? "Flag" : "Spot");
