@@ -63,11 +63,11 @@ worldd_worker_SOURCES = \
 	src/worker/agenda.c src/worker/agenda.h src/worker/batches.c src/worker/config.c \
 	src/worker/entities.c src/worker/events.h src/worker/fail.c src/worker/find.c \
 	src/worker/fused.c src/worker/fused.h src/worker/grid.c src/worker/grid.h \
-	src/worker/groups.c src/worker/inbox.c src/worker/main.c src/worker/match.c \
-	src/worker/module.c src/worker/outbox.c src/worker/pass.c src/worker/pointers.c \
-	src/worker/private.c src/worker/space.c src/worker/sql.c src/worker/strips.c \
-	src/worker/tasks.c src/worker/timers.c src/worker/turn.c src/worker/waits.c \
-	src/worker/watch.c src/worker/worker.h
+	src/worker/groups.c src/worker/inbox.c src/worker/lines.c src/worker/main.c \
+	src/worker/match.c src/worker/module.c src/worker/outbox.c src/worker/pass.c \
+	src/worker/pointers.c src/worker/private.c src/worker/space.c src/worker/sql.c \
+	src/worker/strips.c src/worker/tasks.c src/worker/timers.c src/worker/turn.c \
+	src/worker/waits.c src/worker/watch.c src/worker/worker.h
 # It keeps libm loaded, for modules that forget to ask for it.
 worldd_worker_LDFLAGS = -rdynamic -Wl,--no-as-needed
 worldd_worker_LDADD = libecs.a libcommon.a $(MSGPACK_LIBS) -lm
@@ -85,7 +85,7 @@ CLEANFILES =
 
 # Modules are built as users build theirs, and see only the installed header.
 BUILD_MODULE = $(AM_V_CCLD)$(MKDIR_P) $(@D) && $(CC) -shared -I$(srcdir)/src/sdk $(CFLAGS) -g \
-	$(MODULE_CFLAGS) $(WARNINGS) $(LDFLAGS) $< -o $@ -lm
+	$(MODULE_CFLAGS) $(WARNINGS) $(LDFLAGS) $(filter %.c %.a,$^) -o $@ -lm
 
 # A stamp for each file, so that `make -j tidy` checks them side by side, and only when they change.
 tidy_sources = $(shell cd $(srcdir) && find src ctl units tests -name '*.c')

@@ -52,7 +52,7 @@ AS_IF([test -n "$enable_sanitize"],
 AC_SUBST([SANITIZE])
 
 # What modules are built with. The rest make loops vectorise without changing their results.
-AC_SUBST([MODULE_CFLAGS], ["-fPIC -O3 -funroll-loops -ffp-contract=off -fno-trapping-math -fno-math-errno"])
+AC_SUBST([MODULE_CFLAGS], ["-fPIC -fvisibility=hidden -O3 -funroll-loops -ffp-contract=off -fno-trapping-math -fno-math-errno"])
 
 AC_CONFIG_FILES([Makefile worldd.pc:src/sdk/worldd.pc.in])
 AC_OUTPUT

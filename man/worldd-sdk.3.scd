@@ -63,7 +63,8 @@ cc -shared -g $(pkg-config --cflags worldd) rabbits.c -o rabbits.so
 worldd
 ```
 
-In a world from *svcctl init*, *make* builds every module. After an edit, build
+In a world from *svcctl init*, *make* builds every module, from _NAME.c_ and
+any sources under _NAME/_. After an edit, build
 and run *svcctl reload rabbits*. _worldd.h_ has the contract of each function.
 
 # HOOKS
@@ -210,6 +211,8 @@ These fill an array of ids, and see the turn's own changes.
 :  In provision: a grid over two fields
 |  *wd_in_radius*, *wd_in_box*, *wd_on_segment*, *wd_nearest*
 :  Search a grid
+|  *wd_nearest_where*
+:  The nearest that a function of yours accepts
 
 # TIME AND CHANCE
 
@@ -229,6 +232,11 @@ a value with its file and line. *wd_name* is the unit's name.
 
 *wd_asset*(w, "maps/north.txt") returns a file of *Assets=*, and *wd_asset_at* goes
 through them all.
+
+*wd_lines* reads one that is in the syntax of unit files. *wd_as_number*,
+*wd_as_integer*, *wd_as_bool*, *wd_as_seconds*, *wd_as_choice* and *wd_as_list* read
+the values, and *wd_reject* refuses a line. Their errors name the file and line,
+and leave the old process running at a reload.
 
 # SQL
 

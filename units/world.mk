@@ -1,11 +1,13 @@
-# Builds each NAME.c in this world into the module NAME.so. After that: svcctl reload NAME
+# Builds each NAME.c in this world, with any sources under NAME/, into the module NAME.so.
+# After that: svcctl reload NAME
 
 CFLAGS ?= -g -Wall -Wextra
 WORLDD_CFLAGS ?= $(shell pkg-config --cflags worldd)
 
 all: $(patsubst %.c,%.so,$(wildcard *.c))
 
-%.so: %.c $(wildcard *.h)
-	$(CC) -shared $(WORLDD_CFLAGS) $(CFLAGS) $< -o $@ -lm
+.SECONDEXPANSION:
+%.so: %.c $$(wildcard *.h $$*/*.[ch] $$*/*/*.[ch])
+	$(CC) -shared $(WORLDD_CFLAGS) $(CFLAGS) $(filter %.c,$^) -o $@ -lm
 
 .PHONY: all

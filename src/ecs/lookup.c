@@ -17,7 +17,6 @@ struct lookup {
     const struct world *world;
     struct draft *draft;
     struct lookup_rule rule;
-    uint64_t fields; /* A bit for each of the rule's. */
     uint64_t stamp, transaction;
     size_t noted; /* How much of the draft's journal it has read. */
     uint32_t *heads;
@@ -102,6 +101,8 @@ static void refresh_block(struct lookup *l, uint32_t block)
     struct mask spare, gone = page->known;
     struct mask rows = l->draft ? *draft_rows(l->draft, rule->component, block, &spare)
                                 : *world_rows(l->world, rule->component, block);
+    EACH (component, rule->with)
+        mask_and(&rows, draft_rows(l->draft, *component, block, &spare));
     mask_remove(&gone, &rows);
     EACH_BIT (row, gone.words, BLOCK_ROWS)
         set_hash(l, page, block * BLOCK_ROWS + row, 0);
@@ -131,6 +132,8 @@ static void refresh_slot(struct lookup *l, uint32_t slot)
     const struct lookup_rule *rule = &l->rule;
     entity_t e = world_entity_in(l->world, slot);
     const char *values[2] = { draft_read(l->draft, e, rule->component, rule->fields[0]) };
+    EACH (component, rule->with)
+        values[0] = draft_has(l->draft, e, *component) ? values[0] : NULL;
     if (values[0] && rule->fields[1])
         values[1] = draft_read(l->draft, e, rule->component, rule->fields[1]);
     struct page *page = page_of(l, slot / BLOCK_ROWS);
@@ -138,14 +141,48 @@ static void refresh_slot(struct lookup *l, uint32_t slot)
     set_hash(l, page, slot, values[0] ? hash_of(rule->key(rule->context, values)) : 0);
 }
 
+uint32_t lookup_next_changed(const struct world *w, const struct lookup_rule *rule, uint64_t since,
+                             uint32_t block)
+{
+    const struct table *tables = w->index->tables, *own = &tables[rule->component->id];
+    const uint64_t *known = (rule->with ? &tables[rule->with[0]->id] : own)->known.words;
+    uint64_t latest = own->stamp;
+    EACH (component, rule->with)
+        latest = MAX(latest, tables[(*component)->id].stamp);
+    uint32_t end = latest > since ? w->index->block_end : 0;
+    for (; block < end && (block = bit_find(known, block, end, true)) < end; block++) {
+        bool changed = block_stamp(w, &own->blocks[block]) > since;
+        EACH (component, rule->with)
+            changed |= block_stamp(w, &tables[(*component)->id].blocks[block]) > since;
+        if (changed)
+            return block;
+    }
+    return BLOCKS;
+}
+
 static void refresh_published(struct lookup *l)
 {
-    const struct world_index *index = l->world->index;
-    const struct table *table = &index->tables[l->rule.component->id];
-    EACH_BIT (block, table->known.words, table->stamp > l->stamp ? index->block_end : 0)
-        if (block_stamp(l->world, &table->blocks[block]) > l->stamp)
-            refresh_block(l, block);
-    l->stamp = index->stamp;
+    for (uint32_t block = 0;
+         (block = lookup_next_changed(l->world, &l->rule, l->stamp, block)) < BLOCKS; block++)
+        refresh_block(l, block);
+    l->stamp = l->world->index->stamp;
+}
+
+bool lookup_note_matters(const struct draft *d, const struct lookup_rule *rule,
+                         const struct note *note)
+{
+    struct mask spare;
+    bool reshapes = !note->fields || note->fields == NOTE_ADDED;
+    EACH (component, reshapes ? rule->with : NULL)
+        if (note->component == (*component)->id)
+            return true;
+    if (note->component != rule->component->id)
+        return note->component == NOTE_ANY;
+    bool keyed = reshapes;
+    for (size_t i = 0; i < COUNT(rule->fields) && rule->fields[i]; i++)
+        keyed |= note->fields & component_field_bit(rule->component, rule->fields[i]);
+    return keyed && (!note->fields || !rule->with ||
+                     !mask_empty(draft_rows(d, rule->with[0], note->slot / BLOCK_ROWS, &spare)));
 }
 
 void lookup_refresh(struct lookup *l)
@@ -158,8 +195,7 @@ void lookup_refresh(struct lookup *l)
     const struct note *notes = l->draft ? draft_journal(l->draft) : NULL;
     for (; l->noted < arrlenu(notes); l->noted++) {
         struct note note = notes[l->noted];
-        if ((note.component != NOTE_ANY && note.component != l->rule.component->id) ||
-            (note.fields && !(note.fields & l->fields)))
+        if (!lookup_note_matters(l->draft, &l->rule, &note))
             continue;
         if (note.count == BLOCK_ROWS)
             refresh_block(l, note.slot / BLOCK_ROWS);
@@ -176,10 +212,10 @@ struct lookup *lookup_new(const struct world *w, struct draft *d, const struct l
                           .rule = *rule,
                           .head_count = 64,
                           .heads = xcalloc(64, sizeof *l->heads) };
-    for (size_t i = 0; i < COUNT(rule->fields) && rule->fields[i]; i++)
-        l->fields |= component_field_bit(rule->component, rule->fields[i]);
     if (d)
         draft_keep_journal(d, rule->component);
+    EACH (component, rule->with)
+        draft_keep_journal(d, *component);
     return l;
 }
 
@@ -227,7 +263,8 @@ static uint64_t entity_key(const void *context, const char *const *values)
 
 struct lookup_rule lookup_rule_by_entity(const struct component *component, int field)
 {
-    return (struct lookup_rule){ component, { &component->fields[field] }, entity_key, NULL, true };
+    return (struct lookup_rule){ component, { &component->fields[field] }, entity_key, NULL, true,
+                                 NULL };
 }
 
 static int compare_slots(const void *a, const void *b)

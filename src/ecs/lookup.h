@@ -18,6 +18,8 @@ struct lookup_rule {
     lookup_key *key;
     const void *context;
     bool fixed; /* A row's key never changes, and it has the component from spawn to despawn. */
+    /* A growable array of components that its rows must have too. It needs a draft. */
+    const struct component **with;
 };
 
 /* With a draft it follows that draft's changes too; otherwise only the published world. */
@@ -25,6 +27,14 @@ struct lookup *lookup_new(const struct world *w, struct draft *d, const struct l
 void lookup_free(struct lookup *l);
 /* The rule for a fixed entity field, which leaves out the rows in which that is 0. */
 struct lookup_rule lookup_rule_by_entity(const struct component *component, int field);
+
+/* The first block from `block` on in which rows of the rule may have changed after a stamp, or
+ * BLOCKS. */
+uint32_t lookup_next_changed(const struct world *w, const struct lookup_rule *rule, uint64_t since,
+                             uint32_t block);
+/* Whether the note may add or remove rows of the rule, or change their keys. */
+bool lookup_note_matters(const struct draft *d, const struct lookup_rule *rule,
+                         const struct note *note);
 
 /* Catches up with what has changed. Call it before the two below. */
 void lookup_refresh(struct lookup *l);

@@ -313,7 +313,7 @@ typedef struct wd_space wd_space;
 
 /* A grid over two f32 or f64 fields of one component, as in "Position.x", "Position.y". `cell`
  * should be near the usual search radius. `with`, unless NULL, names components that those found
- * must have too. Provision only. */
+ * must have too; it spends no time on the others. Provision only. */
 WD_API wd_space *wd_space_new(wd *w, const char *x, const char *y, double cell, const char *with);
 /* In slot order. Edges count as inside. */
 WD_API size_t wd_in_radius(wd *w, wd_space *space, double x, double y, double radius,
@@ -327,6 +327,10 @@ WD_API size_t wd_on_segment(wd *w, wd_space *space, double x0, double y0, double
  * put. */
 WD_API size_t wd_nearest(wd *w, wd_space *space, double x, double y, double radius,
                          wd_entity *found, size_t most);
+/* Offers those within `radius` to `accept`, nearest first, and returns the one that it accepts, or
+ * 0. `accept` may search too, but must not move, add or remove what the space holds. */
+WD_API wd_entity wd_nearest_where(wd *w, wd_space *space, double x, double y, double radius,
+                                  bool (*accept)(void *context, wd_entity e), void *context);
 
 /* ---- Time and chance ---- Turns only. */
 
@@ -369,6 +373,31 @@ typedef struct wd_file {
 WD_API const wd_file *wd_asset(wd *w, const char *name);
 /* In the order of Assets=, and by name within a folder or pattern. NULL past the last. */
 WD_API const wd_file *wd_asset_at(wd *w, size_t index);
+
+/* A header such as [Building mill], whose key is NULL, or an assignment under one. */
+typedef struct wd_line {
+    const char *origin; /* "file:number" */
+    const char *section, *name; /* The header's first word, and the rest or "". */
+    const char *key, *value; /* The value has lost its comment, and quotes round the whole. */
+} wd_line;
+
+/* Reads an asset in the syntax of unit files. The lines end with one whose origin is NULL, and last
+ * as long as the process. Provision only. */
+WD_API const wd_line *wd_lines(wd *w, const wd_file *file);
+/* Fails the service with the line's place and key. At a reload, the old process goes on. */
+WD_API __attribute__((noreturn)) void wd_reject(wd *w, const wd_line *line, const char *format, ...)
+    WD_PRINTF(3);
+/* These read `text`, which is from the line, or reject it. */
+WD_API double wd_as_number(wd *w, const wd_line *line, const char *text);
+WD_API int64_t wd_as_integer(wd *w, const wd_line *line, const char *text, int64_t least,
+                             int64_t most);
+WD_API bool wd_as_bool(wd *w, const wd_line *line, const char *text);
+WD_API double wd_as_seconds(wd *w, const wd_line *line, const char *text);
+/* Its index, in any letter case, among names that end with NULL. */
+WD_API size_t wd_as_choice(wd *w, const wd_line *line, const char *text, const char *const *names);
+/* Its parts between any of the `separators`, trimmed, and then NULL. Provision only. */
+WD_API const char *const *wd_as_list(wd *w, const wd_line *line, const char *text,
+                                     const char *separators);
 
 /* ---- Logging and failing ---- Any hook. */
 

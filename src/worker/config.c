@@ -1,11 +1,9 @@
 /* The unit's [Config] and Assets=. */
-#include <math.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/ini.h"
-#include "base/parse.h"
 #include "base/text.h"
 #include "worker/worker.h"
 
@@ -62,54 +60,41 @@ const char *wd_config_text(wd *w, const char *key, const char *fallback)
     return entry ? entry->value : fallback;
 }
 
-/* A value that is not free text: without its comment or quotes. Lasts until the next call. */
-static const char *bare_value(wd *w, const char *key)
+/* The key's line, with its value bare of a comment or quotes. It lasts until the next call. */
+static const wd_line *line_of(wd *w, const char *key)
 {
     static char *copy;
-    xreplace(&copy, wd_config_text(w, key, NULL));
-    char *value = copy ? ini_bare_value(copy) : NULL;
-    return value && *value ? value : NULL;
+    static wd_line line;
+    const struct config_entry *entry = find(w, key);
+    if (!entry)
+        return NULL;
+    xreplace(&copy, entry->value);
+    line = (wd_line){ entry->origin, "Config", "", entry->key, ini_bare_value(copy) };
+    return *line.value ? &line : NULL;
 }
 
 double wd_config_number(wd *w, const char *key, double fallback)
 {
-    struct error err;
-    const char *text = bare_value(w, key);
-    if (text && parse_real(text, &fallback, &err) < 0)
-        wd_config_reject(w, key, err.message);
-    if (text && isnan(fallback))
-        wd_config_reject(w, key, "NaN is not a number");
-    return fallback;
+    const wd_line *line = line_of(w, key);
+    return line ? wd_as_number(w, line, line->value) : fallback;
 }
 
 int64_t wd_config_integer(wd *w, const char *key, int64_t fallback)
 {
-    struct error err;
-    const char *text = bare_value(w, key);
-    if (text && parse_signed(text, &fallback, &err) < 0)
-        wd_config_reject(w, key, err.message);
-    return fallback;
+    const wd_line *line = line_of(w, key);
+    return line ? wd_as_integer(w, line, line->value, INT64_MIN, INT64_MAX) : fallback;
 }
 
 bool wd_config_bool(wd *w, const char *key, bool fallback)
 {
-    struct error err;
-    const char *text = bare_value(w, key);
-    if (text && parse_bool(text, &fallback, &err) < 0)
-        wd_config_reject(w, key, err.message);
-    return fallback;
+    const wd_line *line = line_of(w, key);
+    return line ? wd_as_bool(w, line, line->value) : fallback;
 }
 
 double wd_config_seconds(wd *w, const char *key, double fallback)
 {
-    struct error err;
-    usec_t duration;
-    const char *text = bare_value(w, key);
-    if (!text)
-        return fallback;
-    if (parse_duration(text, &duration, &err) < 0)
-        wd_config_reject(w, key, err.message);
-    return duration == USEC_INFINITY ? (double)INFINITY : (double)duration / (double)USEC_PER_SEC;
+    const wd_line *line = line_of(w, key);
+    return line ? wd_as_seconds(w, line, line->value) : fallback;
 }
 
 const char *wd_name(wd *w)

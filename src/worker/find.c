@@ -47,7 +47,7 @@ static struct lookup *lookup_of(wd *w, const wd_term *term)
         worker_fail(w, OUTCOME_REFUSED,
                     "wd_find: %s.%s has no index; add `index` after its type in the schema",
                     term->component, f->name);
-    struct lookup_rule rule = { term_component(term), { f }, value_key, f, false };
+    struct lookup_rule rule = { term_component(term), { f }, value_key, f, false, NULL };
     arrput(w->indexes, ((struct field_index){ f, lookup_new(&w->world, w->draft, &rule) }));
     return arrlast(w->indexes).lookup;
 }

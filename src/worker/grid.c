@@ -3,52 +3,39 @@
 /* Sorting this many rows costs about as much as the grid saves in one search. */
 enum { ROWS_A_SEARCH = 32 };
 
-static bool tables_changed(const wd *w, const wd_space *space)
-{
-    const struct table *tables = w->world.index->tables;
-    bool changed = tables[space->component->id].stamp > space->stamp;
-    EACH (component, space->with)
-        changed |= tables[(*component)->id].stamp > space->stamp;
-    return changed;
-}
-
-static bool note_matters(const wd_space *space, const struct note *note)
-{
-    if (note->component == space->component->id)
-        return note->fields & (component_field_bit(space->component, space->x) |
-                               component_field_bit(space->component, space->y));
-    EACH (component, note->fields == NOTE_ADDED ? space->with : NULL)
-        if (note->component == (*component)->id)
-            return true;
-    return false;
-}
-
 static bool has_changed(const wd *w, wd_space *space)
 {
     bool changed = false;
     if (space->transaction != draft_stamp(w->draft)) {
-        changed = tables_changed(w, space);
+        changed = lookup_next_changed(&w->world, &space->rule, space->stamp, 0) < BLOCKS;
         space->stamp = w->world.index->stamp;
         space->transaction = draft_stamp(w->draft);
         space->noted = 0;
     }
     const struct note *notes = draft_journal(w->draft);
     for (; !changed && space->noted < arrlenu(notes); space->noted++) {
-        changed = note_matters(space, &notes[space->noted]);
-        space->thinned |= !notes[space->noted].fields;
+        const struct note *note = &notes[space->noted];
+        changed = note->fields && lookup_note_matters(w->draft, &space->rule, note);
+        space->thinned |= !note->fields;
     }
     space->noted = arrlenu(notes);
     return changed;
 }
 
+struct mask space_rows(const wd *w, const wd_space *space, uint32_t block)
+{
+    struct mask spare, rows = *draft_rows(w->draft, space->rule.component, block, &spare);
+    EACH (component, space->rule.with)
+        mask_and(&rows, draft_rows(w->draft, *component, block, &spare));
+    return rows;
+}
+
 static void list_block(wd *w, wd_space *space, uint32_t block)
 {
-    struct mask spare, rows = *draft_rows(w->draft, space->component, block, &spare);
-    EACH (component, space->with)
-        mask_and(&rows, draft_rows(w->draft, *component, block, &spare));
+    struct mask rows = space_rows(w, space, block);
     if (mask_empty(&rows))
         return;
-    const char *chunk = draft_chunk(w->draft, space->component, block);
+    const char *chunk = draft_chunk(w->draft, space->rule.component, block);
     struct spot *spot = arraddnptr(space->grid.unsorted, mask_count(&rows));
     EACH_RUN (row, end, &rows)
         for (; row < end; row++)
@@ -85,8 +72,8 @@ static void make_grid(wd *w, wd_space *space)
 static uint64_t most_rows(const wd *w, const wd_space *space)
 {
     const struct table *tables = w->world.index->tables;
-    uint64_t rows = tables[space->component->id].rows;
-    EACH (component, space->with)
+    uint64_t rows = tables[space->rule.component->id].rows;
+    EACH (component, space->rule.with)
         rows = MIN(rows, tables[(*component)->id].rows);
     return rows + arrlenu(draft_journal(w->draft));
 }

@@ -2,6 +2,7 @@
  * memory and not the world. It is dear to make, and any move outdates it. */
 #pragma once
 
+#include "ecs/lookup.h"
 #include "worker/worker.h"
 
 struct point {
@@ -20,10 +21,9 @@ struct grid {
 };
 
 struct wd_space {
-    const struct component *component;
+    struct lookup_rule rule;
     const struct field *x, *y;
     double per_unit; /* Cells. */
-    const struct component **with;
     struct lookup *lookup; /* It follows each change, for when the grid is out of date. */
 
     struct grid grid;
@@ -55,6 +55,7 @@ static inline uint32_t grid_bucket(const struct grid *grid, int64_t column, int6
     return ((uint32_t)column * grid->skew + (uint32_t)row) & (grid->buckets - 1);
 }
 
+struct mask space_rows(const wd *w, const wd_space *space, uint32_t block);
 /* Counts a search, and returns whether the grid is current. It is made when enough searches come
  * between changes to pay for it. */
 bool grid_ready(wd *w, wd_space *space);

@@ -1,7 +1,6 @@
 /* Finding entities by place: by the cells of a grid, or of a lookup while that is out of date. */
 #include <math.h>
 
-#include "ecs/lookup.h"
 #include "worker/grid.h"
 
 #define EVERY_COLUMN INT64_MIN
@@ -39,10 +38,10 @@ wd_space *wd_space_new(wd *w, const char *x, const char *y, double cell, const c
     need_provision(w, __func__);
     wd_space *space = xcalloc(1, sizeof *space);
     arrput(w->spaces, space);
-    if (!(space->x = field_at(w, x, &space->component, &err)) ||
+    if (!(space->x = field_at(w, x, &space->rule.component, &err)) ||
         !(space->y = field_at(w, y, &other, &err)))
         worker_fail(w, OUTCOME_REFUSED, "wd_space_new: %s", err.message);
-    if (other != space->component || other->sort != SORT_COMPONENT || space->x->length ||
+    if (other != space->rule.component || other->sort != SORT_COMPONENT || space->x->length ||
         space->y->length || type_infos[space->x->type].family != FAMILY_REAL ||
         type_infos[space->y->type].family != FAMILY_REAL)
         worker_fail(w, OUTCOME_REFUSED,
@@ -53,11 +52,11 @@ wd_space *wd_space_new(wd *w, const char *x, const char *y, double cell, const c
     space->per_unit = 1 / cell;
     w->space_fields[other->id] |=
         component_field_bit(other, space->x) | component_field_bit(other, space->y);
-    space->with = with ? bundle_components(w, with, __func__) : NULL;
-    EACH (component, space->with)
-        draft_keep_journal(w->draft, *component);
-    struct lookup_rule rule = { space->component, { space->x, space->y }, row_key, space, false };
-    space->lookup = lookup_new(&w->world, w->draft, &rule);
+    space->rule =
+        (struct lookup_rule){ other,   { space->x, space->y },
+                              row_key, space,
+                              false,   with ? bundle_components(w, with, __func__) : NULL };
+    space->lookup = lookup_new(&w->world, w->draft, &space->rule);
     return space;
 }
 
@@ -79,8 +78,8 @@ static inline bool contains(const struct shape *s, struct point p, double *rank)
 
 static bool has_all(const wd *w, const wd_space *space, entity_t e)
 {
-    bool all = draft_has(w->draft, e, space->component);
-    EACH (component, space->with)
+    bool all = draft_has(w->draft, e, space->rule.component);
+    EACH (component, space->rule.with)
         all = all && draft_has(w->draft, e, *component);
     return all;
 }
@@ -89,7 +88,7 @@ static bool has_all(const wd *w, const wd_space *space, entity_t e)
 static void consider(const wd *w, const wd_space *space, const struct shape *shape, entity_t e,
                      uint64_t key)
 {
-    const char *x = draft_read(w->draft, e, space->component, space->x);
+    const char *x = draft_read(w->draft, e, space->rule.component, space->x);
     if (!x)
         return;
     const char *y =
@@ -99,8 +98,7 @@ static void consider(const wd *w, const wd_space *space, const struct shape *sha
                   &rank) ||
         (key && row_key(space, (const char *[]){ x, y }) != key))
         return;
-    if (has_all(w, space, e))
-        arrput(hits, ((struct hit){ shape->ranked ? rank : 0, e }));
+    arrput(hits, ((struct hit){ shape->ranked ? rank : 0, e }));
 }
 
 /* Other columns share these buckets, and their rows are left for their turn. */
@@ -138,9 +136,8 @@ static void scan_everything(const wd *w, const wd_space *space, const struct sha
     if (space->gridded)
         consider_buckets(w, space, shape, EVERY_COLUMN, 0, space->grid.buckets);
     for (uint32_t block = 1; !space->gridded && block < draft_block_end(w->draft); block++) {
-        struct mask spare;
-        const struct mask *rows = draft_rows(w->draft, space->component, block, &spare);
-        EACH_BIT (row, rows->words, rows == &mask_none ? 0 : BLOCK_ROWS)
+        struct mask rows = space_rows(w, space, block);
+        EACH_BIT (row, rows.words, BLOCK_ROWS)
             consider(w, space, shape, world_entity_at(&w->world, block, row), 0);
     }
 }
@@ -260,4 +257,30 @@ size_t wd_nearest(wd *w, wd_space *space, double x, double y, double radius, wd_
     }
     size_t count = report(found, most);
     return MIN(count, most);
+}
+
+wd_entity wd_nearest_where(wd *w, wd_space *space, double x, double y, double radius,
+                           bool (*accept)(void *context, wd_entity e), void *context)
+{
+    need_turn(w, __func__);
+    struct shape circle = { { x, y }, { x, y }, MIN(0.5 / space->per_unit, radius), false, true };
+    SCOPED(array) entity_t *ring = NULL;
+    for (double offered = -1; radius >= 0;) {
+        bool by_cells = gather(w, space, &circle);
+        size_t count = 0;
+        EACH (hit, hits)
+            if (hit->rank > offered)
+                hits[count++] = *hit;
+        arrsetlen(hits, count);
+        arrsetlen(ring, count);
+        report(ring, count);
+        EACH (e, ring)
+            if (accept(context, *e))
+                return *e;
+        if (circle.radius == radius)
+            break;
+        offered = circle.radius * circle.radius;
+        circle.radius = by_cells ? MIN(circle.radius * 2, radius) : radius;
+    }
+    return 0;
 }

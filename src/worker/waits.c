@@ -108,9 +108,8 @@ void waits_notice(wd *w, const struct component *held)
     const struct component *event = schema_held_event(&w->schema, held);
     const struct field *second =
         &held->fields[event->sort == SORT_SIGNAL ? HELD_HEADER : HELD_ROLE];
-    struct lookup_rule rule = {
-        held, { &held->fields[HELD_TARGET], second }, row_key, event, true
-    };
+    struct lookup_rule rule = { held, { &held->fields[HELD_TARGET], second }, row_key, event, true,
+                                NULL };
     if (w->reactor->by_target[event->id])
         return;
     w->reactor->by_target[event->id] = lookup_new(&w->world, w->draft, &rule);

@@ -59,6 +59,7 @@ struct wd {
     struct config_entry *config;
     char **asked; /* The keys that provision looked for. */
     wd_file *assets;
+    void **kept; /* What lines point into. */
 
     struct schema schema;
     struct world world;

@@ -101,6 +101,21 @@ static double from_segment(const struct spot *s, double x, double y, double dx, 
     return squared(s->x - x - along * dx, s->y - y - along * dy);
 }
 
+static bool note_offer(void *offers, wd_entity e)
+{
+    found[(*(size_t *)offers)++] = e;
+    return false;
+}
+
+static size_t offer_all(wd *w, double x, double y, double radius)
+{
+    size_t offers = 0;
+    wd_nearest_where(w, flagged, x, y, radius, note_offer, &offers);
+    if (wd_nearest(w, flagged, x, y, radius, &found[MOST - 1], 1) && found[0] != found[MOST - 1])
+        wd_fail(w, "MISMATCH: wd_nearest_where is out of order");
+    return offers;
+}
+
 static void check_nearest(wd *w, double x, double y)
 {
     size_t got = wd_nearest(w, space, x, y, INFINITY, found, 5), nearer = 0;
@@ -133,6 +148,7 @@ static void check(wd *w)
           from_segment(s, x, y, dx, dy) <= 3.21 * 3.21);
     AGREE(wd_in_radius(w, flagged, x, y, 2 * r, found, MOST),
           squared(s->x - x, s->y - y) <= 4 * r * r && wd_has(w, s->id, "Flag"));
+    AGREE(offer_all(w, x, y, r), squared(s->x - x, s->y - y) <= r * r && wd_has(w, s->id, "Flag"));
     check_nearest(w, x, y);
 }
 

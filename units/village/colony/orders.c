@@ -1,0 +1,119 @@
+/* What `svcctl call` can ask of the colony. */
+#include <stdio.h>
+#include <string.h>
+
+#include "../valley.h"
+#include "colony.h"
+#include "rules/building.h"
+#include "rules/citizen.h"
+
+#define PRIORITIES WD_STRING(159)
+
+WD_FIELDS(WD_READ(WD_STRING(63), Place, kind), WD_READ(float, Place, x), WD_READ(float, Place, y),
+          WD_READ(wd_entity, Demolish, building), WD_READ(PRIORITIES, Recruit, priorities),
+          WD_READ(float, Recruit, x), WD_READ(float, Recruit, y),
+          WD_READ(wd_entity, SetPriorities, citizen),
+          WD_READ(PRIORITIES, SetPriorities, priorities), WD_WRITE(PRIORITIES, Citizen, priorities),
+          WD_READ(wd_entity, Why, entity));
+
+static bool refuse_place(wd *w, const wd_event *order, struct point at)
+{
+    float side = (float)colony.hamlets_across * VALLEY_SIZE;
+    if (at.x >= 0 && at.x <= side && at.y >= 0 && at.y <= side)
+        return false;
+    wd_refuse(w, order, "that is outside the land, which is %g metres square", side);
+    return true;
+}
+
+static void refuse_kind(wd *w, const wd_event *order, const struct content *content,
+                        const char *kind)
+{
+    char list[600] = "";
+    for (size_t i = 0, used = 0; i < content->building_count && used < sizeof list; i++)
+        used += (size_t)snprintf(list + used, sizeof list - used, "%s%s", i ? ", " : "",
+                                 content->buildings[i].name.text);
+    wd_refuse(w, order, "there is no kind of building \"%s\"; choose from %s", kind, list);
+}
+
+static void place(wd *w, const wd_event *order)
+{
+    struct land *land = land_now(w);
+    struct name name;
+    struct point at = { wd_get(w, order->id, Place, x), wd_get(w, order->id, Place, y) };
+    const char *kind = *wd_peek(w, order->id, Place, kind);
+    const struct building_type *type =
+        name_make(&name, kind, strlen(kind)) ? content_building(land->content, &name) : NULL;
+    if (!type)
+        refuse_kind(w, order, land->content, kind);
+    if (!type || refuse_place(w, order, at))
+        return;
+    wd_entity other = building_in_the_way(land, type, at);
+    if (other) {
+        wd_refuse(w, order, "building %llu is in the way; footprints must be %g metres apart",
+                  (unsigned long long)other, STREET_WIDTH);
+        return;
+    }
+    wd_entity site = settle_building(w, type, at, STAGE_SITE);
+    walkers_reconsider(w, site);
+    wd_reply(w, order, site);
+}
+
+static void demolish(wd *w, const wd_event *order)
+{
+    struct land *land = land_now(w);
+    struct building b;
+    wd_entity e = wd_get(w, order->id, Demolish, building);
+    if (!land->building(land, e, &b))
+        wd_refuse(w, order, "%llu is not a building", (unsigned long long)e);
+    else if (b.stage == STAGE_HEAP)
+        wd_refuse(w, order, "that is a heap of goods, which goes once haulers have cleared it");
+    else
+        building_demolish(land, e);
+}
+
+static bool refuse_priorities(wd *w, const wd_event *order, const char *text)
+{
+    const char *wrong = priorities_check(colony.land.content, text);
+    if (wrong)
+        wd_refuse(w, order, "priorities: %s", wrong);
+    return wrong;
+}
+
+static void recruit(wd *w, const wd_event *order)
+{
+    struct point at = { wd_get(w, order->id, Recruit, x), wd_get(w, order->id, Recruit, y) };
+    const char *text = *wd_peek(w, order->id, Recruit, priorities);
+    if (!refuse_priorities(w, order, text) && !refuse_place(w, order, at))
+        wd_reply(w, order, settle_citizen(w, text, at));
+}
+
+static void set_priorities(wd *w, const wd_event *order)
+{
+    wd_entity e = wd_get(w, order->id, SetPriorities, citizen);
+    const char *text = *wd_peek(w, order->id, SetPriorities, priorities);
+    if (!refuse_priorities(w, order, text) && !wd_set_text(w, e, Citizen, priorities, text))
+        wd_refuse(w, order, "%llu is not a citizen", (unsigned long long)e);
+}
+
+static void why(wd *w, const wd_event *order)
+{
+    char text[900];
+    struct citizen citizen;
+    wd_entity e = wd_get(w, order->id, Why, entity);
+    if (citizen_load(w, e, &citizen)) {
+        citizen_explain(land_now(w), &citizen, text, sizeof text);
+    } else if (!building_explain(land_now(w), e, text, sizeof text)) {
+        wd_refuse(w, order, "%llu is neither a citizen nor a building", (unsigned long long)e);
+        return;
+    }
+    wd_reply(w, order, text);
+}
+
+void orders_provision(wd *w)
+{
+    wd_on(w, "Place", place);
+    wd_on(w, "Demolish", demolish);
+    wd_on(w, "Recruit", recruit);
+    wd_on(w, "SetPriorities", set_priorities);
+    wd_on(w, "Why", why);
+}
