@@ -3,17 +3,19 @@ test_programs = \
 	tests/test_isolation tests/test_sdk tests/test_services tests/test_reload tests/test_programs \
 	tests/test_diagnosis tests/test_saves tests/test_sql tests/test_rpc tests/test_ctl \
 	tests/test_events tests/test_tasks tests/test_lookups tests/test_examples tests/test_project \
-	tests/test_batches tests/test_durability tests/test_migrations tests/test_data
+	tests/test_batches tests/test_durability tests/test_migrations tests/test_data \
+	tests/test_rules tests/test_colony tests/test_arena
 test_module_names = actor agent checker clerk counter courier faults finder scribe steward thrifty witness
 test_modules = $(test_module_names:%=tests/modules/%.so)
-bench_programs = tests/bench/swarm tests/bench/control tests/bench/events tests/bench/saves
+bench_programs = tests/bench/swarm tests/bench/control tests/bench/events tests/bench/saves \
+	tests/bench/games
 
 TESTS = $(test_programs)
 check_PROGRAMS = $(test_programs) $(bench_programs)
 check_LIBRARIES = tests/libharness.a tests/libsuite.a tests/libbench.a
 check_DATA = $(test_modules) tests/bench/swarm-baseline
 
-AM_CPPFLAGS += -DBUILD_DIR='"$(abs_builddir)"' -DSOURCE_DIR='"$(abs_srcdir)"'
+AM_CPPFLAGS += -I$(srcdir) -DBUILD_DIR='"$(abs_builddir)"' -DSOURCE_DIR='"$(abs_srcdir)"'
 tests_libharness_a_SOURCES = tests/harness.c tests/harness.h
 tests_libsuite_a_SOURCES = tests/suite.c tests/suite.h tests/agent.h
 tests_libbench_a_SOURCES = tests/bench/bench.c tests/bench/bench.h
@@ -21,9 +23,11 @@ tests_libbench_a_SOURCES = tests/bench/bench.c tests/bench/bench.h
 # For every program that names no libraries of its own: the tests.
 LDADD = tests/libsuite.a tests/libharness.a libserver.a libecs.a libcommon.a \
 	$(CHECK_LIBS) $(SQLITE_LIBS) $(MSGPACK_LIBS) $(XXHASH_LIBS)
+tests_test_rules_LDADD = units/librules.a $(LDADD) -lm
 tests_bench_swarm_LDADD = tests/libbench.a tests/libharness.a libcommon.a $(CHECK_LIBS) $(MSGPACK_LIBS)
 tests_bench_control_LDADD = $(tests_bench_swarm_LDADD)
 tests_bench_events_LDADD = $(tests_bench_swarm_LDADD)
+tests_bench_games_LDADD = $(tests_bench_swarm_LDADD)
 tests_bench_saves_LDADD = $(tests_bench_swarm_LDADD) $(SQLITE_LIBS)
 
 $(test_modules): %.so: %.c src/sdk/worldd.h

@@ -165,14 +165,22 @@ const struct note *draft_journal(const struct draft *d)
 void draft_note(struct draft *d, const struct component *component, uint32_t slot, uint32_t count,
                 uint64_t fields)
 {
-    if (d->journaling && (!component || component_set_has(&d->journaled, component->id)))
-        arrput(d->journal, ((struct note){ slot, component ? (uint16_t)component->id : NOTE_ANY,
-                                           (uint16_t)count, fields }));
+    if (!d->journaling || (component && !component_set_has(&d->journaled, component->id)))
+        return;
+    arrput(d->journal, ((struct note){ slot, component ? (uint16_t)component->id : NOTE_ANY,
+                                       (uint16_t)count, fields }));
+    d->version++;
+}
+
+const uint64_t *draft_version(const struct draft *d)
+{
+    return &d->version;
 }
 
 void draft_begin(struct draft *d, const struct rights *rights, uint64_t stamp)
 {
     close_patches(d);
+    d->version++;
     ARRAY_CLEAR(d->journal);
     if (memcmp(&d->rights.writes, &rights->writes, sizeof rights->writes) != 0)
         EACH_BIT (id, rights->writes.bits, COMPONENTS_MAX)

@@ -46,6 +46,8 @@ const struct note *draft_journal(const struct draft *d);
 /* For rows that were written through draft_edit_chunk. */
 void draft_note(struct draft *d, const struct component *component, uint32_t slot, uint32_t count,
                 uint64_t fields);
+/* A number that rises with each transaction and each note. It lasts as long as the draft. */
+const uint64_t *draft_version(const struct draft *d);
 
 /* The realm of a private entity, or 0. */
 uint64_t draft_realm(const struct draft *d, entity_t e);

@@ -90,6 +90,7 @@ struct draft {
     struct component_set journaled;
     bool journaling;
     struct note *journal;
+    uint64_t version;
 
     uint64_t list, list_size;
     struct change *entries;

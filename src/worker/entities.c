@@ -204,7 +204,8 @@ void *wd_field_write(wd *w, wd_entity e, const wd_term *field)
     if (!value)
         check_memory(w);
     else if (term_is_key(w, field))
-        pointers_add_edit(w, (struct pointer){ field, value, entity_slot(e), 1, 0 });
+        pointers_add_edit(
+            w, (struct pointer){ field, value, entity_slot(e), term_field(field)->size, 0 });
     return value;
 }
 

@@ -1,5 +1,7 @@
 #include "worker/grid.h"
 
+#include <math.h>
+
 /* Sorting this many rows costs about as much as the grid saves in one search. */
 enum { ROWS_A_SEARCH = 32 };
 
@@ -44,9 +46,27 @@ static void list_block(wd *w, wd_space *space, uint32_t block)
                                      world_entity_at(&w->world, block, row) };
 }
 
-static uint32_t bucket_of(const wd_space *space, const struct spot *spot)
+static inline uint32_t bucket_of(const wd_space *space, const struct spot *spot)
 {
     return grid_bucket(&space->grid, cell_of(space, spot->at.x), cell_of(space, spot->at.y));
+}
+
+/* If the rows fill their bounds well, each cell gets a bucket of its own. */
+static void size_grid(wd_space *space)
+{
+    struct grid *grid = &space->grid;
+    struct point least = { INFINITY, INFINITY }, most = { -INFINITY, -INFINITY };
+    EACH (spot, grid->unsorted) {
+        least = (struct point){ MIN(least.x, spot->at.x), MIN(least.y, spot->at.y) };
+        most = (struct point){ MAX(most.x, spot->at.x), MAX(most.y, spot->at.y) };
+    }
+    int64_t columns = cell_of(space, most.x) - cell_of(space, least.x) + 1,
+            rows = cell_of(space, most.y) - cell_of(space, least.y) + 1;
+    grid->buckets = 16U << (63 - __builtin_clzll(arrlenu(grid->unsorted) | 16));
+    bool compact = columns > 0 && rows > 0 && columns * rows <= 8 * (int64_t)grid->buckets;
+    while (compact && grid->buckets < columns * rows)
+        grid->buckets *= 2;
+    grid->skew = compact ? (uint32_t)rows : (uint32_t)(grid->buckets * 0.6180339887) | 1;
 }
 
 static void make_grid(wd *w, wd_space *space)
@@ -56,17 +76,30 @@ static void make_grid(wd *w, wd_space *space)
     for (uint32_t block = 1; block < draft_block_end(w->draft); block++)
         list_block(w, space, block);
     size_t count = arrlenu(grid->unsorted);
-    grid->buckets = 4U << (63 - __builtin_clzll(count | 16));
-    grid->skew = (uint32_t)(grid->buckets * 0.6180339887) | 1;
+    size_grid(space);
+    size_t words = grid->buckets / 64 + 1;
+    SCOPED(array) uint32_t *places = NULL;
+    arrsetlen(places, count + 1);
     arrsetlen(grid->spots, count + 1);
-    arrsetlen(grid->starts, (size_t)grid->buckets + 2);
-    memset(grid->starts, 0, arrlenu(grid->starts) * sizeof *grid->starts);
-    EACH (spot, grid->unsorted)
-        grid->starts[bucket_of(space, spot) + 2]++;
-    for (size_t i = 2; i < arrlenu(grid->starts); i++)
-        grid->starts[i] += grid->starts[i - 1];
-    EACH (spot, grid->unsorted)
-        grid->spots[grid->starts[bucket_of(space, spot) + 1]++] = *spot;
+    arrsetlen(grid->filled, words);
+    arrsetlen(grid->filled_before, words);
+    arrsetlen(grid->starts, count + 2);
+    memset(grid->filled, 0, words * sizeof *grid->filled);
+    memset(grid->starts, 0, (count + 2) * sizeof *grid->starts);
+    for (size_t i = 0; i < count; i++)
+        bit_put(grid->filled, places[i] = bucket_of(space, &grid->unsorted[i]), true);
+    for (uint32_t word = 0, sum = 0; word < words; word++) {
+        grid->filled_before[word] = sum;
+        sum += (uint32_t)__builtin_popcountll(grid->filled[word]);
+    }
+    arrlast(grid->filled) = grid->filled[0];
+
+    for (size_t i = 0; i < count; i++)
+        grid->starts[(places[i] = grid_rank(grid, places[i])) + 2]++;
+    for (uint32_t i = 0, sum = 0; i < count + 2; i++)
+        grid->starts[i] = sum += grid->starts[i];
+    for (size_t i = 0; i < count; i++)
+        grid->spots[grid->starts[places[i] + 1]++] = grid->unsorted[i];
 }
 
 static uint64_t most_rows(const wd *w, const wd_space *space)
@@ -78,8 +111,9 @@ static uint64_t most_rows(const wd *w, const wd_space *space)
     return rows + arrlenu(draft_journal(w->draft));
 }
 
-bool grid_ready(wd *w, wd_space *space)
+bool grid_refresh(wd *w, wd_space *space)
 {
+    space->version = *space->draft_version;
     if (has_changed(w, space)) {
         space->gridded = false;
         space->searches_before = space->searches;

@@ -130,9 +130,9 @@ static void call_body(struct visit *v, uint32_t first, uint32_t end)
         arrays[i] = array_of(v, &terms[i], first, end);
         after[i] = writes_rows(&terms[i]) ? value_after(v, &terms[i], end) : 0;
         if (v->run_max == KEY_RUN_MAX && writes_key(v->w, &terms[i]))
-            pointers_add_array(v->w,
-                               (struct pointer){ &terms[i], arrays[i],
-                                                 v->block * BLOCK_ROWS + first, end - first, 0 });
+            pointers_add_array(
+                v->w, (struct pointer){ &terms[i], arrays[i], v->block * BLOCK_ROWS + first,
+                                        (end - first) * term_field(&terms[i])->size, 0 });
     }
     v->system->body(v->w, (wd_rows){ (int)(end - first), v->w->order.dt }, arrays + count);
     if (v->w->pointers.arrays)

@@ -3,16 +3,21 @@
 #include "base/hash.h"
 #include "worker/worker.h"
 
-static uint64_t hash_behind(const struct pointer *p)
+static inline uint64_t hash_behind(const struct pointer *p)
 {
-    return XXH3_64bits(p->at, (size_t)p->count * term_field(p->term)->size);
+    uint64_t value = 0;
+    if (p->size > sizeof value)
+        return XXH3_64bits(p->at, p->size);
+    value_copy(&value, p->at, p->size);
+    return value;
 }
 
-static void check(wd *w, struct pointer *p)
+static inline void check(wd *w, struct pointer *p)
 {
     uint64_t hash = hash_behind(p);
     if (hash != p->hash)
-        draft_note(w->draft, term_component(p->term), p->slot, p->count, term_bit(p->term));
+        draft_note(w->draft, term_component(p->term), p->slot, p->size / term_field(p->term)->size,
+                   term_bit(p->term));
     p->hash = hash;
 }
 

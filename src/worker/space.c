@@ -50,12 +50,14 @@ wd_space *wd_space_new(wd *w, const char *x, const char *y, double cell, const c
         worker_fail(w, OUTCOME_REFUSED, "wd_space_new: a cell's size must be above 0, not %g",
                     cell);
     space->per_unit = 1 / cell;
+    space->slack = cell / 100;
     w->space_fields[other->id] |=
         component_field_bit(other, space->x) | component_field_bit(other, space->y);
     space->rule =
         (struct lookup_rule){ other,   { space->x, space->y },
                               row_key, space,
                               false,   with ? bundle_components(w, with, __func__) : NULL };
+    space->draft_version = draft_version(w->draft);
     space->lookup = lookup_new(&w->world, w->draft, &space->rule);
     return space;
 }
@@ -106,7 +108,10 @@ static void consider_buckets(const wd *w, const wd_space *space, const struct sh
                              int64_t column, uint32_t first, uint32_t end)
 {
     const struct spot *spots = space->grid.spots;
-    for (uint32_t i = space->grid.starts[first]; i < space->grid.starts[end]; i++) {
+    uint32_t from = grid_rank(&space->grid, first), to = grid_rank(&space->grid, end);
+    if (from == to)
+        return;
+    for (uint32_t i = space->grid.starts[from]; i < space->grid.starts[to]; i++) {
         double rank = 0;
         if (contains(shape, spots[i].at, &rank) &&
             (column == EVERY_COLUMN || cell_of(space, spots[i].at.x) == column) &&
@@ -142,12 +147,12 @@ static void scan_everything(const wd *w, const wd_space *space, const struct sha
     }
 }
 
-/* The least and greatest y that the shape can have in one column of cells. */
+/* The least and greatest y that a segment can have in one column of cells. */
 static struct point span_in(const wd_space *space, const struct shape *s, int64_t column)
 {
     struct point span = { s->from.y, s->to.y };
-    double run = s->to.x - s->from.x, margin = s->radius + 0.01 / space->per_unit;
-    if (!s->box && run != 0 && fabs((double)column) < CELL_MAX) {
+    double run = s->to.x - s->from.x, margin = s->radius + space->slack;
+    if (fabs((double)column) < CELL_MAX) {
         double enter = ((double)column / space->per_unit - margin - s->from.x) / run;
         double leave = ((double)(column + 1) / space->per_unit + margin - s->from.x) / run;
         span = (struct point){ s->from.y + (s->to.y - s->from.y) * MIN(MAX(enter, 0), 1),
@@ -156,24 +161,53 @@ static struct point span_in(const wd_space *space, const struct shape *s, int64_
     return (struct point){ MIN(span.x, span.y) - margin, MAX(span.x, span.y) + margin };
 }
 
-/* Fills `hits`. Returns false if the shape had more cells than there are rows, so that it read them
- * all. */
-static bool gather(wd *w, wd_space *space, const struct shape *s)
+/* The cells that the shape's bounds touch. */
+struct reach {
+    int64_t first, last, low, high;
+};
+
+static inline struct reach reach_of(const wd_space *space, const struct shape *s)
 {
-    double margin = s->radius + 0.01 / space->per_unit;
-    int64_t first = cell_of(space, MIN(s->from.x, s->to.x) - margin),
-            last = cell_of(space, MAX(s->from.x, s->to.x) + margin);
-    ARRAY_CLEAR(hits);
-    pointers_check(w);
+    double margin = s->radius + space->slack;
+    return (struct reach){ cell_of(space, MIN(s->from.x, s->to.x) - margin),
+                           cell_of(space, MAX(s->from.x, s->to.x) + margin),
+                           cell_of(space, MIN(s->from.y, s->to.y) - margin),
+                           cell_of(space, MAX(s->from.y, s->to.y) + margin) };
+}
+
+static inline void prepare(wd *w, wd_space *space)
+{
+    if (w->pointers.edit_count || w->pointers.arrays)
+        pointers_check(w);
     if (!grid_ready(w, space))
         lookup_refresh(space->lookup);
+}
+
+/* Most small searches find nothing, and this tells so with one branch. */
+static inline bool surely_empty(const wd_space *space, struct reach r)
+{
+    return space->gridded && (uint64_t)(r.last - r.first) < 2 && (uint64_t)(r.high - r.low) < 8 &&
+           grid_vacant(&space->grid, r.first, r.low, r.high - r.low + 1) &
+               grid_vacant(&space->grid, r.last, r.low, r.high - r.low + 1);
+}
+
+/* Fills `hits`. Returns false if the shape had more cells than there are rows, so that it read them
+ * all. */
+static bool gather(const wd *w, const wd_space *space, const struct shape *s)
+{
+    struct reach r = reach_of(space, s);
+    ARRAY_CLEAR(hits);
     int64_t cells_left =
         (space->gridded ? arrlen(space->grid.spots) : (int64_t)lookup_size(space->lookup)) + 16;
-    for (int64_t column = first; column <= last; column++) {
-        struct point span = span_in(space, s, column);
-        int64_t low = cell_of(space, span.x), high = cell_of(space, span.y);
+    for (int64_t column = r.first; column <= r.last; column++) {
+        int64_t low = r.low, high = r.high;
+        if (r.last - r.first > 1 && !s->box && s->from.x != s->to.x) {
+            struct point span = span_in(space, s, column);
+            low = cell_of(space, span.x);
+            high = cell_of(space, span.y);
+        }
         cells_left -= MAX(high - low, 0) + 1;
-        if (cells_left < last - column) {
+        if (cells_left < r.last - column) {
             ARRAY_CLEAR(hits);
             scan_everything(w, space, s);
             return false;
@@ -209,11 +243,15 @@ static size_t report(wd_entity *found, size_t most)
     return count;
 }
 
-static size_t search(wd *w, wd_space *space, struct shape shape, wd_entity *found, size_t most,
-                     const char *function)
+__attribute__((always_inline)) static inline size_t search(wd *w, wd_space *space,
+                                                           struct shape shape, wd_entity *found,
+                                                           size_t most, const char *function)
 {
     need_turn(w, function);
     if (!(shape.radius >= 0))
+        return 0;
+    prepare(w, space);
+    if (surely_empty(space, reach_of(space, &shape)))
         return 0;
     gather(w, space, &shape);
     return report(found, most);
@@ -250,6 +288,7 @@ size_t wd_nearest(wd *w, wd_space *space, double x, double y, double radius, wd_
         return 0;
     struct shape circle = { { x, y }, { x, y }, MIN(0.5 / space->per_unit, radius), false, true };
     for (;;) {
+        prepare(w, space);
         bool by_cells = gather(w, space, &circle);
         if (arrlenu(hits) >= most || circle.radius == radius)
             break;
@@ -266,6 +305,7 @@ wd_entity wd_nearest_where(wd *w, wd_space *space, double x, double y, double ra
     struct shape circle = { { x, y }, { x, y }, MIN(0.5 / space->per_unit, radius), false, true };
     SCOPED(array) entity_t *ring = NULL;
     for (double offered = -1; radius >= 0;) {
+        prepare(w, space);
         bool by_cells = gather(w, space, &circle);
         size_t count = 0;
         EACH (hit, hits)

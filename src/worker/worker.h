@@ -46,7 +46,7 @@ struct config_entry {
 struct pointer {
     const wd_term *term;
     const char *at;
-    uint32_t slot, count;
+    uint32_t slot, size;
     uint64_t hash;
 };
 

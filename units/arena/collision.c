@@ -35,6 +35,6 @@ void wd_provision(wd *w)
     radius = wd_config_number(w, "EnemyRadius", 0.5);
     if (!(radius > 0 && radius <= 1000))
         wd_config_reject(w, "EnemyRadius", "give metres, above 0 and up to 1000");
-    enemies = wd_space_new(w, "Position.x", "Position.y", 16 * radius, "Enemy Health");
+    enemies = wd_space_new(w, "Position.x", "Position.y", 8 * radius, "Enemy Health");
     wd_each(w, &collide);
 }

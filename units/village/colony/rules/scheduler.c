@@ -307,7 +307,10 @@ static void explain(const struct planner *p, char *why, size_t size)
     }
     size_t used = strlen(why);
     snprintf(why + used, size - used, "%s%s: no %s within %g m %s%s", used ? "; " : "",
-             p->plan->job->name.text, go->goal == GOAL_ANYWHERE ? "place" : go->name.text,
+             p->plan->job->name.text,
+             go->goal == GOAL_ANYWHERE ? "place"
+             : go->goal < GOAL_KIND    ? goal_names[go->goal]
+                                       : go->name.text,
              p->land->reach, lack, good);
 }
 
