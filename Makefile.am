@@ -3,8 +3,8 @@ AM_CPPFLAGS = -include config.h -I$(srcdir)/src -I$(srcdir)/src/sdk \
 	$(STB_CFLAGS) $(XXHASH_CFLAGS) $(MSGPACK_CFLAGS) $(SQLITE_CFLAGS) $(UV_CFLAGS) $(DW_CFLAGS) \
 	$(JANSSON_CFLAGS) $(CHECK_CFLAGS)
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
-AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden $(CPU_CFLAGS) $(WARNINGS) $(SANITIZE)
-AM_LDFLAGS = -Wl,--as-needed
+AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden $(CPU_CFLAGS) $(LTO_CFLAGS) $(WARNINGS) $(SANITIZE)
+AM_LDFLAGS = -Wl,--as-needed -fno-lto
 
 noinst_LIBRARIES = libcommon.a libecs.a libserver.a
 libcommon_a_SOURCES = \
@@ -49,6 +49,7 @@ worldd_SOURCES = \
 	src/daemon/request.h src/daemon/saver.c src/daemon/server.c src/daemon/service.h \
 	src/daemon/services.c src/daemon/sql.c src/daemon/sql.h src/daemon/stage.c \
 	src/daemon/stream.c src/daemon/supervise.c src/daemon/tick.c
+worldd_LDFLAGS = -Wl,--as-needed
 worldd_LDADD = libserver.a libecs.a libcommon.a $(UV_LIBS) $(SQLITE_LIBS) $(DW_LIBS) $(MSGPACK_LIBS) \
 	$(JANSSON_LIBS) $(CSV_LIBS) $(XXHASH_LIBS)
 svcctl_SOURCES = \

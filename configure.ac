@@ -39,6 +39,12 @@ STB_CFLAGS=$(echo "$STB_CFLAGS" | $SED 's/-I/-isystem /g')
 # Bitmaps are counted everywhere, and every x86-64 since 2008 has the instruction.
 AC_CHECK_DECL([__x86_64__], [AC_SUBST([CPU_CFLAGS], [-mpopcnt])])
 
+# Calls on single entities and events cross several files, and gain much from being inlined.
+given_cflags=$CFLAGS
+CFLAGS="$CFLAGS -Werror -flto=auto -ffat-lto-objects"
+AC_LINK_IFELSE([AC_LANG_PROGRAM()], [AC_SUBST([LTO_CFLAGS], ["-flto=auto -ffat-lto-objects"])])
+CFLAGS=$given_cflags
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
 AC_SUBST([WERROR])
@@ -49,10 +55,11 @@ AC_ARG_ENABLE([sanitize],
 AS_CASE([$enable_sanitize], [yes], [enable_sanitize=address,undefined], [no], [enable_sanitize=])
 AS_IF([test -n "$enable_sanitize"],
       [SANITIZE="-fsanitize=$enable_sanitize -fno-sanitize-recover=all -fno-omit-frame-pointer"])
+AS_IF([test -n "$enable_sanitize"], [LTO_CFLAGS=])
 AC_SUBST([SANITIZE])
 
 # What modules are built with. The rest make loops vectorise without changing their results.
-AC_SUBST([MODULE_CFLAGS], ["-fPIC -fvisibility=hidden -O3 -funroll-loops -ffp-contract=off -fno-trapping-math -fno-math-errno"])
+AC_SUBST([MODULE_CFLAGS], ["-fPIC -fno-plt -fvisibility=hidden -O3 -funroll-loops -ffp-contract=off -fno-trapping-math -fno-math-errno"])
 
 AC_CONFIG_FILES([Makefile worldd.pc:src/sdk/worldd.pc.in])
 AC_OUTPUT

@@ -96,6 +96,7 @@ struct process {
     usec_t watched; /* How long this turn has counted against the watchdog. */
     struct turn_result result;
     struct changes changes;
+    int sql_records; /* How many of the next are SQL. */
     char *records;
 };
 

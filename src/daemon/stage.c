@@ -108,7 +108,7 @@ static int read_records(struct process *p, struct error *err)
         return error_set(err, -EPROTO, "it overwrote its control block; look for a wild pointer");
     if (size)
         memcpy(arraddnptr(p->records, size), p->draft.base + place, size);
-    return records_check(p->records, size, &p->daemon->schema, err);
+    return p->sql_records = records_check(p->records, size, &p->daemon->schema, err);
 }
 
 static void take_result(struct process *p)
@@ -227,7 +227,8 @@ static void commit(struct daemon *d, struct process *p)
         return;
     }
     bool progressed = memcmp(&s->progress, &before, sizeof s->progress) != 0;
-    sql_take_records(d, s, p->records);
+    if (p->sql_records)
+        sql_take_records(d, s, p->records);
     s->wake_nsec = p->result.has_outcomes ? 0 : p->result.wake_nsec;
     if (p->result.has_outcomes)
         sql_note_user(d, s);

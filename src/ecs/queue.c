@@ -57,7 +57,7 @@ int records_check(const char *data, size_t size, const struct schema *schema, st
             if (field_check(f, record_payload(record) + f->packed, 1, err) < 0)
                 return error_wrap(err, -EINVAL, "%s.%s", event->name, f->name);
     }
-    return 0;
+    return (int)batches;
 }
 
 uint64_t queue_capacity(const struct component *event)

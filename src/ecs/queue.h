@@ -47,7 +47,7 @@ void record_init_packed(void *memory, enum record_kind kind, uint64_t target,
                         const struct pack *payload);
 /* Appends one to a growable array of bytes. It lasts until that grows again. */
 struct record *records_add(char **records, const struct component *event, entity_t target);
-/* Checks untrusted records. */
+/* Checks untrusted records, and returns how many are SQL. */
 int records_check(const char *data, size_t size, const struct schema *schema, struct error *err)
     MUST_CHECK;
 

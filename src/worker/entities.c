@@ -59,7 +59,7 @@ static const struct bundle *find_bundle(wd *w, const char *what, const char *fun
 {
     need_turn(w, function);
     struct bundle_memo *memo = &w->memos[((uintptr_t)what * 0x9e3779b97f4a7c15) >> 60];
-    if (memo->text && same(memo->text, what))
+    if (memo->text && still_says(w, what, memo->given, memo->text))
         return memo->bundle;
     ptrdiff_t at = shgeti(w->bundles, what);
     if (at < 0) {
@@ -70,7 +70,7 @@ static const struct bundle *find_bundle(wd *w, const char *what, const char *fun
         shputs(w->bundles, entry);
         at = shgeti(w->bundles, what);
     }
-    *memo = (struct bundle_memo){ w->bundles[at].key, w->bundles[at].value };
+    *memo = (struct bundle_memo){ w->bundles[at].key, what, w->bundles[at].value };
     return memo->bundle;
 }
 

@@ -78,6 +78,7 @@ struct reactor {
     bool halted; /* It has made a dead letter or used its ration, and must get to its commit. */
     struct type_memo {
         const struct component *type;
+        const char *given;
     } memos[8];
 };
 

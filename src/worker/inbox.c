@@ -163,9 +163,14 @@ static void deliver_all(wd *w)
             w->progress.cursor = next->sequence - 1;
             break;
         }
-        deliver(w, next);
-        next->position++;
-        peek(w, next);
+        uint64_t until = NEVER;
+        EACH (source, sources)
+            until = source == next ? until : MIN(until, source->sequence);
+        do {
+            deliver(w, next);
+            next->position++;
+            peek(w, next);
+        } while (next->sequence < until && !w->reactor->spent && !w->reactor->halted);
     }
     w->reactor->delivering = NULL;
     EACH (source, sources)

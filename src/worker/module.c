@@ -1,5 +1,6 @@
 /* Loads the module, and binds the terms that it declares to the schema. */
 #include <dlfcn.h>
+#include <link.h>
 #include <unistd.h>
 
 #include "base/cpu.h"
@@ -152,11 +153,30 @@ static void *open_module(wd *w, const char *name)
     return module;
 }
 
+static int note_constants(struct dl_phdr_info *object, size_t size, void *context)
+{
+    wd *w = context;
+    (void)size;
+    for (const ElfW(Phdr) *part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum;
+         part++) {
+        uintptr_t start = object->dlpi_addr + part->p_vaddr;
+        if (part->p_type == PT_LOAD && !(part->p_flags & PF_W) &&
+            w->constants - start < part->p_memsz) {
+            w->constants = start;
+            w->constants_size = part->p_memsz;
+            return 1;
+        }
+    }
+    return 0;
+}
+
 void module_load(wd *w)
 {
     static char *name;
     name = object_text(object_get(w->setup.root, "module"));
     void *module = open_module(w, name);
+    w->constants = (uintptr_t)dlsym(module, "wd_abi");
+    dl_iterate_phdr(note_constants, w);
     EACH (system, declared_systems)
         bind_system(w, *system);
     EACH (field, declared_fields)

@@ -8,7 +8,7 @@ const struct component *event_type(wd *w, const char *name, enum sort sort, cons
 {
     struct type_memo *memo = &w->reactor->memos[((uintptr_t)name * 0x9e3779b97f4a7c15) >> 61];
     struct error err;
-    const struct component *type = memo->type && same(memo->type->name, name)
+    const struct component *type = memo->type && still_says(w, name, memo->given, memo->type->name)
                                        ? memo->type
                                        : schema_component(&w->schema, name, &err);
     if (!type)
@@ -16,7 +16,7 @@ const struct component *event_type(wd *w, const char *name, enum sort sort, cons
     if (type != memo->type && (!is_queue(type) || !schema_held(&w->schema, type)))
         worker_fail(w, OUTCOME_REFUSED, "%s: no schema file declares %s as an [Event] or [Signal]",
                     function, type->name);
-    memo->type = type;
+    *memo = (struct type_memo){ type, name };
     if (sort != SORT_HELD && type->sort != sort)
         worker_fail(w, OUTCOME_REFUSED, "%s is for an [%s], and %s is declared as [%s]", function,
                     sort_names[sort], type->name, sort_names[type->sort]);

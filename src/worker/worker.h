@@ -70,6 +70,7 @@ struct wd {
     unsigned threads;
     int tasks_fd; /* /proc/self/task */
 
+    uintptr_t constants, constants_size; /* The read-only part of the module. */
     void (*hooks[HOOK_COUNT])(wd *w);
     struct system **systems;
     struct activity *activities;
@@ -79,7 +80,7 @@ struct wd {
         struct bundle *value;
     } * bundles;
     struct bundle_memo {
-        const char *text;
+        const char *text, *given;
         const struct bundle *bundle;
     } memos[16];
 
@@ -132,6 +133,13 @@ static inline uint64_t term_bit(const wd_term *term)
 static inline bool term_is_key(const wd *w, const wd_term *term)
 {
     return term_field(term)->index || w->space_fields[term_component(term)->id] & term_bit(term);
+}
+
+/* Whether `given` still says `text`, as it did at the address `before`. A literal cannot change. */
+static inline bool still_says(const wd *w, const char *given, const char *before, const char *text)
+{
+    return (given == before && (uintptr_t)given - w->constants < w->constants_size) ||
+           same(given, text);
 }
 
 /* fail.c */
