@@ -1,7 +1,8 @@
 AM_CPPFLAGS = -include config.h -I$(srcdir)/src -I$(srcdir)/src/sdk \
 	-DBINDIR='"$(bindir)"' -DPKGLIBDIR='"$(pkglibdir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
+	-DLUADIR='"$(luadir)"' \
 	$(STB_CFLAGS) $(XXHASH_CFLAGS) $(MSGPACK_CFLAGS) $(SQLITE_CFLAGS) $(UV_CFLAGS) $(DW_CFLAGS) \
-	$(JANSSON_CFLAGS) $(CHECK_CFLAGS)
+	$(JANSSON_CFLAGS) $(LUA_CFLAGS) $(CHECK_CFLAGS)
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden $(CPU_CFLAGS) $(LTO_CFLAGS) $(WARNINGS) $(SANITIZE)
 AM_LDFLAGS = -Wl,--as-needed -fno-lto
@@ -48,13 +49,13 @@ worldd_SOURCES = \
 	src/daemon/post.c src/daemon/post.h src/daemon/process.c src/daemon/reload.c \
 	src/daemon/request.h src/daemon/saver.c src/daemon/server.c src/daemon/service.h \
 	src/daemon/services.c src/daemon/sql.c src/daemon/sql.h src/daemon/stage.c \
-	src/daemon/stream.c src/daemon/supervise.c src/daemon/tick.c
+	src/daemon/stream.c src/daemon/supervise.c src/daemon/tick.c src/daemon/watcher.c
 worldd_LDFLAGS = -Wl,--as-needed
 worldd_LDADD = libserver.a libecs.a libcommon.a $(UV_LIBS) $(SQLITE_LIBS) $(DW_LIBS) $(MSGPACK_LIBS) \
 	$(JANSSON_LIBS) $(CSV_LIBS) $(XXHASH_LIBS)
 svcctl_SOURCES = \
 	ctl/call.c ctl/complete.c ctl/ctl.h ctl/data.c ctl/dependencies.c ctl/edit.c ctl/events.c \
-	ctl/files.c ctl/init.c ctl/main.c ctl/output.c ctl/sql.c ctl/status.c ctl/top.c \
+	ctl/files.c ctl/init.c ctl/main.c ctl/new.c ctl/output.c ctl/sql.c ctl/status.c ctl/top.c \
 	ctl/units.c ctl/verbs.c ctl/world.c
 svcctl_LDADD = libcommon.a $(MSGPACK_LIBS)
 
@@ -65,13 +66,14 @@ worldd_worker_SOURCES = \
 	src/worker/entities.c src/worker/events.h src/worker/fail.c src/worker/find.c \
 	src/worker/fused.c src/worker/fused.h src/worker/grid.c src/worker/grid.h \
 	src/worker/groups.c src/worker/inbox.c src/worker/lines.c src/worker/main.c \
-	src/worker/match.c src/worker/module.c src/worker/outbox.c src/worker/pass.c \
-	src/worker/pointers.c src/worker/private.c src/worker/space.c src/worker/sql.c \
-	src/worker/strips.c src/worker/tasks.c src/worker/timers.c src/worker/turn.c \
-	src/worker/waits.c src/worker/watch.c src/worker/worker.h
+	src/worker/match.c src/worker/module.c src/worker/natives.c src/worker/outbox.c \
+	src/worker/pass.c src/worker/pointers.c src/worker/private.c src/worker/script.c \
+	src/worker/script.h src/worker/space.c src/worker/sql.c src/worker/strips.c \
+	src/worker/tasks.c src/worker/timers.c src/worker/turn.c src/worker/waits.c \
+	src/worker/watch.c src/worker/worker.h
 # It keeps libm loaded, for modules that forget to ask for it.
 worldd_worker_LDFLAGS = -rdynamic -Wl,--no-as-needed
-worldd_worker_LDADD = libecs.a libcommon.a $(MSGPACK_LIBS) -lm
+worldd_worker_LDADD = libecs.a libcommon.a $(MSGPACK_LIBS) $(LUA_LIBS) -lm
 
 include_HEADERS = src/sdk/worldd.h
 pkgconfig_DATA = worldd.pc
@@ -82,7 +84,28 @@ dist_bashcompletion_DATA = ctl/completion/bash/svcctl
 dist_zshcompletion_DATA = ctl/completion/zsh/_svcctl
 
 EXTRA_DIST = LICENSE bootstrap .clang-format .clang-tidy
-CLEANFILES =
+CLEANFILES = lua_sources.inc worldd-uninstalled.pc
+
+# The worker holds these. They are installed for editors, which read their annotations.
+luadir = $(pkgdatadir)/lua
+luaworlddir = $(luadir)/worldd
+dist_lua_DATA = src/lua/worldd.lua
+dist_luaworld_DATA = src/lua/worldd/async.lua src/lua/worldd/core.lua src/lua/worldd/fields.lua \
+	src/lua/worldd/values.lua
+
+BUILT_SOURCES = lua_sources.inc
+AS_ENTRY = { echo "{ \"$$name\", (const char[]){"; od -An -v -tu1 | $(SED) 's/[0-9][0-9]*/&,/g'; echo '0 } },'; }
+lua_sources.inc: src/sdk/worldd.h $(dist_lua_DATA) $(dist_luaworld_DATA)
+	$(AM_V_GEN){ name=; $(SED) '/^#include/d' $< | \
+		$(CPP) -P -DWD_IMPLEMENTATION '-D__attribute__(x)=' - | $(AS_ENTRY); \
+		for path in $(filter %.lua,$^); do \
+			name=$$(echo $$path | $(SED) 's|.*src/lua/||; s/.lua$$//; s|/|.|'); $(AS_ENTRY) <$$path; \
+		done; } >$@
+
+# So that a world's Makefile works with the svcctl of this tree.
+noinst_DATA = worldd-uninstalled.pc
+worldd-uninstalled.pc: worldd.pc
+	$(AM_V_GEN)$(SED) 's|^includedir=.*|includedir=$(abs_srcdir)/src/sdk|' $< >$@
 
 # Modules are built as users build theirs, and see only the installed header.
 BUILD_MODULE = $(AM_V_CCLD)$(MKDIR_P) $(@D) && $(CC) -shared -I$(srcdir)/src/sdk $(CFLAGS) -g \
@@ -91,7 +114,7 @@ BUILD_MODULE = $(AM_V_CCLD)$(MKDIR_P) $(@D) && $(CC) -shared -I$(srcdir)/src/sdk
 # A stamp for each file, so that `make -j tidy` checks them side by side, and only when they change.
 tidy_sources = $(shell cd $(srcdir) && find src ctl units tests -name '*.c')
 tidy: $(tidy_sources:%=tidy/%.ok)
-tidy/%.ok: % .clang-tidy $(shell find $(srcdir)/src $(srcdir)/ctl $(srcdir)/tests -name '*.h') config.h
+tidy/%.ok: % .clang-tidy $(shell find $(srcdir)/src $(srcdir)/ctl $(srcdir)/tests $(srcdir)/units -name '*.h') config.h lua_sources.inc
 	$(AM_V_GEN)clang-tidy --quiet $< -- -std=gnu11 -I. $(AM_CPPFLAGS) 2>/dev/null && $(MKDIR_P) $(@D) && touch $@
 .PHONY: tidy
 

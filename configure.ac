@@ -10,6 +10,7 @@ AC_USE_SYSTEM_EXTENSIONS
 AM_PROG_AR
 AC_PROG_RANLIB
 AC_PROG_SED
+AC_PROG_CPP
 AC_SEARCH_LIBS([llround], [m])
 : "${ARFLAGS=cr}"
 AC_SUBST([ARFLAGS])
@@ -29,12 +30,14 @@ PKG_CHECK_MODULES([STB], [stb], [], [MISSING([stb])])
 PKG_CHECK_MODULES([MSGPACK], [msgpack-c], [],
                   [PKG_CHECK_MODULES([MSGPACK], [msgpack], [], [MISSING([msgpack-c])])])
 PKG_CHECK_MODULES([JANSSON], [jansson], [], [MISSING([Jansson])])
+PKG_CHECK_MODULES([LUA], [luajit >= 2.1], [], [MISSING([LuaJIT])])
 AC_CHECK_LIB([csv], [csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])], [MISSING([libcsv])])
 PKG_CHECK_MODULES([CHECK], [check >= 0.15 jansson], [], [MISSING([Check])])
 AC_CHECK_PROG([SCDOC], [scdoc], [scdoc])
 AS_IF([test -z "$SCDOC"], [MISSING([scdoc])])
-# Its macros are not ours to lint.
+# Their macros are not ours to lint.
 STB_CFLAGS=$(echo "$STB_CFLAGS" | $SED 's/-I/-isystem /g')
+LUA_CFLAGS=$(echo "$LUA_CFLAGS" | $SED 's/-I/-isystem /g')
 
 # Bitmaps are counted everywhere, and every x86-64 since 2008 has the instruction.
 AC_CHECK_DECL([__x86_64__], [AC_SUBST([CPU_CFLAGS], [-mpopcnt])])

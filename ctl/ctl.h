@@ -141,6 +141,7 @@ int verb_export(struct ctl *c);
 int verb_import(struct ctl *c);
 int verb_migrate(struct ctl *c);
 int verb_init(struct ctl *c);
+int verb_new(struct ctl *c);
 int verb_complete(struct ctl *c);
 
 /* init.c */

@@ -7,7 +7,7 @@ const struct option_info option_infos[] = {
     { "json", NULL, "print JSON", 'j', false },
     { "help", NULL, "show help, also for one verb", 'h', true },
     { "version", NULL, "show the version", 'V', false },
-    { "units", "DIR", "read this world's folder, with no daemon", 'u', false },
+    { "units", "DIR", "use this world's folder, with no daemon", 'u', false },
     { "state", "DIR", "read this state folder, with no daemon", 's', false },
     { "prefab", "NAME", "start from this prefab", 'p', false },
     { "count", "N", "how many to spawn", 'c', false },
@@ -23,6 +23,7 @@ const struct option_info option_infos[] = {
     { "key", "TEXT", "make it safe to repeat: the same key takes effect once", 'k', false },
     { "replace", NULL, "back up, and despawn every entity first", 'R', false },
     { "allow-loss", NULL, "back up, and accept that values are lost", 'L', false },
+    { "lua", NULL, "write it in Lua, not C", 'l', false },
     { "full", NULL, "edit the unit file, not a drop-in", 'F', false },
     { 0 },
 };
@@ -101,6 +102,8 @@ const struct verb verbs[] = {
     { "migrate", verb_migrate, "", 0, 0, "usL", "Convert the world to the schema on disk",
       "Without --allow-loss, a change that would lose values is shown and refused." },
     { "init", verb_init, "DIR", 1, 1, "e", "Make a world from an example", NULL },
+    { "new", verb_new, "NAME", 1, 1, "ul", "Write a service to start from",
+      "It goes into --units, or the current folder if that is a world, or the running world's." },
     { "complete", verb_complete, "[WORD...]", 0, -1, "", NULL, NULL },
     { 0 },
 };

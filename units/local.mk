@@ -23,10 +23,13 @@ example_sources = $(colony_rules) $(colony_adapter) \
 	units/arena/collision.service units/arena/collision.c \
 	units/arena/waves.service units/arena/waves.c \
 	units/bank/bank.schema units/bank/teller.service units/bank/teller.c \
-	units/swarm/swarm.schema units/swarm/swarm.service units/swarm/swarm.c
+	units/swarm/swarm.schema units/swarm/swarm.service units/swarm/swarm.c units/swarm/swarm.lua \
+	units/segregation/segregation.schema units/segregation/schelling.service \
+	units/segregation/schelling.lua
 
 example_copies = $(patsubst units/%,examples/%,$(example_sources))
-example_modules = $(patsubst %.service,%.so,$(filter %.service,$(example_copies)))
+example_units = $(filter %.service,$(example_copies))
+example_modules = $(patsubst %.c,%.so,$(filter $(example_units:.service=.c),$(example_copies)))
 example_makefiles = $(addsuffix Makefile,$(sort $(dir $(example_modules))))
 
 worldsdir = $(pkglibdir)
@@ -48,3 +51,12 @@ units_librules_a_SOURCES = $(colony_rules)
 units_librules_a_CPPFLAGS = -DWORLDD_H
 units_librules_a_CFLAGS = $(MODULE_CFLAGS) $(WARNINGS)
 examples/village/colony.so: $(colony_adapter) units/librules.a
+
+# What svcctl new writes.
+template_sources = units/templates/NAME.service units/templates/NAME.schema units/templates/NAME.c.in \
+	units/templates/NAME.lua.in units/world.mk
+template_copies = $(addprefix templates/,$(notdir $(template_sources)))
+nobase_worlds_DATA += $(template_copies)
+EXTRA_DIST += $(template_sources)
+$(template_copies): $(template_sources)
+	$(AM_V_at)$(MKDIR_P) $(@D) && rm -f $@ && cat $(filter %/$(@F),$^) >$@

@@ -2,7 +2,9 @@
 # After that: svcctl reload NAME
 
 CFLAGS ?= -g -Wall -Wextra
-WORLDD_CFLAGS ?= $(shell pkg-config --cflags worldd)
+# pkg-config also looks beside svcctl, for a worldd that is outside the usual places.
+BIN := $(dir $(shell command -v svcctl))
+WORLDD_CFLAGS ?= $(shell PKG_CONFIG_PATH="$$PKG_CONFIG_PATH:$(BIN)../lib/pkgconfig:$(BIN)" pkg-config --cflags worldd)
 
 all: $(patsubst %.c,%.so,$(wildcard *.c))
 

@@ -1,5 +1,6 @@
 #include "base/gauge.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -12,6 +13,11 @@ static volatile sig_atomic_t interrupted;
 void gauge_enable(void)
 {
     enabled = true;
+}
+
+bool gauge_enabled(void)
+{
+    return enabled;
 }
 
 static void interrupt(int signal)
@@ -38,7 +44,9 @@ bool gauge_show(struct gauge *gauge, const char *what, uint64_t done, uint64_t t
     double share = (double)MIN(done, total) / (double)MAX(total, 1);
     gauge->drawn = isatty(STDERR_FILENO);
     gauge->next_at = now + (gauge->drawn ? USEC_PER_SEC / 10 : 5 * USEC_PER_SEC);
-    if (gauge->drawn)
+    if (total == UINT64_MAX)
+        fprintf(stderr, gauge->drawn ? "\r\033[K%s: %" PRIu64 : "%s: %" PRIu64 "\n", what, done);
+    else if (gauge->drawn)
         fprintf(stderr, "\r\033[K%s [%-*.*s] %.0f%%", what, width, (int)(share * width), bar,
                 100 * share);
     else

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/gauge.h"
 #include "base/text.h"
 
 static struct {
@@ -34,6 +35,8 @@ static void *write_backlog(void *unused)
 
         if (!lines)
             return unused;
+        if (gauge_enabled())
+            dprintf(STDERR_FILENO, "\r\033[K");
         file_write_all(STDERR_FILENO, lines, arrlenu(lines));
         if (dropped)
             dprintf(STDERR_FILENO,

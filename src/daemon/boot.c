@@ -35,14 +35,8 @@ static int read_settings(struct daemon *d, struct error *err)
 
 static int check_folder(const struct daemon *d, struct catalog *catalog, struct error *err)
 {
-    SCOPED(strings) char **files = NULL;
-    SCOPED(memory) char *state = path_join(d->units_folder, "state");
-    int r = folder_list(d->units_folder, "", &files, err);
-    bool world = d->options->state || file_exists(state);
-    EACH (file, files)
-        world |= text_ends_with(*file, UNIT_SUFFIX) || text_ends_with(*file, ".schema") ||
-                 same_nocase(*file, "world.conf");
-    if (r >= 0 && !world)
+    int r = 0;
+    if (!d->options->state && !folder_is_world(d->units_folder))
         return error_invalid(
             err,
             "%s has no *.service, *.schema or world.conf; name a world's folder with "
@@ -271,6 +265,7 @@ void daemon_close(struct daemon *d)
     uv_run(&d->loop, UV_RUN_DEFAULT);
     uv_loop_close(&d->loop);
 
+    watcher_cleanup(d);
     lifecycle_free(d->lifecycle);
     EACH (s, d->services)
         service_free(*s);

@@ -16,6 +16,7 @@ static void send_setup(struct process *p)
     pack_uint(&m, "memory_max", u->memory_max);
     pack_text(&m, "module", u->module);
     pack_text(&m, "writes_origin", unit_origin(u, u->writes ? "Writes" : "Module", NULL));
+    pack_strings(&m, "scripts", p->launch->script_names);
     pack_strings(&m, "assets", p->launch->asset_names);
     pack_array(&m, "writes");
     EACH_BIT (id, p->rights.writes.bits, COMPONENTS_MAX)

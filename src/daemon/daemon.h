@@ -6,6 +6,7 @@
 
 #include <uv.h>
 
+#include "base/gauge.h"
 #include "base/log.h"
 #include "ecs/editor.h"
 #include "service/lifecycle.h"
@@ -21,7 +22,7 @@ struct service;
 struct options {
     const char *units, *state, *socket;
     const char *rate, *threads, *seed;
-    bool paused, batch;
+    bool paused, batch, watch;
     uint64_t ticks;
     char **overrides;
 };
@@ -68,6 +69,8 @@ struct ticker {
         struct request *request;
         uint64_t left, started_nsec;
     } * steppers;
+    bool run_ended; /* By a service. */
+    struct gauge gauge;
     uint64_t busy_nsec, slipped;
     uint64_t due_nsec; /* When the present tick should have begun. */
     uint64_t recent_nsec[RECENT_TICKS]; /* From then to its end, by tick number. */
@@ -202,6 +205,7 @@ struct daemon {
     struct post post;
     struct sql_queue sql;
     struct keys keys;
+    struct watcher *watcher; /* Or NULL. */
     struct migration *migration; /* Either may be NULL. */
     struct import *import;
     uint64_t imports;
@@ -291,6 +295,7 @@ void tick_resume(struct daemon *d);
 void tick_step(struct daemon *d, uint64_t count, struct request *request);
 /* Ends the stepping of one request, or of all if it is NULL. */
 void tick_cancel_steps(struct daemon *d, const struct request *request, const char *why);
+void tick_end_run(struct daemon *d, struct service *s);
 /* Each returns whether it did something. */
 bool tick_begin(struct daemon *d);
 bool tick_continue(struct daemon *d);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "daemon/service.h"
 
@@ -80,6 +81,14 @@ static int copy_fill(struct copy *copy, int from, const char *path, struct error
     return r;
 }
 
+/* By the habit that NAME.service runs NAME.lua. */
+static bool is_module(const char *script)
+{
+    SCOPED(memory)
+    char *unit = xasprintf("%.*s.service", (int)(strlen(script) - strlen(".lua")), script);
+    return file_exists(unit);
+}
+
 static int add_file(struct launch *launch, const char *path, struct error *err)
 {
     struct stat source;
@@ -88,17 +97,27 @@ static int add_file(struct launch *launch, const char *path, struct error *err)
         return from;
     if (fstat(from, &source) < 0)
         return error_errno(err, "%s", path);
+    const uint64_t version[] = { source.st_ino, (uint64_t)source.st_size,
+                                 (uint64_t)source.st_ctim.tv_sec,
+                                 (uint64_t)source.st_ctim.tv_nsec };
+    /* Another service's script is no change to this one. */
+    if (!launch->script_names || launch->asset_names || arrlen(launch->script_names) == 1 ||
+        !is_module(path))
+        launch->version = XXH3_64bits_withSeed(version, sizeof version, launch->version);
+    arrput(launch->paths, xstrdup(path));
+    if (launch->survey)
+        return 0;
     struct copy *copy = copy_hold(&source);
     arrput(launch->copies, copy);
-    arrput(launch->paths, xstrdup(path));
     pthread_mutex_lock(&copy->filling);
     int r = copy->fd < 0 ? copy_fill(copy, from, path, err) : 0;
     pthread_mutex_unlock(&copy->filling);
     return r;
 }
 
-static int add_asset(struct launch *launch, const char *folder, const char *name, int depth,
-                     struct error *err)
+/* `names` is the list of assets or of scripts. */
+static int add_asset(struct launch *launch, char ***names, const char *folder, const char *name,
+                     int depth, struct error *err)
 {
     SCOPED(memory) char *path = path_join(folder, name);
     struct stat status;
@@ -109,21 +128,21 @@ static int add_asset(struct launch *launch, const char *folder, const char *name
         EACH (file, files) {
             SCOPED(memory) char *inner = path_join(name, *file);
             if (r >= 0 && !text_ends_with(*file, "~"))
-                r = add_asset(launch, folder, inner, depth + 1, err);
+                r = add_asset(launch, names, folder, inner, depth + 1, err);
         }
         return r;
     }
-    if (strings_contain(launch->asset_names, name))
+    if (strings_contain(*names, name))
         return 0;
-    if (arrlen(launch->asset_names) == ASSETS_MAX)
+    if (arrlen(launch->asset_names) + arrlen(launch->script_names) == ASSETS_MAX)
         return error_set(err, -E2BIG, "a unit holds at most %d files; pack them into fewer",
                          ASSETS_MAX);
-    arrput(launch->asset_names, xstrdup(name));
+    arrput(*names, xstrdup(name));
     return add_file(launch, path, err);
 }
 
-static int add_matches(struct launch *launch, const char *folder, const char *pattern,
-                       struct error *err)
+static int add_matches(struct launch *launch, char ***names, const char *folder,
+                       const char *pattern, struct error *err)
 {
     struct text_buffer buffer;
     FILE *out = text_open(&buffer);
@@ -134,11 +153,29 @@ static int add_matches(struct launch *launch, const char *folder, const char *pa
     SCOPED(memory) char *full = text_close(&buffer);
 
     glob_t found = { 0 };
-    int r =
-        glob(full, 0, NULL, &found) ? error_set(err, -ENOENT, "no file matches %s", pattern) : 0;
+    bool none = glob(full, 0, NULL, &found);
+    int r = none && names == &launch->asset_names
+                ? error_set(err, -ENOENT, "no file matches %s", pattern)
+                : 0;
     for (size_t i = 0; r >= 0 && i < found.gl_pathc; i++)
-        r = add_asset(launch, folder, found.gl_pathv[i] + strlen(prefix), 0, err);
+        r = add_asset(launch, names, folder, found.gl_pathv[i] + strlen(prefix), 0, err);
     globfree(&found);
+    return r;
+}
+
+/* What `require` can find: the scripts in the module's folder, and two levels below. */
+static int add_scripts(struct launch *launch, const char *folder, const char *module,
+                       struct error *err)
+{
+    static const char *const patterns[] = { "*.lua", "*/*.lua", "*/*/*.lua" };
+    const char *slash = strrchr(module, '/');
+    int r = add_asset(launch, &launch->script_names, folder, module, 0, err);
+    for (size_t i = 0; r >= 0 && i < COUNT(patterns); i++) {
+        SCOPED(memory)
+        char *pattern =
+            xasprintf("%.*s%s", slash ? (int)(slash + 1 - module) : 0, module, patterns[i]);
+        r = add_matches(launch, &launch->script_names, folder, pattern, err);
+    }
     return r;
 }
 
@@ -147,14 +184,17 @@ int launch_load(struct launch *launch, const char *folder, struct error *err)
     const struct unit *u = launch->unit;
     launch->taken_at = clock_wall_usec();
     SCOPED(memory) char *module = u->module ? path_join(folder, u->module) : NULL;
-    int r = module ? add_file(launch, module, err) : 0;
-    if (r == -ENOENT)
+    int r = !module                          ? 0
+            : text_ends_with(module, ".lua") ? add_scripts(launch, folder, u->module, err)
+                                             : add_file(launch, module, err);
+    if (r == -ENOENT && !file_exists(module))
         error_format(err, "there is no %s; build it, or correct the name", module);
     if (r < 0)
         return error_wrap(err, r, "%s: Module", unit_origin(u, "Module", NULL));
     EACH (asset, u->assets) {
-        r = strpbrk(*asset, "*?[") ? add_matches(launch, folder, *asset, err)
-                                   : add_asset(launch, folder, *asset, 0, err);
+        r = strpbrk(*asset, "*?[")
+                ? add_matches(launch, &launch->asset_names, folder, *asset, err)
+                : add_asset(launch, &launch->asset_names, folder, *asset, 0, err);
         if (r < 0)
             return error_wrap(err, r, "%s: Assets", unit_origin(u, "Assets", *asset));
     }
@@ -176,6 +216,7 @@ void launch_unref(struct launch *launch)
     EACH (copy, launch->copies)
         copy_release(*copy);
     arrfree(launch->copies);
+    strings_free(launch->script_names);
     strings_free(launch->asset_names);
     strings_free(launch->paths);
     unit_unref(launch->unit);

@@ -92,13 +92,16 @@ static void finish_boot(struct daemon *d)
                 d->server.path ? d->server.path : "");
     notify_manager("READY=1");
     if (d->options->batch)
-        tick_step(d, d->options->ticks, NULL);
+        tick_step(d, d->ticker.run_ended ? 0 : d->options->ticks, NULL);
+    if (d->options->watch)
+        watcher_start(d);
     EACH (s, d->services)
         supervise_pause_if_critical(d, *s);
 }
 
 static void finish_batch(struct daemon *d)
 {
+    gauge_cleanup(&d->ticker.gauge);
     EACH (s, d->services)
         d->exit_status |= (*s)->failures || service_status(d, *s).broken;
     d->exit_status |= d->problems != NULL;

@@ -1,6 +1,7 @@
 /* worldd's command line. */
 #include <getopt.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "base/parse.h"
 #include "base/text.h"
@@ -20,26 +21,21 @@ static const char usage[] =
     "  --threads N           threads for each service and for commits (default: one a core)\n"
     "  --seed N              the seed of the services' random streams\n"
     "  --paused              start the services, but do not tick\n"
-    "  --ticks N             run N ticks flat out, save and exit\n"
+    "  --ticks N|infinity    run N ticks flat out, or until a service ends the run; save and exit\n"
+    "  --watch               reload files as they are saved\n"
     "  --set UNIT.Key=VALUE  override a directive or a [Config] key\n"
     "  --help, --version\n"
     "\n"
     "For a world to try: svcctl init w && worldd --units w. See worldd(1).\n";
 
 static const struct option long_options[] = {
-    { "units", required_argument, NULL, 'u' },
-    { "state", required_argument, NULL, 's' },
-    { "socket", required_argument, NULL, 'S' },
-    { "rate", required_argument, NULL, 'r' },
-    { "threads", required_argument, NULL, 't' },
-    { "seed", required_argument, NULL, 'e' },
-    { "paused", no_argument, NULL, 'p' },
-    { "ticks", required_argument, NULL, 'n' },
-    { "set", required_argument, NULL, 'o' },
-    { "inspect", required_argument, NULL, 'i' },
-    { "help", no_argument, NULL, 'h' },
-    { "version", no_argument, NULL, 'V' },
-    { 0 },
+    { "units", required_argument, NULL, 'u' },   { "state", required_argument, NULL, 's' },
+    { "socket", required_argument, NULL, 'S' },  { "rate", required_argument, NULL, 'r' },
+    { "threads", required_argument, NULL, 't' }, { "seed", required_argument, NULL, 'e' },
+    { "paused", no_argument, NULL, 'p' },        { "watch", no_argument, NULL, 'w' },
+    { "ticks", required_argument, NULL, 'n' },   { "set", required_argument, NULL, 'o' },
+    { "inspect", required_argument, NULL, 'i' }, { "help", no_argument, NULL, 'h' },
+    { "version", no_argument, NULL, 'V' },       { 0 },
 };
 
 static int check_setting(const char *option, const char *directive, const char *value,
@@ -76,9 +72,14 @@ static int take_option(struct options *options, int letter, char *value, struct 
     case 'p':
         options->paused = true;
         return 0;
+    case 'w':
+        options->watch = true;
+        return 0;
     case 'n':
         options->batch = true;
-        return parse_unsigned(value, 0, UINT64_MAX >> 16, &options->ticks, err) < 0
+        options->ticks = UINT64_MAX;
+        return !same_nocase(value, "infinity") &&
+                       parse_unsigned(value, 0, UINT64_MAX >> 16, &options->ticks, err) < 0
                    ? error_wrap(err, -EINVAL, "--ticks")
                    : 0;
     case 'o':
@@ -111,6 +112,9 @@ static int read_options(struct options *options, int argc, char **argv, struct e
                              argv[optind]);
     if (options->paused && options->batch)
         return error_invalid(err, "--ticks runs flat out and exits, so it cannot go with --paused");
+    if (options->watch && options->batch)
+        return error_invalid(err,
+                             "a run of --ticks must be repeatable, so it cannot go with --watch");
     return 0;
 }
 
@@ -122,8 +126,10 @@ int main(int argc, char **argv)
 
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    log_open();
     int status = EXIT_USAGE, r = read_options(&options, argc, argv, &err);
+    if (options.batch && isatty(STDERR_FILENO))
+        gauge_enable();
+    log_open();
     if (r >= 0) {
         r = daemon_open(&daemon, &options, &err);
         status = r < 0 ? EXIT_FAILURE : daemon_run(&daemon);

@@ -253,6 +253,7 @@ static void on_loaded(uv_work_t *work, int status)
     SCOPED(memory) struct loading *loading = (struct loading *)work;
     struct process *p = loading->process;
     (void)status;
+    p->service->tried_version = p->launch->version;
     if (!p->exited && loading->status < 0)
         give_up(p, CAUSE_REFUSED, loading->err.message);
     else if (!p->exited)
@@ -262,6 +263,8 @@ static void on_loaded(uv_work_t *work, int status)
 
 static void load_and_run(struct process *p)
 {
+    unit_unref(p->service->tried_unit);
+    p->service->tried_unit = unit_ref(p->launch->unit);
     if (!process_unit(p)->module && !process_unit(p)->assets) {
         run(p);
         return;

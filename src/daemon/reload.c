@@ -82,6 +82,7 @@ static void finish_full(struct reading *reading)
         pack_end(p);
         request_reply(reading->request);
     }
+    watcher_survey(d);
 }
 
 static void read_all(struct daemon *d, struct request *request, bool migrated);

@@ -12,8 +12,10 @@ enum { DEATHS_KEPT = 8, ASSETS_MAX = 1024, OUTPUT_LINE_MAX = 1024 };
 struct launch {
     unsigned references;
     struct unit *unit;
-    struct copy **copies; /* The module, if there is one, then the assets. */
-    char **asset_names, **paths;
+    struct copy **copies; /* The module, if there is one, the other scripts, and the assets. */
+    char **script_names, **asset_names, **paths;
+    bool survey; /* It only looks at the files, and copies none. */
+    uint64_t version; /* Changes when the files do. */
     usec_t taken_at; /* On the wall clock. */
 };
 
@@ -38,6 +40,8 @@ struct service {
     usec_t loaded_at, changed_at; /* On the wall clock. */
     struct process *processes[2];
     struct process *running; /* The one that takes turns now, or NULL. */
+    struct unit *tried_unit; /* What it last started from, for --watch. */
+    uint64_t tried_version;
     struct launch *proven; /* What last came up, for automatic restarts. */
 
     bool populated, record_stale, record_saving;
@@ -153,6 +157,12 @@ struct launch *launch_new(struct unit *u);
 int launch_load(struct launch *launch, const char *folder, struct error *err) MUST_CHECK;
 void launch_unref(struct launch *launch);
 int copy_fd(const struct copy *copy);
+
+/* watcher.c: --watch. */
+void watcher_start(struct daemon *d);
+/* After the units have been read again. */
+void watcher_survey(struct daemon *d);
+void watcher_cleanup(struct daemon *d);
 
 /* process.c */
 /* Fills the slot, from `proven` if that is given and otherwise from the files on disk. */

@@ -245,6 +245,8 @@ static void commit(struct daemon *d, struct process *p)
         d->saver.owed |= progressed || !changes_empty(&p->changes) || arrlen(p->records);
         supervise_turn_done(p);
     }
+    if (p->result.ends_run)
+        tick_end_run(d, s);
     if (p->result.fails) {
         p->turn_done = false;
         process_fail_as_told(p, OUTCOME_FAILED);

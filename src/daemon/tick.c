@@ -41,6 +41,26 @@ void tick_pause(struct daemon *d, const char *reason)
     tick_cancel_steps(d, NULL, reason ? reason : "the world was paused");
 }
 
+static void stop_running(struct daemon *d)
+{
+    EACH (stepper, d->ticker.steppers)
+        stepper->left = 0;
+    d->ticker.paused = true;
+    xreplace(&d->ticker.pause_reason, "a service ended the run");
+    /* A batch run that has yet to begin looks at this. */
+    d->ticker.run_ended = d->options->batch;
+}
+
+void tick_end_run(struct daemon *d, struct service *s)
+{
+    struct ticker *t = &d->ticker;
+    journal_say(d, s, LEVEL_INFO,
+                d->options->batch ? "ends the run" : "ends the run, so the world pauses");
+    t->run_ended = true;
+    if (!t->in_tick)
+        stop_running(d);
+}
+
 void tick_resume(struct daemon *d)
 {
     d->ticker.paused = false;
@@ -207,6 +227,20 @@ static bool has_work(struct daemon *d, const struct process *p)
            p->service->wake_nsec <= tick_time_nsec(clock, clock->tick + 1) + NSEC_PER_USEC;
 }
 
+static void count_step(struct daemon *d)
+{
+    struct ticker *t = &d->ticker;
+    t->paced += (tick_time_nsec(&t->clock, t->clock.tick) / NSEC_PER_USEC) -
+                (tick_time_nsec(&t->clock, t->clock.tick - 1) / NSEC_PER_USEC);
+    t->steppers[0].left--;
+    /* The service that was to end the run may be the one that is gone. */
+    EACH (s, d->options->ticks == UINT64_MAX ? d->services : NULL)
+        t->run_ended |= (*s)->broken;
+    if (d->options->batch && !t->steppers[0].request)
+        gauge_show(&t->gauge, "Ticking", d->options->ticks - t->steppers[0].left,
+                   d->options->ticks);
+}
+
 static void end_tick(struct daemon *d)
 {
     struct ticker *t = &d->ticker;
@@ -216,11 +250,10 @@ static void end_tick(struct daemon *d)
     uint64_t now = clock_nsec();
     t->busy_nsec += now - t->started_nsec;
     t->recent_nsec[t->clock.tick % RECENT_TICKS] = now - t->due_nsec;
-    if (!arrlen(t->steppers))
-        return;
-    t->paced += (tick_time_nsec(&t->clock, t->clock.tick) / NSEC_PER_USEC) -
-                (tick_time_nsec(&t->clock, t->clock.tick - 1) / NSEC_PER_USEC);
-    t->steppers[0].left--;
+    if (arrlen(t->steppers))
+        count_step(d);
+    if (t->run_ended)
+        stop_running(d);
     answer_steppers(d);
 }
 

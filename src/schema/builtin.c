@@ -16,6 +16,7 @@ static const char public_events[] =
     "outcome=enum(done, failed, cancelled, gone)\n"
     "[Event SqlDone]\n";
 
+#define TASK "_owner=entity\n_due=u64\n_step=u32\n_mode=u8\n"
 #define QUEUED "_sequence=u64\n_target=entity\n_to=u64\n"
 
 static const char internal_tables[] =
@@ -23,7 +24,8 @@ static const char internal_tables[] =
     "[Event worldd_Armed]\n" QUEUED
     "[Held worldd_Letter]\nservice=string(208)\nerror=string(300)\ntick=u64\n"
     "[Held worldd_Batch]\norder=u64\nstate=u8\n"
-    "[Held worldd_Part]\n_owner=entity\nnext=entity\nindex=u32\nbytes=u8[108]\n";
+    "[Held worldd_Part]\n_owner=entity\nnext=entity\nindex=u32\nbytes=u8[108]\n"
+    "[Task worldd_Coroutine]\n" TASK;
 
 const char *hidden_fields_text(enum sort sort)
 {
@@ -33,7 +35,7 @@ const char *hidden_fields_text(enum sort sort)
     case SORT_SIGNAL:
         return QUEUED "_name=string(31)\n";
     case SORT_TASK:
-        return "_owner=entity\n_due=u64\n_step=u32\n_mode=u8\n";
+        return TASK;
     case SORT_HELD:
         return "_owner=entity\n_target=entity\n_role=u8\n_due=u64\n_start=u64\n_period=f64\n_count="
                "u64\n"

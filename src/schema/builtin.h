@@ -39,6 +39,7 @@ enum builtin {
     BUILTIN_LETTER, /* Beside a held event that is a dead letter. */
     BUILTIN_BATCH, /* Beside one that stands for SQL, until its outcome is handled. */
     BUILTIN_PART, /* See ecs/parts.h. */
+    BUILTIN_COROUTINE, /* The task of a Lua coroutine, which ends with its worker. */
     BUILTIN_COUNT,
 };
 

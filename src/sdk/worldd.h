@@ -209,6 +209,10 @@ WD_API void wd_refuse(wd *w, const wd_event *event, const char *format, ...) WD_
 /* Asks for a unit to "start", "stop", "restart" or "reload". The event ServiceChanged tells of it,
  * and the log of a refusal. */
 WD_API void wd_request(wd *w, const char *action, const char *unit);
+/* Once this turn is committed, ends a run of `worldd --ticks` after this tick, and pauses any
+ * other.
+ */
+WD_API void wd_end_run(wd *w);
 
 /* Hands this service's own handler an event `after` seconds of world time from now, and then
  * `every` so many if that is not 0. Timers do not drift, wait for a service that is down, and when
@@ -430,6 +434,7 @@ typedef struct wd_value {
 typedef struct wd_table {
     size_t rows, columns;
     const wd_value *cells;
+    const char *const *names; /* Of the columns. */
     uint64_t serial;
 } wd_table;
 

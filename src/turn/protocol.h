@@ -4,7 +4,7 @@
  * awake. Set-up, SQL and the outcome of provision go through a socket, as msgpack maps:
  *
  *   daemon: { name, schema, seed, threads, world_max, memory_max, module, writes, writes_origin,
- *             config: [[key, value, origin]], assets: [name] }
+ *             config: [[key, value, origin]], scripts: [name], assets: [name] }
  *   worker: the request of a store job, answered by its result
  *   worker: { ready: true, hooks, systems: [name], asked: [key], unread: [key] }
  *   worker: { failed: message, outcome }
@@ -16,7 +16,8 @@
 #include "base/clock.h"
 #include "ecs/changes.h"
 
-/* A worker's descriptors. Assets follow the module. */
+/* A worker's descriptors. The module is followed by the other scripts, if it is one, and the
+ * assets. */
 enum {
     FD_CHANNEL = 3,
     FD_CONTROL,
@@ -99,6 +100,7 @@ struct turn_order {
 struct turn_result {
     uint32_t outcome;
     uint8_t has_outcomes; /* Of SQL, that wait for its next turn. */
+    uint8_t ends_run;
     uint8_t fails; /* Once the turn is committed, with the message in its last words. */
     uint64_t nsec, draft_size;
     struct change_place changes;

@@ -141,3 +141,14 @@ void component_set_add_named(struct component_set *set, char *const *names,
             component_set_add(set, component->id);
     }
 }
+
+bool folder_is_world(const char *folder)
+{
+    SCOPED(strings) char **files = NULL;
+    struct error unreadable;
+    bool world = false;
+    EACH (file, folder_list(folder, "", &files, &unreadable) < 0 ? NULL : files)
+        world |= text_ends_with(*file, UNIT_SUFFIX) || text_ends_with(*file, ".schema") ||
+                 same_nocase(*file, "world.conf") || same(*file, "state");
+    return world;
+}

@@ -31,3 +31,6 @@ void unit_check_schema(struct unit *u, const struct schema *schema);
 /* Adds the components of a list that passed that check. */
 void component_set_add_named(struct component_set *set, char *const *names,
                              const struct schema *schema);
+
+/* Whether it has any file that a world would. */
+bool folder_is_world(const char *folder);

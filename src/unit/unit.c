@@ -258,9 +258,10 @@ static void check_combinations(struct unit *u)
         unit_refuse(u, "Owned", NULL, "a unit cannot be both Owned= and Persistent=; remove one");
     if (u->module && u->exec_start)
         unit_refuse(u, "ExecStart", NULL, "a unit has Module= or ExecStart=, not both; remove one");
-    if (u->module && !text_ends_with(u->module, ".so"))
+    if (u->module && !text_ends_with(u->module, ".so") && !text_ends_with(u->module, ".lua"))
         unit_refuse(u, "Module", NULL,
-                    "a module is a shared object; name the built file, as in crops.so");
+                    "a module is a shared object or a script; name the built file, as in crops.so, "
+                    "or crops.lua");
     if (u->writes && !u->module)
         unit_refuse(u, "Writes", NULL,
                     "only a unit with Module= takes turns; add one, or remove Writes=");

@@ -7,17 +7,17 @@
 #include "base/text.h"
 #include "worker/worker.h"
 
-static void map_asset(wd *w, char *name, int fd)
+static wd_file map_file(wd *w, char *name, int fd)
 {
     struct stat status;
     void *data = fstat(fd, &status) < 0
                      ? MAP_FAILED
                      : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0);
     if (data == MAP_FAILED)
-        worker_fail(w, OUTCOME_FAILED, "cannot map the asset %s: %s", name, strerror(errno));
+        worker_fail(w, OUTCOME_FAILED, "cannot map %s: %s", name, strerror(errno));
     close(fd);
     /* The daemon's copy ends with a zero byte. */
-    arrput(w->assets, ((wd_file){ name, data, (size_t)status.st_size - 1 }));
+    return (wd_file){ name, data, (size_t)status.st_size - 1 };
 }
 
 void config_load(wd *w)
@@ -28,9 +28,12 @@ void config_load(wd *w)
                                       object_text(object_at(*item, 2)), false };
         arrput(w->config, entry);
     }
-    int fd = FD_ASSETS;
+    int fd = FD_MODULE;
+    EACH_ITEM (name, object_get(w->setup.root, "scripts"))
+        arrput(w->scripts, map_file(w, object_text(*name), fd++));
+    fd = MAX(fd, FD_ASSETS);
     EACH_ITEM (name, object_get(w->setup.root, "assets"))
-        map_asset(w, object_text(*name), fd++);
+        arrput(w->assets, map_file(w, object_text(*name), fd++));
 }
 
 static struct config_entry *find(wd *w, const char *key)

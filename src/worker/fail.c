@@ -72,7 +72,8 @@ static void leave_last_words(wd *w, enum outcome outcome, int signal, const char
     words->signal = signal;
     words->frame_count = 0;
     control_finish(w->control, w->ring, &(struct turn_result){ .outcome = outcome });
-    _Unwind_Backtrace(note_frame, words);
+    if (!script_backtrace(words))
+        _Unwind_Backtrace(note_frame, words);
 }
 
 static bool within(const void *address, const void *start, size_t size)
@@ -91,7 +92,7 @@ static void on_crash(int signal, siginfo_t *info, void *context)
         cause = "it wrote to a read-only column, or read past the end of one";
     else if (fault && within(info->si_addr, w->arena.base, w->arena.mapped))
         cause = "it ran off the end of a column";
-    else if (signal == SIGBUS && !module_map)
+    else if (signal == SIGBUS && !module_map && !w->scripts)
         cause = "the module's file is cut short; build or copy it again";
     else if (errno == ENOMEM)
         cause = "an allocation had just failed; see MemoryMax=";
@@ -126,6 +127,7 @@ void crash_note_module(void *module)
 
 __attribute__((noreturn)) static void fail(wd *w, enum outcome outcome, const struct error *err)
 {
+    script_raise(outcome, err);
     fflush(stdout);
     if (w->escape && gettid() == getpid()) {
         struct pack p = { 0 };

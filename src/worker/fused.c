@@ -197,7 +197,8 @@ void batch_run(wd *w, struct batch *batch)
         bytes += lane->bytes;
         lane->bytes = lane->whole_shape = 0;
     }
-    batch->streaming = bytes >= STREAM_FROM;
+    /* Streaming takes short strips, and a call into Lua costs more than they save. */
+    batch->streaming = bytes >= STREAM_FROM && !w->scripts;
 
     const struct system *outer = running_system;
     size_t grain = MAX(SHARE_MIN_NSEC / MAX(batch->block_nsec, 100), 1);

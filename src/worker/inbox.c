@@ -189,16 +189,26 @@ static void notice_row(wd *w, const struct component *component, entity_t row)
     }
 }
 
+static void drop_row(wd *w, const struct component *component, entity_t row)
+{
+    (void)component;
+    draft_despawn(w->draft, row);
+}
+
 void reactor_begin(wd *w)
 {
     struct reactor *r = w->reactor;
     r->halted = r->spent = false;
     r->taken = r->last_subject = r->batches = 0;
     sql_release(w);
-    if (!r->active || (r->woken && r->imports == w->order.imports))
+    if (r->woken && r->imports == w->order.imports)
         return;
+    if (!r->woken)
+        private_each(w, w->schema.components[BUILTIN_COROUTINE], drop_row);
     r->woken = true;
     r->imports = w->order.imports;
+    if (!r->active)
+        return;
     EACH (component, w->schema.components)
         if ((*component)->sort == SORT_TASK || schema_held_event(&w->schema, *component))
             private_each(w, *component, notice_row);

@@ -99,14 +99,15 @@ static void set_up(wd *w)
         XXH3_64bits_withSeed(w->name, strlen(w->name), object_uint(object_get(setup, "seed")));
     w->rights.realm = realm_of(w->name);
     w->reactor = reactor_new();
-    w->threads = (unsigned)object_uint(object_get(setup, "threads"));
+    config_load(w);
+    /* A Lua state is for one thread. */
+    w->threads = w->scripts ? 1 : (unsigned)object_uint(object_get(setup, "threads"));
     w->tasks_fd = open("/proc/self/task", O_PATH | O_CLOEXEC);
     w->team = team_new(w->threads, crash_watch_thread);
     if (open_world(w, &err) < 0)
         worker_fail(w, OUTCOME_FAILED, "%s", err.message);
-    config_load(w);
     limit_memory(object_uint(object_get(setup, "memory_max")));
-    module_load(w);
+    (w->scripts ? script_load : module_load)(w);
 }
 
 static void report_ready(wd *w)

@@ -72,7 +72,7 @@ static int bind_term(wd *w, wd_term *term, struct error *err)
     const struct field *f = component_field(component, term->field, err);
     if (!(term->bound[1] = f))
         return -ENOENT;
-    if (!type_matches(term, f)) {
+    if (term->element && !type_matches(term, f)) {
         SCOPED(memory) char *type = field_type_text(f);
         return error_invalid(err, "%s.%s is %s in the schema; change its type here to %s",
                              component->name, f->name, type, c_type_of(f).text);
@@ -85,7 +85,7 @@ static int bind_term(wd *w, wd_term *term, struct error *err)
     return 0;
 }
 
-static void bind_or_fail(wd *w, wd_term *term)
+void module_bind_field(wd *w, wd_term *term)
 {
     struct error err;
     if (bind_term(w, term, &err) < 0)
@@ -111,7 +111,7 @@ static const char *check_terms(const struct system *system)
                     : "names no component that its entities must have; add WD_WITH(Component)";
 }
 
-static void bind_system(wd *w, wd_system *declared)
+void module_bind_system(wd *w, wd_system *declared)
 {
     struct system *system = xcalloc(1, sizeof *system);
     system->declared = declared;
@@ -122,7 +122,7 @@ static void bind_system(wd *w, wd_system *declared)
     arrput(w->systems, system);
 
     for (int i = 0; i < declared->term_count; i++)
-        bind_or_fail(w, &declared->terms[i]);
+        module_bind_field(w, &declared->terms[i]);
     const char *problem =
         system->index < SYSTEMS_MAX ? check_terms(system) : "is past the limit of 256 systems";
     if (problem)
@@ -178,9 +178,9 @@ void module_load(wd *w)
     w->constants = (uintptr_t)dlsym(module, "wd_abi");
     dl_iterate_phdr(note_constants, w);
     EACH (system, declared_systems)
-        bind_system(w, *system);
+        module_bind_system(w, *system);
     EACH (field, declared_fields)
-        bind_or_fail(w, *field);
+        module_bind_field(w, *field);
 
     bool any = false;
     for (unsigned hook = 0; hook < HOOK_COUNT; hook++) {

@@ -71,8 +71,11 @@ static wd_table read_table(wd *w, msgpack_object outcome)
 {
     msgpack_object rows = object_get(outcome, "rows");
     size_t size = 0, columns = object_count(object_get(outcome, "columns"));
+    const char **names = keep(w, xcalloc(columns + 1, sizeof *names));
+    for (size_t column = 0; column < columns; column++)
+        names[column] = keep(w, object_text(object_at(object_get(outcome, "columns"), column)));
     if (!object_count(rows))
-        return (wd_table){ 0, columns, NULL, w->sql_serial };
+        return (wd_table){ 0, columns, NULL, names, w->sql_serial };
     EACH_ITEM (row, rows)
         EACH_ITEM (cell, *row)
             size += has_bytes(*cell) ? cell->via.str.size + 1 : 0;
@@ -81,7 +84,7 @@ static wd_table read_table(wd *w, msgpack_object outcome)
     EACH_ITEM (row, rows)
         for (size_t column = 0; column < columns; column++)
             *cell++ = to_value(object_at(*row, column), &text);
-    return (wd_table){ object_count(rows), columns, cells, w->sql_serial };
+    return (wd_table){ object_count(rows), columns, cells, names, w->sql_serial };
 }
 
 wd_result sql_result(wd *w, msgpack_object outcome, const char *error)

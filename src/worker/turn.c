@@ -134,6 +134,12 @@ double wd_dt(wd *w)
     return w->order.dt;
 }
 
+void wd_end_run(wd *w)
+{
+    need_turn(w, __func__);
+    w->ends_run = true;
+}
+
 /* Counter-based, so that one saved number is the whole state. */
 uint64_t wd_random_bits(wd *w)
 {
@@ -251,6 +257,8 @@ void turn_run(wd *w)
     reactor_seal(w, &result);
     if (draft_copies_size(w->draft) > TIDY_FROM)
         result.wake_nsec = MIN(result.wake_nsec, w->tidy_nsec);
+    result.ends_run = w->ends_run;
+    w->ends_run = false;
     result.progress = w->progress;
     result.draft_size = w->arena.size;
     result.nsec = clock_nsec() - w->meter.started;

@@ -59,6 +59,7 @@ struct wd {
     struct config_entry *config;
     char **asked; /* The keys that provision looked for. */
     wd_file *assets;
+    wd_file *scripts; /* For a Lua module: that, and then what it can require. */
     void **kept; /* What lines point into. */
 
     struct schema schema;
@@ -85,7 +86,7 @@ struct wd {
     } memos[16];
 
     enum hook hook;
-    bool in_turn, in_row_local;
+    bool in_turn, in_row_local, ends_run;
     jmp_buf *escape; /* Where a failed provision goes on. */
     uint32_t ring;
     struct turn_order order;
@@ -216,11 +217,22 @@ size_t hand_over(const entity_t *all, wd_entity *found, size_t most);
 /* module.c */
 
 void module_load(wd *w);
+/* These check terms against the schema, or fail. */
+void module_bind_field(wd *w, wd_term *term);
+void module_bind_system(wd *w, wd_system *declared);
 /* The advice for a write outside Writes=. */
 const char *writes_advice(wd *w, const struct component *component);
 
 __attribute__((noreturn)) void fail_overrun(wd *w, const struct component *component,
                                             const struct field *f);
+
+/* script.c */
+
+void script_load(wd *w);
+/* If Lua is running, makes the failure an error there, and does not return. */
+void script_raise(enum outcome outcome, const struct error *why);
+/* For a script, sets the frames and returns true. Safe in a signal handler. */
+bool script_backtrace(struct last_words *words);
 
 /* match.c */
 

@@ -410,9 +410,6 @@ void content_read(wd *w, struct content *content, struct start *start)
         add_name(w, &r.behaviours, &built_in, content->behaviours[i].name);
     const wd_file *file;
     for (size_t i = 0; (file = wd_asset_at(w, i)); i++) {
-        /* Editors leave such copies. */
-        if (file->name[strlen(file->name) - 1] == '~')
-            continue;
         for (const wd_line *line = wd_lines(w, file); line->origin; line++)
             if (!line->key)
                 declare(&r, *APPEND(w, headers, count) = line);
