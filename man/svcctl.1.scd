@@ -139,7 +139,12 @@ All of these but *daemon-reload* take *--units* _dir_, and then need no daemon.
 
 *init* [*--example* _name_] _dir_
 	Copy an example world, with its sources and a Makefile: *village*, the
-	default, *bank* or *swarm*.
+	default, *arena*, *bank*, *segregation* or *swarm*.
+
+*new* [*--lua*] [*--units* _dir_] _name_
+	Write a unit, a schema and a source to start from, and for C a Makefile. They
+	go into _dir_, or the current folder if that is a world, or else the running
+	world's. Nothing is overwritten.
 
 # DATA
 

@@ -183,6 +183,8 @@ then runs *wd_turn* and the systems. Each handler, timer and step is an iteratio
 :  Answer *svcctl call*
 |  *wd_request*(w, action, unit)
 :  Asks to start, stop, restart or reload a unit
+|  *wd_end_run*(w)
+:  Ends a run of *--ticks*, and pauses any other
 |  *wd_timer*(w, type, target, after, every)
 :  Sets a timer, in seconds of world time
 |  *wd_step*(w, "Task.step", function)

@@ -17,8 +17,8 @@ folder:
 :[ A unit; see *worldd.service*(5).
 |  \*.schema
 :  Components, resources and prefabs; see *worldd.schema*(5).
-|  \*.so
-:  Modules; see *worldd-sdk*(3).
+|  \*.so, \*.lua
+:  Modules; see *worldd-sdk*(3) and *worldd-lua*(3).
 |  world.conf
 :  Optional settings; see *world.conf*(5).
 |  state/
@@ -58,8 +58,14 @@ The socket answers once every service that starts at boot has come up or failed.
 	Start the services but do not tick.
 
 *--ticks* _n_
-	Run _n_ ticks flat out, as *svcctl step* does, then save and exit. There is
-	no socket unless *--socket* is given.
+	Run _n_ ticks flat out, as *svcctl step* does, then save and exit. A service
+	may end the run sooner. With *infinity*, it runs until one does, or fails for
+	good. There is no socket unless *--socket* is given.
+
+*--watch*
+	Reload units, schemas, modules, scripts and assets as they are saved, and
+	start a failed service again when its files change. A broken edit is logged,
+	and the old version goes on.
 
 *--set* _unit_._Key_=_value_
 	Override a directive of a unit, as a last drop-in would. A key that is not a

@@ -81,9 +81,9 @@ A unit with neither *Module=* nor *ExecStart=* only groups others. Paths are
 relative to the world's folder, which is also each process's current folder.
 
 *Module=*
-	A shared object; see *worldd-sdk*(3). The service runs a private copy, so
-	the file may be overwritten at any time. Automatic restarts use the copy that
-	last came up.
+	A shared object or a Lua script; see *worldd-sdk*(3) and *worldd-lua*(3). The
+	service runs a private copy, so the file may be overwritten at any time.
+	Automatic restarts use the copy that last came up.
 
 *ExecStart=*
 	A program and its arguments, with quotes but no shell. It is looked for in

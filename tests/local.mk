@@ -4,7 +4,7 @@ test_programs = \
 	tests/test_diagnosis tests/test_saves tests/test_sql tests/test_rpc tests/test_ctl \
 	tests/test_events tests/test_tasks tests/test_lookups tests/test_examples tests/test_project \
 	tests/test_batches tests/test_durability tests/test_migrations tests/test_data \
-	tests/test_rules tests/test_colony tests/test_arena
+	tests/test_rules tests/test_colony tests/test_arena tests/test_lua tests/test_workflow
 test_module_names = actor agent checker clerk counter courier faults finder scribe steward thrifty witness
 test_modules = $(test_module_names:%=tests/modules/%.so)
 bench_programs = tests/bench/swarm tests/bench/control tests/bench/events tests/bench/saves \
@@ -48,5 +48,6 @@ bench: all $(bench_programs) $(check_DATA)
 CLEANFILES += $(check_DATA)
 EXTRA_DIST += $(test_module_names:%=tests/modules/%.c) tests/modules/test.schema \
 	tests/modules/events.schema tests/modules/sql.schema \
+	tests/modules/counter.lua tests/modules/tour.lua tests/bench/swarm-tables.lua \
 	tests/saves/format-1.db tests/saves/format-1.schema tests/saves/format-1.jsonl \
 	tests/unit-syntax.json tests/bench/swarm-baseline.c tests/check-includes tests/check-install

@@ -119,7 +119,9 @@ START_TEST(orders_are_carried_out_or_refused_and_idlers_say_why)
     must("svcctl call Demolish building=%ld", building_of("storehouse"));
     ASSERT_HAS(why(building_of("")), "heap");
     must("svcctl step 2000");
-    ck_assert_str_eq(why(citizen), "idle: miner: no hub within 190 m has room for ore");
+    ck_assert_str_eq(why(citizen), "idle: miner: no hub within 190 m exists");
+    must("svcctl step 6000 && svcctl call Place kind=storehouse x=128 y=128 && svcctl step 6000");
+    ck_assert_str_eq(why(building_of("storehouse")), "idle: a storehouse has no recipe");
     world_stop(pid);
 }
 END_TEST
@@ -203,6 +205,7 @@ START_TEST(goods_are_conserved_whatever_happens)
         assert_sound();
     }
     must("svcctl step 5000");
+    ck_assert_int_gt(ledger("made", "arrow"), 64);
     int64_t tools = ledger("made", "tool"), planks = ledger("made", "plank");
     must("svcctl step 8000");
     ck_assert_int_gt(ledger("made", "tool"), tools);
@@ -246,8 +249,26 @@ START_TEST(walkers_keep_out_of_footprints_even_new_ones)
 }
 END_TEST
 
+START_TEST(it_goes_on_after_meddling_from_outside)
+{
+    int pid = start_village("");
+    must("svcctl step 1200");
+    int64_t gone = query_number("SELECT entity FROM Work WHERE step AND NOT load"),
+            lost = query_number("SELECT entity FROM Work WHERE step AND entity != %ld", gone);
+    must("svcctl despawn %ld %ld && svcctl set %ld Heading.x=nan && svcctl set %ld "
+         "Production.progress=nan Production.due=nan && svcctl step 3000",
+         gone, building_of("watchtower"), lost, building_of("sawmill"));
+    assert_sound();
+    ck_assert_int_eq(query_number("SELECT count(*) FROM Step WHERE citizen = %ld", gone), 0);
+    ck_assert_int_eq(query_number("SELECT count(*) FROM Position WHERE x IS NULL"), 0);
+    ck_assert_int_gt(ledger("made", "plank"), 2);
+    world_stop(pid);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, it_goes_on_after_meddling_from_outside);
     tcase_add_test(tests, the_manuals_bakery_and_baker_need_no_compiler);
     tcase_add_test(tests, wrong_content_is_named_and_the_running_content_stays);
     tcase_add_test(tests, orders_are_carried_out_or_refused_and_idlers_say_why);

@@ -3,7 +3,7 @@
 
 #include "suite.h"
 
-static const struct {
+static const struct crime {
     const char *crime, *says;
 } crimes[] = {
     { "segfault", "SIGSEGV (Segmentation fault) in system count" },
@@ -31,6 +31,36 @@ static const struct {
 #endif
 };
 
+static const struct crime lua_crimes[] = {
+    { "error", ": boom" },
+    { "segfault", "SIGSEGV (Segmentation fault) in system count" },
+    { "abort", "SIGABRT" },
+    { "exit", "exited with status 0" },
+    { "loop", "WatchdogSec=" },
+    { "overflow", "stack overflow" },
+    { "one-too-far", "Count.value has no [" },
+    { "row-zero", "Count.value has no [0]; it goes from 1 to" },
+    { "run-off", "Count.value has no [" },
+    { "read-only", "Fixed.value is read-only here" },
+    { "too-large", "Count.value: 2147483648 is out of range" },
+    { "fraction", "Count.value: \"0.5\"" },
+    { "spawn-in-system", "wd.spawn cannot be called from a wd.system" },
+    { "fail", "gave up at 5" },
+    { "bad-enum", "Label.mood: \"crass\"" },
+    { "long-text", "takes 9 bytes" },
+    { "foreign-spawn", "add Writes=Fixed" },
+    { "unknown-name", "did you mean \"value\"" },
+    { "swallowed", "did you mean \"Label\"" },
+    { "in-coroutine", "did you mean \"Label\"" },
+    { "sql-in-turn", "wd.sql cannot be called from wd.turn" },
+    { "kept-column", "outside the call" },
+#ifndef __SANITIZE_ADDRESS__
+    { "eat-memory", "MemoryMax=" },
+#endif
+};
+
+#define IN_LUA "Module=" SOURCE_DIR "/tests/modules/counter.lua\n"
+
 static int start_counter(const char *crime, int rows, const char *more, const char *options)
 {
     put_test_schema();
@@ -49,14 +79,17 @@ static int start_counter(const char *crime, int rows, const char *more, const ch
 /* The large world is split across threads, and its turns are published through a shelf. */
 START_TEST(a_failed_turn_leaves_no_trace)
 {
-    size_t crime = (size_t)_i / 2;
-    int pid = start_counter(crimes[crime].crime, _i % 2 ? 300000 : 3000, "Restart=no",
+    size_t row = (size_t)_i / 2;
+    bool lua = row >= COUNT(crimes);
+    const struct crime *crime = lua ? &lua_crimes[row - COUNT(crimes)] : &crimes[row];
+    int pid = start_counter(crime->crime, _i % 2 ? 300000 : 3000,
+                            lua ? IN_LUA "Restart=no" : "Restart=no",
                             _i % 2 ? "--threads 2" : "--threads 1");
     must("svcctl step 4");
     const char *before = world_hash();
     must("svcctl step 3");
     WAIT_UNTIL(unit_is("counter", "down"));
-    ASSERT_HAS(unit_error("counter"), crimes[crime].says);
+    ASSERT_HAS(unit_error("counter"), crime->says);
     ck_assert_str_eq(world_hash(), before);
     ck_assert_int_eq(unit_number("counter", "turns"), 4);
     ck_assert_int_eq(unit_number("witness", "turns"), 7);
@@ -66,7 +99,7 @@ END_TEST
 
 START_TEST(a_crash_costs_one_turn_and_none_of_its_random_draws)
 {
-    int pid = start_counter("segfault", 3000, "RestartSec=0", "");
+    int pid = start_counter("segfault", 3000, _i ? IN_LUA "RestartSec=0" : "RestartSec=0", "");
     must("svcctl step 11");
     ck_assert_int_eq(unit_number("counter", "restarts"), 1);
     ck_assert_int_eq(query_number("SELECT count(*) FROM Count WHERE value = 11"), 3000);
@@ -132,8 +165,9 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, a_failed_turn_leaves_no_trace, 0, 2 * COUNT(crimes));
-    tcase_add_test(tests, a_crash_costs_one_turn_and_none_of_its_random_draws);
+    tcase_add_loop_test(tests, a_failed_turn_leaves_no_trace, 0,
+                        2 * (COUNT(crimes) + COUNT(lua_crimes)));
+    tcase_add_loop_test(tests, a_crash_costs_one_turn_and_none_of_its_random_draws, 0, 2);
     tcase_add_test(tests, a_module_with_threads_has_no_bank_open_between_turns);
     tcase_add_test(tests, a_stopped_worker_counts_as_hung);
     tcase_add_test(tests, workers_die_with_the_daemon);

@@ -260,7 +260,7 @@ static const char *const choices[][2] = {
     { "woodcutter low, Hauler", "hauler: about" },
     { "hauler, builder high, woodcutter high", "builder: about" },
     { "hauler never", "builder: about" },
-    { "builder never, poet", "idle: its priorities name no job" },
+    { "builder never, poet", "idle: poet: the content has no such job" },
     { "hauler hauler", "idle: its priorities are wrong" },
     { "hauler, hauler low", "has a job twice" },
 };

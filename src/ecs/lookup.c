@@ -94,15 +94,21 @@ static struct page *page_of(struct lookup *l, uint32_t block)
     return l->pages[block];
 }
 
+struct mask lookup_rows(const struct draft *d, const struct lookup_rule *rule, uint32_t block)
+{
+    struct mask spare, rows = *draft_rows(d, rule->component, block, &spare);
+    EACH (component, rule->with)
+        mask_and(&rows, draft_rows(d, *component, block, &spare));
+    return rows;
+}
+
 static void refresh_block(struct lookup *l, uint32_t block)
 {
     const struct lookup_rule *rule = &l->rule;
     struct page *page = page_of(l, block);
-    struct mask spare, gone = page->known;
-    struct mask rows = l->draft ? *draft_rows(l->draft, rule->component, block, &spare)
+    struct mask gone = page->known;
+    struct mask rows = l->draft ? lookup_rows(l->draft, rule, block)
                                 : *world_rows(l->world, rule->component, block);
-    EACH (component, rule->with)
-        mask_and(&rows, draft_rows(l->draft, *component, block, &spare));
     mask_remove(&gone, &rows);
     EACH_BIT (row, gone.words, BLOCK_ROWS)
         set_hash(l, page, block * BLOCK_ROWS + row, 0);

@@ -28,6 +28,7 @@ void lookup_free(struct lookup *l);
 /* The rule for a fixed entity field, which leaves out the rows in which that is 0. */
 struct lookup_rule lookup_rule_by_entity(const struct component *component, int field);
 
+struct mask lookup_rows(const struct draft *d, const struct lookup_rule *rule, uint32_t block);
 /* The first block from `block` on in which rows of the rule may have changed after a stamp, or
  * BLOCKS. */
 uint32_t lookup_next_changed(const struct world *w, const struct lookup_rule *rule, uint64_t since,

@@ -145,14 +145,14 @@ function wd.sorted(map)
     end
 end
 
+---@return string what, wd.Components? components
 local function names_of(what, components)
-    if type(what) == "table" then
-        what, components = "", what
-    end
+    local names = type(what) == "table" and "" or what
+    components = type(what) == "table" and what or components
     for name in pairs(components or {}) do
-        what = what .. " " .. fields.name(name)
+        names = names .. " " .. fields.name(name)
     end
-    return what, components
+    return names, components
 end
 
 local function fill(e, components)
@@ -166,9 +166,9 @@ end
 ---@param components? wd.Components
 ---@return wd.Entity
 function wd.spawn(what, components)
-    what, components = names_of(what, components)
-    local e = tonumber(C.wd_spawn(w, what)) --[[@as integer]]
-    fill(e, components)
+    local names, given = names_of(what, components)
+    local e = tonumber(C.wd_spawn(w, names)) --[[@as integer]]
+    fill(e, given)
     return e
 end
 
@@ -177,9 +177,9 @@ end
 ---@param components? wd.Components
 ---@return boolean alive
 function wd.add(e, what, components)
-    what, components = names_of(what, components)
-    local alive = C.wd_add(w, e, what)
-    fill(e, components)
+    local names, given = names_of(what, components)
+    local alive = C.wd_add(w, e, names)
+    fill(e, given)
     return alive
 end
 
@@ -272,6 +272,7 @@ local function event_table(event)
     return made
 end
 
+---@type any
 local c_event = ffi.new "wd_event"
 
 ---@param event wd.Event
@@ -750,7 +751,7 @@ wd.blob = values.blob
 ---@param number integer
 ---@param statements string
 function wd.migrate(number, statements)
-    C.wd_migrate(w, number, assert(statements, "wd.migrate needs a number and SQL"))
+    C.wd_migrate(w, number, (assert(statements, "wd.migrate needs a number and SQL")))
 end
 
 ---@param sql string
@@ -804,7 +805,7 @@ end, function(pointer)
     local event = event_table(ffi.cast(event_pointer, pointer))
     handlers[event._type](event)
 end, function(index, pointer)
-    local task = ffi.cast(task_pointer, pointer)
+    local task = ffi.cast(task_pointer, pointer) --[[@as any]]
     local step, all = steps[index] { id = tonumber(task.id), owner = entity(task.owner),
         fired = task.fired >= 0 and task.fired + 1 or nil, timed_out = task.timed_out }
     if step ~= nil and type(step) ~= "string" then
@@ -815,11 +816,6 @@ end, function(count)
     hooks.gap(count)
 end, function()
     core.provisioned = true
-    for _, name in ipairs(HOOKS) do
-        if hooks[name] or core[name] then
-            native.use_hook(name)
-        end
-    end
 end)
 
 return setmetatable(wd, {
@@ -833,5 +829,6 @@ return setmetatable(wd, {
             error(("define wd.%s at the script's top level"):format(name), 0)
         end
         hooks[name] = hook
+        native.use_hook(name)
     end,
 })

@@ -56,6 +56,12 @@ struct reactor {
     const struct component **awaited_types; /* The held tables that may have waits of its own. */
     struct step_entry *steps;
     struct stepping *stepping;
+    /* For each coroutine of this turn, what was being handled as it began. A coroutine does not
+     * outlast a failure, so that takes the blame. */
+    struct {
+        entity_t key;
+        uint64_t value;
+    } * origins;
     struct agenda agenda;
     size_t agenda_swept; /* Its size after stale entries were last removed. */
 

@@ -24,17 +24,9 @@ static bool has_changed(const wd *w, wd_space *space)
     return changed;
 }
 
-struct mask space_rows(const wd *w, const wd_space *space, uint32_t block)
-{
-    struct mask spare, rows = *draft_rows(w->draft, space->rule.component, block, &spare);
-    EACH (component, space->rule.with)
-        mask_and(&rows, draft_rows(w->draft, *component, block, &spare));
-    return rows;
-}
-
 static void list_block(wd *w, wd_space *space, uint32_t block)
 {
-    struct mask rows = space_rows(w, space, block);
+    struct mask rows = lookup_rows(w->draft, &space->rule, block);
     if (mask_empty(&rows))
         return;
     const char *chunk = draft_chunk(w->draft, space->rule.component, block);

@@ -77,7 +77,6 @@ static inline bool grid_vacant(const struct grid *grid, int64_t column, int64_t 
     return !(bits >> bucket % 8 & ((1U << rows) - 1));
 }
 
-struct mask space_rows(const wd *w, const wd_space *space, uint32_t block);
 /* Counts a search, and returns whether the grid is current. It is made when enough searches come
  * between changes to pay for it. */
 bool grid_refresh(wd *w, wd_space *space);

@@ -200,6 +200,7 @@ void reactor_begin(wd *w)
     struct reactor *r = w->reactor;
     r->halted = r->spent = false;
     r->taken = r->last_subject = r->batches = 0;
+    hmfree(r->origins);
     sql_release(w);
     if (r->woken && r->imports == w->order.imports)
         return;

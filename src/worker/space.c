@@ -141,7 +141,7 @@ static void scan_everything(const wd *w, const wd_space *space, const struct sha
     if (space->gridded)
         consider_buckets(w, space, shape, EVERY_COLUMN, 0, space->grid.buckets);
     for (uint32_t block = 1; !space->gridded && block < draft_block_end(w->draft); block++) {
-        struct mask rows = space_rows(w, space, block);
+        struct mask rows = lookup_rows(w->draft, &space->rule, block);
         EACH_BIT (row, rows.words, BLOCK_ROWS)
             consider(w, space, shape, world_entity_at(&w->world, block, row), 0);
     }
@@ -280,20 +280,28 @@ size_t wd_on_segment(wd *w, wd_space *space, double x0, double y0, double x1, do
                   most, __func__);
 }
 
+/* Searches a small circle first, and then ever wider. Returns false once it has searched all. */
+static bool widen(wd *w, wd_space *space, struct shape *circle, double radius)
+{
+    if (circle->radius == radius || !(radius >= 0))
+        return false;
+    circle->radius = MIN(circle->radius < 0 ? 0.5 / space->per_unit : circle->radius * 2, radius);
+    prepare(w, space);
+    if (!gather(w, space, circle) && circle->radius < radius) {
+        circle->radius = radius;
+        gather(w, space, circle);
+    }
+    return true;
+}
+
 size_t wd_nearest(wd *w, wd_space *space, double x, double y, double radius, wd_entity *found,
                   size_t most)
 {
     need_turn(w, __func__);
-    if (!(radius >= 0) || !most)
-        return 0;
-    struct shape circle = { { x, y }, { x, y }, MIN(0.5 / space->per_unit, radius), false, true };
-    for (;;) {
-        prepare(w, space);
-        bool by_cells = gather(w, space, &circle);
-        if (arrlenu(hits) >= most || circle.radius == radius)
-            break;
-        circle.radius = by_cells ? MIN(circle.radius * 2, radius) : radius;
-    }
+    struct shape circle = { { x, y }, { x, y }, -2, false, true };
+    ARRAY_CLEAR(hits);
+    while (arrlenu(hits) < most && widen(w, space, &circle, radius))
+        continue;
     size_t count = report(found, most);
     return MIN(count, most);
 }
@@ -302,11 +310,10 @@ wd_entity wd_nearest_where(wd *w, wd_space *space, double x, double y, double ra
                            bool (*accept)(void *context, wd_entity e), void *context)
 {
     need_turn(w, __func__);
-    struct shape circle = { { x, y }, { x, y }, MIN(0.5 / space->per_unit, radius), false, true };
+    struct shape circle = { { x, y }, { x, y }, -2, false, true };
     SCOPED(array) entity_t *ring = NULL;
-    for (double offered = -1; radius >= 0;) {
-        prepare(w, space);
-        bool by_cells = gather(w, space, &circle);
+    for (double offered = -1; widen(w, space, &circle, radius);
+         offered = circle.radius * circle.radius) {
         size_t count = 0;
         EACH (hit, hits)
             if (hit->rank > offered)
@@ -317,10 +324,6 @@ wd_entity wd_nearest_where(wd *w, wd_space *space, double x, double y, double ra
         EACH (e, ring)
             if (accept(context, *e))
                 return *e;
-        if (circle.radius == radius)
-            break;
-        offered = circle.radius * circle.radius;
-        circle.radius = by_cells ? MIN(circle.radius * 2, radius) : radius;
     }
     return 0;
 }

@@ -91,6 +91,8 @@ static entity_t start(wd *w, const struct step_entry *step, entity_t owner)
     entity_t task = private_spawn(w, step->type, owner);
     EDIT_ROW(w, uint32_t, task, step->type, TASK_STEP) = step->hash;
     schedule(w, step->type, task, w->order.time_nsec);
+    if (step->type->id == BUILTIN_COROUTINE && w->control->blame.subject)
+        hmput(w->reactor->origins, task, w->control->blame.subject);
     return task;
 }
 
@@ -192,7 +194,8 @@ static void go_on(wd *w, struct stepping *s, wd_next next)
 static void run_step(wd *w, const struct component *type, struct stepping *s, const wd_task *task)
 {
     s->step = find_step(w, type, ROW(w, uint32_t, task->id, type, TASK_STEP));
-    if (!take_up(w, SUBJECT_ROW | task->id)) {
+    uint64_t origin = w->reactor->origins ? hmget(w->reactor->origins, task->id) : 0;
+    if (!take_up(w, origin ? origin : SUBJECT_ROW | task->id)) {
         task_fail(w, type, task->id, s->step->name, w->control->verdict);
         return;
     }

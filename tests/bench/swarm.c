@@ -4,19 +4,22 @@
 
 enum { ROUNDS = 5, FIELD_BYTES = 52 };
 
-static void compare(long count, int threads)
+static void compare(long count, int threads, bool lua)
 {
     /* Long enough that each round has its share of periodic saves. */
-    long steps = MIN(1000000000 / count, 20000) * threads;
+    long steps = MIN(1000000000 / count, 20000) * threads / (lua ? 10 : 1);
     double *baseline = NULL, *worldd = NULL, *ratios = NULL;
     scratch_enter();
     must("svcctl init w --example swarm");
-    int pid = world_start("--paused --threads %d --set swarm.Count=%ld", threads, count);
+    int pid = world_start("--paused --threads %d --set swarm.Count=%ld --set swarm.Module=swarm.%s",
+                          threads, count, lua ? "lua" : "so");
     must("svcctl step 20");
     for (int round = 0; round < ROUNDS; round++) {
         json_t *plain = json_loads(
-            must("\"$BUILD/tests/bench/swarm-baseline\" %ld %ld %d", count, steps / 3, threads), 0,
-            NULL);
+            lua ? must("luajit \"$SOURCE/tests/bench/swarm-tables.lua\" %ld %ld", count, steps / 10)
+                : must("\"$BUILD/tests/bench/swarm-baseline\" %ld %ld %d", count, steps / 3,
+                       threads),
+            0, NULL);
         arrput(baseline, json_number_value(json_object_get(plain, "step_us")));
         arrput(worldd, (double)number_in(ctl("step %ld", steps), "elapsed_usec") / (double)steps);
         arrput(ratios, arrlast(baseline) / arrlast(worldd));
@@ -35,7 +38,11 @@ void bench_main(void)
     static const long counts[] = { 16384, 131072, 1048576 };
     printf("\n%9s %7s  %-22s %-22s %-20s %s\n", "entities", "threads", "baseline, us a step",
            "worldd, us a step", "times as fast", "memory / raw");
-    for (size_t i = 0; i < COUNT(counts); i++)
+    const char *only = getenv("PART");
+    for (size_t i = 0; i < COUNT(counts) && (!only || same(only, "c")); i++)
         for (int threads = 1; threads <= 2; threads++)
-            compare(counts[i], threads);
+            compare(counts[i], threads, false);
+    puts("in Lua, beside plain LuaJIT tables:");
+    for (size_t i = 0; i < COUNT(counts) && (!only || same(only, "lua")); i++)
+        compare(counts[i], 1, true);
 }

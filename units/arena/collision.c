@@ -12,7 +12,10 @@ static void hit(wd *w, wd_entity bullet, wd_entity enemy)
 {
     wd_despawn(w, bullet);
     *wd_edit(w, WD_WORLD, Score, hits) += 1;
-    if (--*wd_edit(w, enemy, Health, hp) <= 0) {
+    int32_t *hp = wd_edit(w, enemy, Health, hp);
+    if (*hp > 1) {
+        --*hp;
+    } else {
         wd_despawn(w, enemy);
         *wd_edit(w, WD_WORLD, Score, kills) += 1;
     }

@@ -59,7 +59,7 @@ WD_PASS(shoot, WD_WRITE(float, Turret, reload), WD_READ(float, Position, x),
 
 static void reinforce(wd *w)
 {
-    int64_t *to_come = wd_edit(w, WD_WORLD, Arena, to_come), alive = (int64_t)wd_count(w, "Enemy");
+    int64_t *to_come = wd_edit(w, WD_WORLD, Arena, to_come), alive = (int64_t)wd_count(w, "enemy");
     double *rest = wd_edit(w, WD_WORLD, Arena, rest);
     if (!alive && *to_come <= 0 && (*rest -= wd_dt(w)) <= 0) {
         *to_come = first_wave * ++*wd_edit(w, WD_WORLD, Arena, wave);
@@ -92,6 +92,8 @@ void wd_provision(wd *w)
     turrets = read_count(w, "Turrets", 12, COUNT_MAX);
     first_wave = read_count(w, "FirstWave", most_enemies, INT32_MAX);
     bullet_speed = wd_config_number(w, "BulletSpeed", 60);
+    if (!(bullet_speed > 0 && bullet_speed < 1e9))
+        wd_config_reject(w, "BulletSpeed", "give metres a second, above 0");
     rest_seconds = wd_config_seconds(w, "RestSec", 3);
     if (!((shots_per_second = wd_config_number(w, "ShotsPerSec", 5)) > 0))
         wd_config_reject(w, "ShotsPerSec", "it must be above 0");

@@ -53,20 +53,12 @@ WD_PASS(think, WD_ID(id), WD_READ(double, Work, due), WD_READ(float, Position, x
     struct land *land = land_now(w);
     for (int i = 0; i < rows.count; i++) {
         struct citizen citizen;
-        if ((x[i] == to_x[i]) & (y[i] == to_y[i]) & is_due(due[i], land->now) &&
+        if (has_arrived(x[i], to_x[i]) & has_arrived(y[i], to_y[i]) & is_due(due[i], land->now) &&
             citizen_load(w, id[i], &citizen)) {
             citizen_advance(land, &citizen);
             citizen_store(w, &citizen);
         }
     }
-}
-
-/* Steps of citizens who were despawned from outside. */
-WD_PASS(sweep_steps, WD_ID(step), WD_READ(wd_entity, Step, citizen))
-{
-    for (int i = 0; i < rows.count; i++)
-        if (!wd_alive(w, citizen[i]))
-            wd_despawn(w, step[i]);
 }
 
 void wd_provision(wd *w)
@@ -91,16 +83,14 @@ void wd_populate(wd *w)
     raids_populate(w);
 }
 
-void wd_up(wd *w)
-{
-    wd_run(w, &sweep_steps);
-}
-
 /* Whoever the budget does not reach stands still, and is first in the next tick. */
 void wd_turn(wd *w)
 {
+    wd_system *thinkers[] = { &produce, &think, &produce };
+    land_tidy(w);
     wd_run(w, &walk);
-    wd_resume(w, &produce);
     raids_turn(w);
-    wd_resume(w, &think);
+    /* They take turns to go first, so that neither can use up the other's budget. */
+    wd_resume(w, thinkers[wd_tick(w) % 2]);
+    wd_resume(w, thinkers[wd_tick(w) % 2 + 1]);
 }

@@ -68,6 +68,8 @@ local function start(job)
     end
 end
 
+native.use_hook "up"
+
 function core.up()
     for _, job in ipairs(early) do
         if not job.results then

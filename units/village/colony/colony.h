@@ -6,6 +6,7 @@
 #include "rules/land.h"
 
 #define NAME WD_STRING(NAME_SIZE - 1)
+#define PRIORITIES WD_STRING(159)
 
 WD_FIELDS(WD_WRITE(float, Position, x), WD_WRITE(float, Position, y), WD_WRITE(float, Heading, x),
           WD_WRITE(float, Heading, y));
@@ -23,9 +24,17 @@ static inline struct point position_of(wd *w, wd_entity e)
     return (struct point){ wd_get(w, e, Position, x), wd_get(w, e, Position, y) };
 }
 
+/* One who was sent to no number counts as there, and so gets a new heading. */
+static inline bool has_arrived(float at, float heading)
+{
+    return !(at < heading || at > heading);
+}
+
 /* land.c */
 
 void land_provision(wd *w, const struct content *content);
+/* Removes the steps and goods of what was despawned from outside. */
+void land_tidy(wd *w);
 /* The land, as of this turn. */
 struct land *land_now(wd *w);
 /* `prefab` names what to spawn. */
@@ -52,6 +61,8 @@ struct start {
 
 /* Reads the unit's assets, or rejects a line. */
 void content_read(wd *w, struct content *content, struct start *start);
+/* Such as "a, b", for an error. Each of the types starts with its name. */
+const char *names_listed(const void *types, size_t count, size_t size);
 /* Says what is wrong with a list of priorities, or returns NULL. */
 const char *priorities_check(const struct content *content, const char *text);
 

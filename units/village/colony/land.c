@@ -1,4 +1,6 @@
 /* The rules' view of the land, answered from components. */
+#include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,7 +22,7 @@ WD_FIELDS(WD_WRITE(wd_entity, Stock, holder), WD_WRITE(NAME, Stock, good),
 WD_FIELDS(WD_READ(NAME, Deposit, kind), WD_WRITE(int32_t, Depletion, taken),
           WD_WRITE(double, Depletion, regrows), WD_WRITE(double, Crop, growth),
           WD_READ(double, Ripe, since));
-WD_FIELDS(WD_READ(WD_STRING(159), Citizen, priorities), WD_WRITE(NAME, Work, job),
+WD_FIELDS(WD_READ(PRIORITIES, Citizen, priorities), WD_WRITE(NAME, Work, job),
           WD_WRITE(wd_entity, Work, step), WD_WRITE(NAME, Work, good),
           WD_WRITE(int32_t, Work, load), WD_WRITE(double, Work, due));
 
@@ -112,12 +114,11 @@ static void put_deposit(struct land *land, uint64_t e, const struct deposit *d)
     wd_set(w, e, Depletion, regrows, d->regrows);
 }
 
-/* The claims of a citizen who was despawned count no more. */
 static bool get_step(const struct land *land, uint64_t e, struct step *s)
 {
     wd *w = service(land);
     wd_entity citizen = wd_get(w, e, Step, citizen);
-    if (!citizen || !wd_alive(w, citizen))
+    if (!citizen)
         return false;
     *s = (struct step){ citizen,
                         wd_get(w, e, Step, target),
@@ -157,13 +158,13 @@ static void get_inventory(const struct land *land, uint64_t holder, struct inven
 {
     wd *w = service(land);
     wd_entity rows[GOODS_MAX];
-    goods->count = (int)find_stock(w, holder, rows);
-    for (int i = 0; i < goods->count; i++)
-        goods->items[i] = (struct amount){ name_in(wd_peek(w, rows[i], Stock, good)),
-                                           wd_get(w, rows[i], Stock, count) };
+    goods->count = 0;
+    for (size_t i = 0, count = find_stock(w, holder, rows); i < count; i++) {
+        struct name good = name_in(wd_peek(w, rows[i], Stock, good));
+        inventory_put(goods, &good, wd_get(w, rows[i], Stock, count), INT_MAX);
+    }
 }
 
-/* Items keep the places that get_inventory gave them. */
 static void put_inventory(struct land *land, uint64_t holder, const struct inventory *goods)
 {
     wd *w = service(land);
@@ -253,6 +254,10 @@ bool citizen_load(wd *w, wd_entity e, struct citizen *c)
 
 void citizen_store(wd *w, const struct citizen *c)
 {
+    if (isnan(wd_get(w, c->id, Position, x) + wd_get(w, c->id, Position, y))) {
+        wd_set(w, c->id, Position, x, c->at.x);
+        wd_set(w, c->id, Position, y, c->at.y);
+    }
     wd_set(w, c->id, Heading, x, c->heading.x);
     wd_set(w, c->id, Heading, y, c->heading.y);
     put_name(wd_edit(w, c->id, Work, job), &c->job);
@@ -262,12 +267,46 @@ void citizen_store(wd *w, const struct citizen *c)
     wd_set(w, c->id, Work, due, c->due);
 }
 
+WD_PASS(drop_steps, WD_ID(step), WD_READ(wd_entity, Step, citizen))
+{
+    for (int i = 0; i < rows.count; i++)
+        if (!wd_peek(w, citizen[i], Work, step))
+            wd_despawn(w, step[i]);
+}
+
+WD_PASS(drop_stock, WD_ID(stock), WD_READ(wd_entity, Stock, holder), WD_READ(NAME, Stock, good),
+        WD_READ(int32_t, Stock, count))
+{
+    for (int i = 0; i < rows.count; i++) {
+        struct name name = name_in(&good[i]);
+        if (!wd_peek(w, holder[i], Building, kind)) {
+            record(&colony.land, ENTRY_STOLEN, &name, count[i]);
+            wd_despawn(w, stock[i]);
+        }
+    }
+}
+
+void land_tidy(wd *w)
+{
+    wd_entity gone[FEW];
+    size_t buildings = wd_removed(w, "Building", gone, FEW);
+    bool stranded = buildings > FEW;
+    for (size_t i = 0; !stranded && i < buildings; i++)
+        stranded = wd_find(w, Stock, holder, gone[i], NULL, 0);
+    if (stranded)
+        wd_run(w, &drop_stock);
+    if (wd_removed(w, "Citizen", NULL, 0))
+        wd_run(w, &drop_steps);
+}
+
 void land_provision(wd *w, const struct content *content)
 {
     double reach = wd_config_number(w, "Reach", 190);
     if (!(reach > 0 && reach <= 1e5))
         wd_config_reject(w, "Reach", "give metres, above 0 and up to 100000");
     colony.w = w;
+    wd_watch(w, "Building");
+    wd_watch(w, "Citizen");
     colony.land = (struct land){ .content = content,
                                  .reach = (float)reach,
                                  .building = get_building,

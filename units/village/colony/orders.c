@@ -1,13 +1,10 @@
 /* What `svcctl call` can ask of the colony. */
-#include <stdio.h>
 #include <string.h>
 
 #include "../valley.h"
 #include "colony.h"
 #include "rules/building.h"
 #include "rules/citizen.h"
-
-#define PRIORITIES WD_STRING(159)
 
 WD_FIELDS(WD_READ(WD_STRING(63), Place, kind), WD_READ(float, Place, x), WD_READ(float, Place, y),
           WD_READ(wd_entity, Demolish, building), WD_READ(PRIORITIES, Recruit, priorities),
@@ -16,23 +13,14 @@ WD_FIELDS(WD_READ(WD_STRING(63), Place, kind), WD_READ(float, Place, x), WD_READ
           WD_READ(PRIORITIES, SetPriorities, priorities), WD_WRITE(PRIORITIES, Citizen, priorities),
           WD_READ(wd_entity, Why, entity));
 
-static bool refuse_place(wd *w, const wd_event *order, struct point at)
+static bool refuse_place(wd *w, const wd_event *order, struct point at, float width, float depth)
 {
     float side = (float)colony.hamlets_across * VALLEY_SIZE;
-    if (at.x >= 0 && at.x <= side && at.y >= 0 && at.y <= side)
+    if (at.x >= width / 2 && at.x <= side - width / 2 && at.y >= depth / 2 &&
+        at.y <= side - depth / 2)
         return false;
-    wd_refuse(w, order, "that is outside the land, which is %g metres square", side);
+    wd_refuse(w, order, "x and y put it outside the land, which is %g metres square", side);
     return true;
-}
-
-static void refuse_kind(wd *w, const wd_event *order, const struct content *content,
-                        const char *kind)
-{
-    char list[600] = "";
-    for (size_t i = 0, used = 0; i < content->building_count && used < sizeof list; i++)
-        used += (size_t)snprintf(list + used, sizeof list - used, "%s%s", i ? ", " : "",
-                                 content->buildings[i].name.text);
-    wd_refuse(w, order, "there is no kind of building \"%s\"; choose from %s", kind, list);
 }
 
 static void place(wd *w, const wd_event *order)
@@ -44,8 +32,10 @@ static void place(wd *w, const wd_event *order)
     const struct building_type *type =
         name_make(&name, kind, strlen(kind)) ? content_building(land->content, &name) : NULL;
     if (!type)
-        refuse_kind(w, order, land->content, kind);
-    if (!type || refuse_place(w, order, at))
+        wd_refuse(
+            w, order, "there is no kind of building \"%s\"; choose from %s", kind,
+            names_listed(land->content->buildings, land->content->building_count, sizeof *type));
+    if (!type || refuse_place(w, order, at, type->width, type->depth))
         return;
     wd_entity other = building_in_the_way(land, type, at);
     if (other) {
@@ -83,7 +73,7 @@ static void recruit(wd *w, const wd_event *order)
 {
     struct point at = { wd_get(w, order->id, Recruit, x), wd_get(w, order->id, Recruit, y) };
     const char *text = *wd_peek(w, order->id, Recruit, priorities);
-    if (!refuse_priorities(w, order, text) && !refuse_place(w, order, at))
+    if (!refuse_priorities(w, order, text) && !refuse_place(w, order, at, 0, 0))
         wd_reply(w, order, settle_citizen(w, text, at));
 }
 

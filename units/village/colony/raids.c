@@ -61,7 +61,7 @@ WD_PASS(prowl, WD_ID(raider), WD_WITH(Raider), WD_READ(float, Position, x),
     struct land *land = land_now(w);
     for (int i = 0; i < rows.count; i++) {
         struct premises hub;
-        if (x[i] != to_x[i] || y[i] != to_y[i])
+        if (!has_arrived(x[i], to_x[i]) || !has_arrived(y[i], to_y[i]))
             continue;
         bool aims = wd_nearest_where(w, colony.spaces[SORT_BUILDING], x[i], y[i], land->reach,
                                      is_hub, &hub);
@@ -102,7 +102,10 @@ static void on_raid(wd *w, const wd_event *order)
 /* One hamlet at a time, so that each has a raid in every RaidSec= on average. */
 static void on_raid_due(wd *w, const wd_event *due)
 {
-    (void)due;
+    if (due->sequence) {
+        wd_refuse(w, due, "that is the timer's; call Raid");
+        return;
+    }
     if (isfinite(raid_seconds) && colony.hamlets)
         raid_hamlet(w, (int)wd_random_below(w, (uint64_t)colony.hamlets));
     raids_populate(w);

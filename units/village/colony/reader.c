@@ -8,7 +8,7 @@
 #include "colony.h"
 #include "rules/building.h"
 
-enum { TYPES_MAX = 256, COUNT_MAX = 1000000, PRIORITIES_SIZE = 160 };
+enum { TYPES_MAX = 256, COUNT_MAX = 1000000 };
 enum section { SECTION_BUILDING, SECTION_RESOURCE, SECTION_JOB, SECTION_START };
 
 #define CHOICES(...) ((const char *const[]){ __VA_ARGS__, NULL })
@@ -78,8 +78,8 @@ static const char *const *read_words(wd *w, const wd_line *line, const char *tex
 static double read_seconds(wd *w, const wd_line *line)
 {
     double seconds = wd_as_seconds(w, line, line->value);
-    if (!(seconds > 0 && seconds <= 1e9))
-        wd_reject(w, line, "give a time above 0, such as 5s");
+    if (!(seconds >= 0.1 && seconds <= 1e6))
+        wd_reject(w, line, "give a time from 100ms to 11 days, such as 5s");
     return seconds;
 }
 
@@ -136,6 +136,9 @@ static void check_building(wd *w, const wd_line *header, const struct building_t
     if ((recipe->inputs.count || recipe->output.count || recipe->behaviour) !=
         (recipe->seconds > 0))
         wd_reject(w, header, "a recipe needs TimeSec=, and one of Inputs=, Output= and Behaviour=");
+    if (type->hub && recipe->output.count)
+        wd_reject(w, header,
+                  "a hub cannot have an Output=, which would take room that haulers count on");
     if (recipe_needs(recipe, &recipe->output.good))
         wd_reject(w, header, "%s is both an input and the output", recipe->output.good.text);
     for (int i = -1; i < recipe->inputs.count; i++) {
@@ -272,20 +275,29 @@ static void read_job(struct reader *r, const wd_line *header, struct job *job)
     check_job(r, job, lines);
 }
 
+const char *names_listed(const void *types, size_t count, size_t size)
+{
+    static char list[500];
+    *list = 0;
+    for (size_t i = 0, used = 0; i < count && used < sizeof list; i++)
+        used += (size_t)snprintf(list + used, sizeof list - used, "%s%s", i ? ", " : "",
+                                 (const char *)types + i * size);
+    return list;
+}
+
 const char *priorities_check(const struct content *content, const char *text)
 {
     static char why[600];
     struct priorities priorities;
-    const char *wrong = strlen(text) < PRIORITIES_SIZE ? priorities_parse(text, &priorities)
-                                                       : "the list can have at most 159 characters";
+    const char *wrong = strlen(text) < sizeof(PRIORITIES)
+                            ? priorities_parse(text, &priorities)
+                            : "the list can have at most 159 characters";
     for (int i = 0; !wrong && i < priorities.count; i++) {
         if (content_job(content, &priorities.items[i].job))
             continue;
-        size_t used = (size_t)snprintf(why, sizeof why, "there is no job \"%s\"; choose from",
-                                       priorities.items[i].job.text);
-        for (size_t j = 0; j < content->job_count && used < sizeof why; j++)
-            used += (size_t)snprintf(why + used, sizeof why - used, "%s %s", j ? "," : "",
-                                     content->jobs[j].name.text);
+        snprintf(why, sizeof why, "there is no job \"%s\"; choose from %s",
+                 priorities.items[i].job.text,
+                 names_listed(content->jobs, content->job_count, sizeof *content->jobs));
         return why;
     }
     return wrong;
@@ -295,13 +307,13 @@ static void read_founding(struct reader *r, const wd_line *line, enum stage stag
 {
     enum { EDGE = (VALLEY_SIZE - (int)FOOTPRINT_MAX - (int)STREET_WIDTH) / 2 };
     const char *const *words = read_words(r->w, line, line->value, 3, 3, "sawmill -16 0");
-    wd_as_choice(r->w, line, words[0], r->places.texts + GOAL_KIND);
     struct founding made = { read_name(r->w, line, words[0]), { 0, 0 }, stage, line };
     made.offset.x = (float)wd_as_integer(r->w, line, words[1], -EDGE, EDGE);
     made.offset.y = (float)wd_as_integer(r->w, line, words[2], -EDGE, EDGE);
     const struct building_type *type = content_building(r->content, &made.kind);
     if (!type)
-        wd_reject(r->w, line, "%s is a resource; list it in Deposits=", made.kind.text);
+        wd_reject(r->w, line, "there is no building \"%s\"; choose from %s", made.kind.text,
+                  names_listed(r->content->buildings, r->content->building_count, sizeof *type));
     for (const struct founding *f = r->start->buildings;
          f < r->start->buildings + r->start->building_count; f++) {
         const struct building_type *other = content_building(r->content, &f->kind);
@@ -403,7 +415,7 @@ void content_read(wd *w, struct content *content, struct start *start)
     static struct reader r;
     const wd_line **headers = NULL;
     size_t count = 0;
-    r = (struct reader){ w, content, start, .goods = { .count = 0 } };
+    r = (struct reader){ .w = w, .content = content, .start = start };
     for (const char *const *word = goal_names; *word; word++)
         add_name(w, &r.places, &built_in, *word);
     for (size_t i = 0; i < content->behaviour_count; i++)

@@ -6,7 +6,7 @@
 #include "rules/building.h"
 #include "rules/path.h"
 
-WD_FIELDS(WD_WRITE(NAME, Deposit, kind), WD_WRITE(WD_STRING(159), Citizen, priorities),
+WD_FIELDS(WD_WRITE(NAME, Deposit, kind), WD_WRITE(PRIORITIES, Citizen, priorities),
           WD_WRITE(double, Work, due));
 
 enum { WILDS_FROM = 30, WILDS_TO = 70 };

@@ -181,7 +181,7 @@ void building_advance(struct land *land, uint64_t id)
         building_demolish(land, id);
         return;
     }
-    b->progress += (land->now - b->since) * b->pace;
+    b->progress = fmax(b->progress + (land->now - b->since) * b->pace, 0);
     b->since = land->now;
     /* A worker who has just left has still earned the batch. */
     if (recipe && is_due(recipe->seconds, b->progress) &&

@@ -28,12 +28,11 @@ static bool find_target(const struct land *land, uint64_t target, struct point *
     return true;
 }
 
-static enum result go(struct land *land, struct citizen *c, const struct step *step)
+static enum result go(struct land *land, struct citizen *c, struct point there)
 {
-    struct point there;
-    struct name kind;
-    if (!find_target(land, step->target, &there, &kind))
-        return STEP_FAILED;
+    if (isnan(c->at.x + c->at.y))
+        c->at = there;
+    c->heading = c->at;
     if (c->at.x == there.x && c->at.y == there.y)
         return STEP_DONE;
     c->heading = path_next(land, c->at, there);
@@ -120,9 +119,14 @@ static enum result behave(struct land *land, const struct step *step)
 
 static enum result run_step(struct land *land, struct citizen *c, struct step *step)
 {
+    struct point there;
+    struct name kind;
+    /* A behaviour may follow the harvest or the last pick of its target. */
+    if (step->act != ACT_DO && !find_target(land, step->target, &there, &kind))
+        return STEP_FAILED;
     switch (step->act) {
     case ACT_GO:
-        return go(land, c, step);
+        return go(land, c, there);
     case ACT_WORK:
         return work(land, c, step);
     case ACT_PICK_UP:
@@ -147,25 +151,23 @@ static void end_job(struct land *land, struct citizen *c)
     c->load = (struct amount){ 0 };
 }
 
-static bool begin_job(struct land *land, struct citizen *c)
+static void begin_job(struct land *land, struct citizen *c)
 {
     struct plan plan;
     if (!schedule(land, c, &plan, NULL, 0))
-        return false;
+        return;
     c->job = plan.job->name;
     for (int i = plan.job->phase_count - 1; i >= 0; i--) {
         plan.steps[i].next = c->step;
         c->step = land->put_step(land, 0, &plan.steps[i]);
     }
-    return true;
 }
 
 void citizen_advance(struct land *land, struct citizen *c)
 {
-    if (!c->step && !begin_job(land, c)) {
-        c->due = look_again(land, c->id, IDLE_SECONDS);
-        return;
-    }
+    bool fresh = !c->step;
+    if (fresh)
+        begin_job(land, c);
     for (struct step step; land->step(land, c->step, &step); c->step = step.next) {
         enum result result = run_step(land, c, &step);
         if (result == STEP_GOES_ON)
@@ -175,6 +177,9 @@ void citizen_advance(struct land *land, struct citizen *c)
         land->remove(land, c->step);
     }
     end_job(land, c);
+    /* No job was found, or one that took no time. */
+    if (fresh)
+        c->due = look_again(land, c->id, IDLE_SECONDS);
 }
 
 void citizen_explain(const struct land *land, const struct citizen *c, char *text, size_t size)

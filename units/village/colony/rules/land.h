@@ -91,7 +91,7 @@ struct land {
 /* Times are whole nanoseconds, so a sum of them may miss a tick by one. */
 static inline bool is_due(double due, double now)
 {
-    return due <= now + 1e-6;
+    return !(due > now + 1e-6);
 }
 
 /* From `seconds` to twice that, by the id, so that those who wait do not all look at once. */

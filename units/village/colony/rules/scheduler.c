@@ -8,7 +8,7 @@
 
 #include "building.h"
 
-enum { DEAD_ENDS_MAX = 64 };
+enum { BATCHES_FORESEEN = 100, DEAD_ENDS_MAX = 4 * GOODS_MAX + PHASES_MAX };
 
 /* What a citizen would have in hand. */
 struct cargo {
@@ -21,6 +21,7 @@ struct cargo {
 struct dead_end {
     int phase;
     struct cargo cargo;
+    bool seen;
 };
 
 struct planner {
@@ -36,7 +37,8 @@ struct stop {
     struct planner *planner;
     int phase;
     struct cargo cargo;
-    bool found;
+    bool found, seen; /* The second says that there is such a place at all. */
+    bool picky, passed_over;
     struct premises premises;
     struct inventory goods, coming, going;
     int workers, claims;
@@ -194,7 +196,8 @@ static bool try_work(struct stop *s, int phase, struct cargo cargo)
     if (s->workers >= recipe->workers || recipe_obstacle(recipe, &s->goods, capacity))
         return false;
     struct inventory before = s->goods;
-    for (int batch = 1; recipe->output.count && is_due(batch * recipe->seconds, step->number) &&
+    for (int batch = 1; batch <= BATCHES_FORESEEN && recipe->output.count &&
+                        is_due(batch * recipe->seconds, step->number) &&
                         recipe_run(recipe, &s->goods, capacity);)
         batch++;
     bool found = try_phases(s, phase + 1, cargo);
@@ -238,29 +241,48 @@ static bool is_goal(const struct phase *go, const struct premises *p)
     return true;
 }
 
+/* If the nearest always won, those further off would never get a good that is scarce. */
+static bool loses_toss(const struct planner *p, uint64_t id)
+{
+    uint64_t mixed =
+        ((uint64_t)(p->land->now * 1000) + id * 0x9e3779b97f4a7c15) * 0xbf58476d1ce4e5b9;
+    return (mixed ^ mixed >> 31) * 0x94d049bb133111eb >> 63;
+}
+
 static bool try_building(void *context, uint64_t id)
 {
     struct stop *s = context;
     struct planner *p = s->planner;
-    if (!premises_load(p->land, id, &s->premises) ||
-        !is_goal(phase_at(p, s->phase), &s->premises) ||
-        (phase_at(p, s->phase + 1)->act == ACT_DELIVER &&
-         !premises_capacity(&s->premises, &s->cargo.load.good)))
+    bool delivers = phase_at(p, s->phase + 1)->act == ACT_DELIVER;
+    if (!premises_load(p->land, id, &s->premises) || !is_goal(phase_at(p, s->phase), &s->premises))
         return false;
+    s->seen = true;
+    if (delivers && !premises_capacity(&s->premises, &s->cargo.load.good))
+        return false;
+    if (delivers && s->picky && !premises_is_hub(&s->premises) && loses_toss(p, id)) {
+        s->passed_over = true;
+        return false;
+    }
     p->land->inventory(p->land, id, &s->goods);
     count_claims(s, id);
     draft_step(p, s->phase, id);
     return s->found = try_phases(s, s->phase + 1, s->cargo);
 }
 
-static bool is_dead_end(const struct planner *p, int phase, const struct cargo *cargo)
+/* Its count is the largest load that has failed there, or -1. NULL if the list is full. */
+static struct dead_end *dead_end_of(struct planner *p, int phase, const struct cargo *cargo)
 {
-    for (const struct dead_end *end = p->dead_ends; end < p->dead_ends + p->dead_end_count; end++)
+    struct dead_end *end = p->dead_ends;
+    for (; end < p->dead_ends + p->dead_end_count; end++)
         if (end->phase == phase && end->cargo.from_hub == cargo->from_hub &&
-            end->cargo.load.count >= cargo->load.count &&
             name_equal(&end->cargo.load.good, &cargo->load.good))
-            return true;
-    return false;
+            return end;
+    if (p->dead_end_count == DEAD_ENDS_MAX)
+        return NULL;
+    p->dead_end_count++;
+    *end = (struct dead_end){ phase, *cargo, false };
+    end->cargo.load.count = -1;
+    return end;
 }
 
 static bool plan_stop(struct planner *p, int phase, struct cargo cargo)
@@ -268,24 +290,35 @@ static bool plan_stop(struct planner *p, int phase, struct cargo cargo)
     if (phase == p->plan->job->phase_count)
         return true;
     /* Giving up once the list is full bounds the work of one choice. */
-    if (p->dead_end_count == DEAD_ENDS_MAX || is_dead_end(p, phase, &cargo))
+    struct dead_end *end = dead_end_of(p, phase, &cargo);
+    if (!end || end->cargo.load.count >= cargo.load.count)
         return false;
     const struct phase *go = phase_at(p, phase);
     struct stop s;
     s.planner = p;
     s.phase = phase;
     s.cargo = cargo;
-    s.found = false;
+    s.found = s.seen = s.passed_over = false;
+    s.picky = true;
     enum sort sort = go->goal != GOAL_RESOURCE                             ? SORT_BUILDING
                      : content_resource(p->land->content, &go->name)->crop ? SORT_CROP
                                                                            : SORT_DEPOSIT;
     p->land->each_near(p->land, sort, p->citizen->at, p->land->reach,
                        sort == SORT_BUILDING ? try_building : try_deposit, &s);
-    if (!s.found && p->dead_end_count < DEAD_ENDS_MAX)
-        p->dead_ends[p->dead_end_count++] = (struct dead_end){ phase, cargo };
-    if (!s.found && phase > p->furthest.phase)
-        p->furthest = (struct dead_end){ phase, cargo };
+    s.picky = false;
+    if (!s.found && s.passed_over)
+        p->land->each_near(p->land, sort, p->citizen->at, p->land->reach, try_building, &s);
+    if (!s.found)
+        end->cargo.load.count = cargo.load.count;
+    if (!s.found && phase >= p->furthest.phase)
+        p->furthest = (struct dead_end){ phase, cargo, s.seen };
     return s.found;
+}
+
+static void add_reason(char *why, size_t size, const struct name *job, const char *reason)
+{
+    size_t used = strlen(why);
+    snprintf(why + used, size - used, "%s%s: %s", used ? "; " : "", job->text, reason);
 }
 
 static void explain(const struct planner *p, char *why, size_t size)
@@ -295,6 +328,8 @@ static void explain(const struct planner *p, char *why, size_t size)
     const char *lack = "is there", *good = "";
     if (go->goal == GOAL_RESOURCE) {
         lack = "is ready and unclaimed";
+    } else if (!p->furthest.seen) {
+        lack = "exists";
     } else if (then->act == ACT_WORK) {
         lack = "has a free slot and work to do";
     } else if (then->act == ACT_PICK_UP) {
@@ -302,16 +337,17 @@ static void explain(const struct planner *p, char *why, size_t size)
         good = *then->name.text ? then->name.text : "anything";
     } else if (then->act == ACT_DELIVER) {
         lack = phase_at(p, p->furthest.phase + 2)->act == ACT_WORK ? "has room and work for "
+               : p->furthest.cargo.from_hub                        ? "but a hub has room for "
                                                                    : "has room for ";
         good = p->furthest.cargo.load.good.text;
     }
-    size_t used = strlen(why);
-    snprintf(why + used, size - used, "%s%s: no %s within %g m %s%s", used ? "; " : "",
-             p->plan->job->name.text,
+    char reason[160];
+    snprintf(reason, sizeof reason, "no %s within %g m %s%s",
              go->goal == GOAL_ANYWHERE ? "place"
              : go->goal < GOAL_KIND    ? goal_names[go->goal]
                                        : go->name.text,
              p->land->reach, lack, good);
+    add_reason(why, size, &p->plan->job->name, reason);
 }
 
 static bool try_job(struct planner *p, const struct job *job, char *why, size_t size)
@@ -353,12 +389,14 @@ bool schedule(const struct land *land, const struct citizen *citizen, struct pla
                                         : NULL;
             if (job && try_job(&p, job, why, size))
                 return true;
+            if (!job && why && priorities.items[i].level == level)
+                add_reason(why, size, &priorities.items[i].job, "the content has no such job");
         }
         for (const struct job *job = content->jobs; job < content->jobs + content->job_count; job++)
             if (job->level == level && !is_listed(&priorities, job) && try_job(&p, job, why, size))
                 return true;
     }
     if (why && !*why)
-        snprintf(why, size, "its priorities name no job that the content has");
+        snprintf(why, size, "its priorities allow no job");
     return false;
 }
