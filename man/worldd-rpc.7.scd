@@ -60,7 +60,8 @@ in _nsec_.
 
 *status*
 	Gives pid, tick, saved_tick, paused, paused_because, degraded, entities,
-	tasks_and_timers, dead_letters, save_error, saves, last_save_usec, load_usec,
+	tasks_and_timers, dead_letters, save_error, saves, last_save_usec,
+	save_copy_usec (for which that save held up the tick), load_usec,
 	time (in seconds), tick_rate, tick_nsec, slipped_ticks, memory, threads, seed,
 	since, folder, state_folder, version, problems, migrating, importing, units,
 	units_up, and the names of units that are failed, waiting_for and flooding.

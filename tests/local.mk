@@ -5,15 +5,17 @@ test_programs = \
 	tests/test_events tests/test_tasks tests/test_lookups tests/test_examples tests/test_project \
 	tests/test_batches tests/test_durability tests/test_migrations tests/test_data \
 	tests/test_rules tests/test_colony tests/test_arena tests/test_lua tests/test_workflow
-test_module_names = actor agent checker clerk counter courier faults finder scribe steward thrifty witness
+test_module_names = actor agent checker clerk counter courier faults finder idler loads scribe steward thrifty witness
 test_modules = $(test_module_names:%=tests/modules/%.so)
 bench_programs = tests/bench/swarm tests/bench/control tests/bench/events tests/bench/saves \
-	tests/bench/games
+	tests/bench/games tests/bench/engine
+
+baselines = tests/bench/swarm-baseline tests/bench/loads-baseline
 
 TESTS = $(test_programs)
 check_PROGRAMS = $(test_programs) $(bench_programs)
 check_LIBRARIES = tests/libharness.a tests/libsuite.a tests/libbench.a
-check_DATA = $(test_modules) tests/bench/swarm-baseline
+check_DATA = $(test_modules) $(baselines)
 
 AM_CPPFLAGS += -I$(srcdir) -DBUILD_DIR='"$(abs_builddir)"' -DSOURCE_DIR='"$(abs_srcdir)"'
 tests_libharness_a_SOURCES = tests/harness.c tests/harness.h
@@ -27,6 +29,7 @@ tests_test_rules_LDADD = units/librules.a $(LDADD) -lm
 tests_bench_swarm_LDADD = tests/libbench.a tests/libharness.a libcommon.a $(CHECK_LIBS) $(MSGPACK_LIBS)
 tests_bench_control_LDADD = $(tests_bench_swarm_LDADD)
 tests_bench_events_LDADD = $(tests_bench_swarm_LDADD)
+tests_bench_engine_LDADD = $(tests_bench_swarm_LDADD)
 tests_bench_games_LDADD = $(tests_bench_swarm_LDADD)
 tests_bench_saves_LDADD = $(tests_bench_swarm_LDADD) $(SQLITE_LIBS)
 
@@ -35,7 +38,7 @@ $(test_modules): %.so: %.c src/sdk/worldd.h
 tests/modules/faults.so: MODULE_LIBS = $(SQLITE_CFLAGS) $(SQLITE_LIBS)
 
 # Built as a program with no engine would be, for this very machine.
-tests/bench/swarm-baseline: $(srcdir)/tests/bench/swarm-baseline.c
+$(baselines): %: $(srcdir)/%.c
 	$(AM_V_CCLD)$(MKDIR_P) $(@D) && \
 		$(CC) -O3 -march=native -ffp-contract=off -fno-trapping-math $(WARNINGS) -pthread $< -o $@
 
@@ -50,4 +53,5 @@ EXTRA_DIST += $(test_module_names:%=tests/modules/%.c) tests/modules/test.schema
 	tests/modules/events.schema tests/modules/sql.schema \
 	tests/modules/counter.lua tests/modules/tour.lua tests/bench/swarm-tables.lua \
 	tests/saves/format-1.db tests/saves/format-1.schema tests/saves/format-1.jsonl \
-	tests/unit-syntax.json tests/bench/swarm-baseline.c tests/check-includes tests/check-install
+	tests/unit-syntax.json $(baselines:%=%.c) tests/bench/cycle-entt.cpp \
+	tests/modules/loads.h tests/modules/loads.schema tests/check-includes tests/check-install

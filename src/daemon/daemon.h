@@ -87,7 +87,7 @@ struct saver {
     bool running, running_owed, paused_world;
     bool owed; /* A command or hook changed something that no save has taken. */
     uint64_t taken_stamp, saved_stamp, saved_tick, count;
-    usec_t started_at, due_at, failing_since, took;
+    usec_t started_at, due_at, failing_since, took, copy_took;
     struct error failure;
     struct save_waiter {
         save_callback *callback;

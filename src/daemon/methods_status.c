@@ -178,6 +178,7 @@ static void pack_world(const struct daemon *d, struct pack *p)
     pack_text(p, "save_error", d->saver.failing_since ? d->saver.failure.message : NULL);
     pack_uint(p, "saves", d->saver.count);
     pack_uint(p, "last_save_usec", d->saver.took);
+    pack_uint(p, "save_copy_usec", d->saver.copy_took);
     pack_real(p, "time", (double)tick_time_nsec(&t->clock, t->clock.tick) / (double)NSEC_PER_SEC);
     pack_real(p, "tick_rate", t->clock.rate);
     pack_uint(p, "tick_nsec", t->busy_nsec);

@@ -143,6 +143,7 @@ void saver_poll(struct daemon *d)
         .type = JOB_SAVE, .done = on_saved, .image = &s->image, .ledger = &s->ledger
     };
     s->job.status = image_take(&s->image, &d->world, s->saved_stamp, d->team, &s->job.err);
+    s->copy_took = clock_usec() - now;
     if (s->job.status < 0)
         on_saved(&s->job);
     else

@@ -1,6 +1,7 @@
 #include "bench.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <unistd.h>
@@ -65,4 +66,63 @@ int main(void)
 double proportional_bytes(int64_t pid)
 {
     return 1024 * strtod(must("awk '/^Pss:/ { print $2 }' /proc/%d/smaps_rollup", (int)pid), NULL);
+}
+
+void print_pair(const char *what, double *ours, double *theirs, bool more_is_better)
+{
+    double *ratios = NULL;
+    for (ptrdiff_t i = 0; i < arrlen(ours); i++)
+        arrput(ratios, more_is_better ? ours[i] / theirs[i] : theirs[i] / ours[i]);
+    printf("%-42s %-26s %-26s %s\n", what, spread(ours).text, spread(theirs).text,
+           spread(ratios).text);
+}
+
+void print_pair_titles(void)
+{
+    printf("\n%-42s %-26s %-26s %s\n", "what; and its peer", "worldd", "peer", "times as good");
+}
+
+bool wants_part(const char *name)
+{
+    return !getenv("PART") || same(getenv("PART"), name);
+}
+
+double step_usec(long steps)
+{
+    return (double)number_in(ctl("step %ld", steps), "elapsed_usec") / (double)steps;
+}
+
+double swarm_baseline_usec(long count, long steps, int threads)
+{
+    json_t *plain = json_loads(
+        must("\"$BUILD/tests/bench/swarm-baseline\" %ld %ld %d", count, steps, threads), 0, NULL);
+    return json_number_value(json_object_get(plain, "step_us"));
+}
+
+double pipe_round_trip_nsec(void)
+{
+    enum { TRIPS = 20000 };
+    int there[2], back[2];
+    char byte = 0;
+    cpu_set_t all, one = { 0 };
+    CPU_SET(sched_getcpu(), &one);
+    if (pipe(there) < 0 || pipe(back) < 0 || sched_getaffinity(0, sizeof all, &all) < 0 ||
+        sched_setaffinity(0, sizeof one, &one) < 0)
+        give_up("cannot set up the pipes");
+    int child = fork();
+    usec_t start = clock_usec();
+    for (int i = 0; i < TRIPS; i++)
+        if (child ? write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1
+                  : read(there[0], &byte, 1) != 1 || write(back[1], &byte, 1) != 1)
+            give_up("the pipe broke");
+    if (!child)
+        _exit(0);
+    double nsec = 1000.0 * (double)(clock_usec() - start) / TRIPS;
+    reap(child);
+    sched_setaffinity(0, sizeof all, &all);
+    for (int end = 0; end < 2; end++) {
+        close(there[end]);
+        close(back[end]);
+    }
+    return nsec;
 }

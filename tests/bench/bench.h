@@ -12,3 +12,15 @@ struct label spread(double *samples);
 double time_program(char *const *arguments);
 /* A process's memory. Shared pages count once, split among the processes that map them. */
 double proportional_bytes(int64_t pid);
+
+/* A row of medians, with the ratio taken in each round. */
+void print_pair(const char *what, double *ours, double *theirs, bool more_is_better);
+void print_pair_titles(void);
+/* $PART picks one part of a benchmark. */
+bool wants_part(const char *name);
+
+/* Steps the world, and returns the time of one tick. */
+double step_usec(long steps);
+double swarm_baseline_usec(long count, long steps, int threads);
+/* On one core, where a pipe is at its fastest. */
+double pipe_round_trip_nsec(void);

@@ -1,38 +1,7 @@
 /* Events beside a pipe, tasks and lookups, with default settings. Each load's total is checked. */
-#include <sched.h>
-#include <unistd.h>
-
 #include "bench.h"
 
-enum { ROUNDS = 5, TRIPS = 20000, LOOKUPS = 10000 };
-
-/* On one core, where a pipe is at its fastest. */
-static double pipe_round_trip_nsec(void)
-{
-    int there[2], back[2];
-    char byte = 0;
-    cpu_set_t all, one = { 0 };
-    CPU_SET(sched_getcpu(), &one);
-    if (pipe(there) < 0 || pipe(back) < 0 || sched_getaffinity(0, sizeof all, &all) < 0 ||
-        sched_setaffinity(0, sizeof one, &one) < 0)
-        give_up("cannot set up the pipes");
-    int child = fork();
-    usec_t start = clock_usec();
-    for (int i = 0; i < TRIPS; i++)
-        if (child ? write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1
-                  : read(there[0], &byte, 1) != 1 || write(back[1], &byte, 1) != 1)
-            give_up("the pipe broke");
-    if (!child)
-        _exit(0);
-    double nsec = 1000.0 * (double)(clock_usec() - start) / TRIPS;
-    reap(child);
-    sched_setaffinity(0, sizeof all, &all);
-    for (int end = 0; end < 2; end++) {
-        close(there[end]);
-        close(back[end]);
-    }
-    return nsec;
-}
+enum { ROUNDS = 5, LOOKUPS = 10000 };
 
 static void put_courier(const char *name, const char *role, long count, const char *order)
 {
@@ -57,7 +26,7 @@ static int start_load(const char *role, long count, const char *order)
 
 static double tick_nsec(long steps)
 {
-    return 1000.0 * (double)number_in(ctl("step %ld", steps), "elapsed_usec") / (double)steps;
+    return 1000 * step_usec(steps);
 }
 
 static void time_each(const char *role, const char *order, long count)

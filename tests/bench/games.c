@@ -45,18 +45,11 @@ static double p99_usec(void)
     return (double)number_in(ctl("status"), "tick_p99_nsec") / 1000;
 }
 
-static double two_baseline_steps(void)
-{
-    json_t *plain =
-        json_loads(must("\"$BUILD/tests/bench/swarm-baseline\" 1048576 200 1"), 0, NULL);
-    return 2 * json_number_value(json_object_get(plain, "step_us"));
-}
-
 static void time_real_ticks(void)
 {
     double *p99 = NULL, *limit = NULL;
     for (int round = 0; round < ROUNDS; round++) {
-        arrput(limit, two_baseline_steps());
+        arrput(limit, 2 * swarm_baseline_usec(1048576, 200, 1));
         int64_t from = number_in(ctl("resume"), "tick");
         /* Asking how far it is would take a core from it. */
         while (must("sleep 3") && number_in(ctl("status"), "tick") < from + RECENT_TICKS)
@@ -76,8 +69,7 @@ static void time_game(const struct game *game)
         scratch_enter();
         int pid = game->start(scale);
         for (int round = 0; round < (scale == 1 ? ROUNDS : 1); round++) {
-            arrput(mean,
-                   (double)number_in(ctl("step %d", RECENT_TICKS), "elapsed_usec") / RECENT_TICKS);
+            arrput(mean, step_usec(RECENT_TICKS));
             arrput(p99, p99_usec());
         }
         printf("%-7s %s\n        stepped: mean %s us, p99 %s us\n", game->name,
@@ -98,9 +90,8 @@ static void time_game(const struct game *game)
 
 void bench_main(void)
 {
-    const char *only = getenv("PART");
     putchar('\n');
     for (size_t i = 0; i < COUNT(games); i++)
-        if (!only || same(only, games[i].name))
+        if (wants_part(games[i].name))
             time_game(&games[i]);
 }

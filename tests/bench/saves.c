@@ -121,15 +121,6 @@ static double load_rows(void)
     return msec;
 }
 
-static void print_pair(const char *what, double *ours, double *theirs, bool more_is_better)
-{
-    double *ratios = NULL;
-    for (ptrdiff_t i = 0; i < arrlen(ours); i++)
-        arrput(ratios, more_is_better ? ours[i] / theirs[i] : theirs[i] / ours[i]);
-    printf("%-34s %-26s %-26s %s\n", what, spread(ours).text, spread(theirs).text,
-           spread(ratios).text);
-}
-
 static void time_million(void)
 {
     double *saves = NULL, *loads = NULL, *row_saves = NULL, *row_loads = NULL;
@@ -315,19 +306,18 @@ static void time_long_life(void)
 
 void bench_main(void)
 {
-    const char *only = getenv("PART");
-    printf("\n%-34s %-26s %-26s %s\n", "; and its peer", "worldd", "peer", "times as good");
-    if (!only || same(only, "million"))
+    print_pair_titles();
+    if (wants_part("million"))
         time_million();
-    if (!only || same(only, "transfers"))
+    if (wants_part("transfers"))
         time_transfers();
     double *slow = NULL, *fast = NULL;
-    for (int round = 0; (!only || same(only, "disk")) && round < 3; round++) {
+    for (int round = 0; wants_part("disk") && round < 3; round++) {
         arrput(slow, tick_p99_usec(1000));
         arrput(fast, tick_p99_usec(0));
     }
     if (slow)
         print_pair("tick's p99, us, 1 s syncs; no delay", slow, fast, false);
-    if (!only || same(only, "life"))
+    if (wants_part("life"))
         time_long_life();
 }

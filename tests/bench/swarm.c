@@ -4,10 +4,17 @@
 
 enum { ROUNDS = 5, FIELD_BYTES = 52 };
 
+static double tables_usec(long count, long steps)
+{
+    json_t *plain = json_loads(
+        must("luajit \"$SOURCE/tests/bench/swarm-tables.lua\" %ld %ld", count, steps), 0, NULL);
+    return json_number_value(json_object_get(plain, "step_us"));
+}
+
 static void compare(long count, int threads, bool lua)
 {
     /* Long enough that each round has its share of periodic saves. */
-    long steps = MIN(1000000000 / count, 20000) * threads / (lua ? 10 : 1);
+    long steps = MIN(600000000 / count, 20000) * threads / (lua ? 10 : 1);
     double *baseline = NULL, *worldd = NULL, *ratios = NULL;
     scratch_enter();
     must("svcctl init w --example swarm");
@@ -15,13 +22,9 @@ static void compare(long count, int threads, bool lua)
                           threads, count, lua ? "lua" : "so");
     must("svcctl step 20");
     for (int round = 0; round < ROUNDS; round++) {
-        json_t *plain = json_loads(
-            lua ? must("luajit \"$SOURCE/tests/bench/swarm-tables.lua\" %ld %ld", count, steps / 10)
-                : must("\"$BUILD/tests/bench/swarm-baseline\" %ld %ld %d", count, steps / 3,
-                       threads),
-            0, NULL);
-        arrput(baseline, json_number_value(json_object_get(plain, "step_us")));
-        arrput(worldd, (double)number_in(ctl("step %ld", steps), "elapsed_usec") / (double)steps);
+        arrput(baseline, lua ? tables_usec(count, steps / 10)
+                             : swarm_baseline_usec(count, steps / 3, threads));
+        arrput(worldd, step_usec(steps));
         arrput(ratios, arrlast(baseline) / arrlast(worldd));
     }
     double memory =
@@ -35,14 +38,13 @@ static void compare(long count, int threads, bool lua)
 
 void bench_main(void)
 {
-    static const long counts[] = { 16384, 131072, 1048576 };
+    static const long counts[] = { 16384, 131072, 1048576, 4194304 };
     printf("\n%9s %7s  %-22s %-22s %-20s %s\n", "entities", "threads", "baseline, us a step",
            "worldd, us a step", "times as fast", "memory / raw");
-    const char *only = getenv("PART");
-    for (size_t i = 0; i < COUNT(counts) && (!only || same(only, "c")); i++)
+    for (size_t i = 0; i < COUNT(counts) && wants_part("c"); i++)
         for (int threads = 1; threads <= 2; threads++)
             compare(counts[i], threads, false);
     puts("in Lua, beside plain LuaJIT tables:");
-    for (size_t i = 0; i < COUNT(counts) && (!only || same(only, "lua")); i++)
+    for (size_t i = 0; i < COUNT(counts) - 1 && wants_part("lua"); i++)
         compare(counts[i], 1, true);
 }

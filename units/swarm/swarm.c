@@ -1,4 +1,5 @@
 /* The swarm: a benchmark workload. Each turn is one step of seven row-local systems. */
+#include <string.h>
 #include <worldd.h>
 
 #define DT 0.016f /* Fixed, so that the answer does not depend on the tick rate. */
@@ -6,6 +7,7 @@
 WD_FIELDS(WD_WRITE(uint64_t, Swarm, steps));
 
 static int64_t count, placed;
+static bool counts_steps;
 
 WD_SYSTEM(think, WD_WRITE(uint32_t, Brain, seed), WD_WRITE(float, Brain, timer))
 {
@@ -96,23 +98,24 @@ void wd_provision(wd *w)
     count = wd_config_integer(w, "Count", 131072);
     if (count < 0 || count > 16000000)
         wd_config_reject(w, "Count", "use 0 to 16000000");
-    wd_each(w, &think);
-    wd_each(w, &steer);
-    wd_each(w, &move);
-    wd_each(w, &locate);
-    wd_each(w, &tire);
-    wd_each(w, &hurt);
-    wd_each(w, &heal);
+    /* For running the systems as services of their own. */
+    const char *only = wd_config_text(w, "Only", NULL);
+    wd_system *systems[] = { &think, &steer, &move, &locate, &tire, &hurt, &heal };
+    for (size_t i = 0; i < sizeof systems / sizeof(wd_system *); i++)
+        if (!only || strcmp(only, systems[i]->name) == 0)
+            wd_each(w, systems[i]);
+    counts_steps = !only || strcmp(only, think.name) == 0;
 }
 
 void wd_populate(wd *w)
 {
     for (int64_t i = 0; i < count; i++)
         wd_spawn(w, "agent");
-    wd_run(w, &place);
+    if (count)
+        wd_run(w, &place);
 }
 
 void wd_turn(wd *w)
 {
-    ++*wd_edit(w, WD_WORLD, Swarm, steps);
+    *wd_edit(w, WD_WORLD, Swarm, steps) += counts_steps;
 }
