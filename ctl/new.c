@@ -77,10 +77,12 @@ static int check_free(const struct scaffold *s, struct error *err)
     catalog_load_types(&catalog, &schema);
     for (size_t i = 0; i < COUNT(suffixes); i++) {
         SCOPED(memory) char *path = xasprintf("%s/%s%s", s->folder, s->name, suffixes[i]);
-        SCOPED(memory) char *type = xasprintf("%s%s", s->type, types[i % COUNT(types)]);
         if (file_exists(path))
             return error_set(err, -EEXIST,
                              "%s exists, and nothing is overwritten; choose another name", path);
+    }
+    for (size_t i = 0; i < COUNT(types); i++) {
+        SCOPED(memory) char *type = xasprintf("%s%s", s->type, types[i]);
         if (schema_component(&schema, type, NULL))
             return error_set(err, -EEXIST, "the world has a %s already; choose another name", type);
     }
@@ -111,7 +113,8 @@ static void tell_next_steps(const struct scaffold *s, bool lua)
     char *make =
         same(s->folder, ".") ? xstrdup("make && ") : xasprintf("make -C '%s' && ", s->folder);
     SCOPED(memory)
-    char *wrote = xasprintf("Wrote %s in %s. With worldd running there:", files, s->folder);
+    char *wrote = xasprintf("Wrote %s in %s. With worldd running there:", files,
+                            same(s->folder, ".") ? "this folder" : s->folder);
     SCOPED(memory)
     char *next = xasprintf("  %ssvcctl daemon-reload && svcctl start %s && svcctl logs -f %s",
                            lua ? "" : make, s->name, s->name);

@@ -38,8 +38,9 @@ The script's top level is its provision. The other hooks are functions that it
 defines: *wd.populate*, *wd.up*, *wd.turn*, *wd.gap*(count), *wd.down* and *wd.deinit*.
 Lua variables are neither saved nor rolled back.
 
-An error fails the turn, and *svcctl status* shows the traceback. A mistake in a
-call of _wd_, such as an unknown name, fails it even inside *pcall*.
+An error fails the turn, and *svcctl status* shows the traceback. One that worldd
+itself raises, such as for an unknown name or a value that does not fit, fails it
+even inside *pcall*.
 
 *require* "a.b" finds _a/b.lua_ or _a/b/init.lua_ beside the module, up to two folders
 down, as it was when the service was started or reloaded. Then it tries the
@@ -47,7 +48,7 @@ system's libraries.
 
 # VALUES
 
-Entities are numbers, and none is nil; an entity field holds 0 for none. Enums are
+Entities are numbers. A result is nil for none, and a field holds 0. Enums are
 strings, and arrays are tables. A 64-bit integer past 2^53 is a cdata. A value
 that does not fit its field is an error, never cut or wrapped. *wd.u32*(n) makes a
 result of the library *bit* unsigned, and *wd.f32*(n) rounds as an f32 would.
@@ -77,7 +78,7 @@ compile to machine code.
 |  *wd.published*(e, path)
 :  The same, as the turn found it
 |  *wd.set*(e, path, value)
-:  A value for "Crop.growth", or a table for "Crop"
+:  A value for "Crop.growth", or a table for "Crop"; false if _e_ lacks it
 |  *wd.remove*, *wd.has*(e, what)
 :  As in C
 |  *wd.despawn*, *wd.alive*(e), *wd.count*(what)
@@ -97,9 +98,9 @@ aim one that you send, put _\_target_ among its fields.
 |  *wd.signal*(type, e, name, [fields])
 :  Sends a signal
 |  *wd.timer*(type, after, [every], [fields])
-:  Returns an id for *wd.cancel*
+:  Rings for *wd.on*; returns an id for *wd.cancel*
 |  *wd.reply*(event, value), *wd.refuse*(event, why)
-:  Answer *svcctl call*, in the handler
+:  Answer *svcctl call* with a number or string, in the handler
 |  *wd.request*(action, unit), *wd.end_run*()
 :  As in C
 
@@ -130,7 +131,7 @@ end)
 |  *async.await*(wait)
 :  Gives its value, or a job's results
 |  *async.join*(wait, ...)
-:  Gives each one's value, once all are over
+:  Gives each one's value, or a job's first result, once all are over
 |  *async.race*(wait, ...)
 :  Gives the first's place and value; the other jobs go on
 
@@ -155,7 +156,8 @@ finish, such as paying out after a debit.
 
 # TASKS
 
-Tasks are saved. Their locals are the fields of a *[Task]*, on _task.id_.
+Tasks are saved. Their locals are the fields of a *[Task]*, which *wd.get* and *wd.set*
+reach on _task.id_. The table also has _owner_, _fired_ and _timed_out_.
 
 ```
 wd.step("Farm.sow", function(task)
@@ -165,15 +167,17 @@ end)
 ```
 
 *wd.step* names a step; *wd.start* and *wd.ensure*(step, owner) start one. A step waits
-with *wd.sleep*, *wd.timeout*, *wd.await_event*, *wd.await_signal*, *wd.await_task* and
-*wd.await_sql*, whose numbers count from 1 and are for *wd.awaited*. It returns the
+with *wd.sleep* or *wd.timeout*(seconds), *wd.await_event*(type, [target]),
+*wd.await_signal*(type, e, name), *wd.await_task*(task) and *wd.await_sql*(id). Those
+return a number, for which *wd.awaited* gives the event in the next step. A step returns the
 next step's name to go on after the first wait, *wd.all*(name) for after all, or
 nothing to end. *wd.error*(why) ends it as failed.
 
 # LOOKUPS
 
 These return a list of entities: *wd.find*("Comp.field", value); *wd.removed*(comp),
-after *wd.watch*(comp); and, on what *wd.space*(x, y, cell, [with]) returns,
+after *wd.watch*(comp); and the methods of a *wd.space*(x, y, cell, [with]), as in
+space:in_radius(0, 0, 5):
 *in_radius*(x, y, r), *in_box*(x0, y0, x1, y1), *on_segment*(x0, y0, x1, y1, r) and
 *nearest*(x, y, [r], [most]). Its *nearest_where*(x, y, r, accept) returns one, or nil.
 

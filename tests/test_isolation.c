@@ -52,7 +52,8 @@ static const struct crime lua_crimes[] = {
     { "unknown-name", "did you mean \"value\"" },
     { "swallowed", "did you mean \"Label\"" },
     { "in-coroutine", "did you mean \"Label\"" },
-    { "sql-in-turn", "wd.sql cannot be called from wd.turn" },
+    { "sql-in-turn", "wd.sql cannot be called from a turn" },
+    { "kept-row", "outside the call" },
     { "kept-column", "outside the call" },
 #ifndef __SANITIZE_ADDRESS__
     { "eat-memory", "MemoryMax=" },
@@ -66,7 +67,7 @@ static int start_counter(const char *crime, int rows, const char *more, const ch
     put_test_schema();
     put_unit(
         "counter", "counter",
-        xasprintf("Writes=Count Tally "
+        xasprintf("Writes=Count Tally Extra "
                   "Label\nMemoryMax=64M\nWatchdogSec=%s\n%s\n[Config]\nCrime=%s\nAt=5\nRows=%d",
                   same(crime, "loop") ? "300ms" : "20s", more, crime, rows));
     put_unit("witness", "witness",

@@ -68,7 +68,8 @@ START_TEST(an_error_shows_its_file_and_line_even_from_compiled_code)
 {
     put_test_schema();
     put("w/counter.service",
-        "[Service]\nModule=%s/tests/modules/counter.lua\nWrites=Count Tally Label\nRestart=no\n"
+        "[Service]\nModule=%s/tests/modules/counter.lua\nWrites=Count Tally Label "
+        "Extra\nRestart=no\n"
         "[Config]\nCrime=%s\nAt=1\nRows=10",
         SOURCE_DIR, traced[_i][0]);
     int pid = world_start("--paused");
@@ -92,6 +93,9 @@ static const char *const wrong_scripts[][2] = {
     { "wd.system('s', { wd.read 'Count' }, print)", "\"Count\" is not like \"Crop.growth\"" },
     { "wd.system('s', { 'Count.value' }, print)", "term 1 is not like" },
     { "wd.each(print)", "give what wd.system or wd.pass returned" },
+    { "wd.watch()", "x.lua:2: a name is needed here, not nil" },
+    { "wd.get(1.5, 'Count')", "x.lua:2: an entity is needed here, not 1.5" },
+    { "function wd.tick() end", "the script has replaced wd.tick" },
     { "error {}", "x.lua:2: an error that is not a string" },
     { "require('worldd.async').sleep(1)", "only code that async.spawn started can wait" },
 };

@@ -69,7 +69,7 @@ struct ticker {
         struct request *request;
         uint64_t left, started_nsec;
     } * steppers;
-    bool run_ended; /* By a service. */
+    bool run_ended; /* No tick is to follow the present one. */
     struct gauge gauge;
     uint64_t busy_nsec, slipped;
     uint64_t due_nsec; /* When the present tick should have begun. */

@@ -81,14 +81,6 @@ static int copy_fill(struct copy *copy, int from, const char *path, struct error
     return r;
 }
 
-/* By the habit that NAME.service runs NAME.lua. */
-static bool is_module(const char *script)
-{
-    SCOPED(memory)
-    char *unit = xasprintf("%.*s.service", (int)(strlen(script) - strlen(".lua")), script);
-    return file_exists(unit);
-}
-
 static int add_file(struct launch *launch, const char *path, struct error *err)
 {
     struct stat source;
@@ -100,10 +92,7 @@ static int add_file(struct launch *launch, const char *path, struct error *err)
     const uint64_t version[] = { source.st_ino, (uint64_t)source.st_size,
                                  (uint64_t)source.st_ctim.tv_sec,
                                  (uint64_t)source.st_ctim.tv_nsec };
-    /* Another service's script is no change to this one. */
-    if (!launch->script_names || launch->asset_names || arrlen(launch->script_names) == 1 ||
-        !is_module(path))
-        launch->version = XXH3_64bits_withSeed(version, sizeof version, launch->version);
+    arrput(launch->versions, XXH3_64bits(version, sizeof version));
     arrput(launch->paths, xstrdup(path));
     if (launch->survey)
         return 0;
@@ -158,7 +147,8 @@ static int add_matches(struct launch *launch, char ***names, const char *folder,
                 ? error_set(err, -ENOENT, "no file matches %s", pattern)
                 : 0;
     for (size_t i = 0; r >= 0 && i < found.gl_pathc; i++)
-        r = add_asset(launch, names, folder, found.gl_pathv[i] + strlen(prefix), 0, err);
+        if (names == &launch->asset_names || file_exists(found.gl_pathv[i]))
+            r = add_asset(launch, names, folder, found.gl_pathv[i] + strlen(prefix), 0, err);
     globfree(&found);
     return r;
 }
@@ -201,6 +191,18 @@ int launch_load(struct launch *launch, const char *folder, struct error *err)
     return 0;
 }
 
+bool launch_outdated(const struct launch *old, const struct launch *fresh, const uint64_t *used)
+{
+    bool outdated = arrlen(old->asset_names) != arrlen(fresh->asset_names) ||
+                    (!used && arrlen(old->paths) != arrlen(fresh->paths));
+    for (ptrdiff_t i = 0; !outdated && i < arrlen(old->versions); i++) {
+        outdated = !used || !i || i >= arrlen(old->script_names) || bit_get(used, (uint32_t)i);
+        EACH (version, fresh->versions)
+            outdated &= *version != old->versions[i];
+    }
+    return outdated;
+}
+
 struct launch *launch_new(struct unit *u)
 {
     struct launch *launch = xcalloc(1, sizeof *launch);
@@ -216,6 +218,7 @@ void launch_unref(struct launch *launch)
     EACH (copy, launch->copies)
         copy_release(*copy);
     arrfree(launch->copies);
+    arrfree(launch->versions);
     strings_free(launch->script_names);
     strings_free(launch->asset_names);
     strings_free(launch->paths);

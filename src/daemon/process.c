@@ -234,6 +234,15 @@ static void run(struct process *p)
         give_up(p, CAUSE_ERROR, err.message);
 }
 
+static void note_tried(struct process *p)
+{
+    if (!p->daemon->options->watch)
+        return;
+    launch_unref(p->service->tried);
+    p->service->tried = p->launch;
+    p->launch->references++;
+}
+
 struct loading {
     uv_work_t work;
     struct process *process;
@@ -253,7 +262,7 @@ static void on_loaded(uv_work_t *work, int status)
     SCOPED(memory) struct loading *loading = (struct loading *)work;
     struct process *p = loading->process;
     (void)status;
-    p->service->tried_version = p->launch->version;
+    note_tried(p);
     if (!p->exited && loading->status < 0)
         give_up(p, CAUSE_REFUSED, loading->err.message);
     else if (!p->exited)
@@ -263,9 +272,8 @@ static void on_loaded(uv_work_t *work, int status)
 
 static void load_and_run(struct process *p)
 {
-    unit_unref(p->service->tried_unit);
-    p->service->tried_unit = unit_ref(p->launch->unit);
     if (!process_unit(p)->module && !process_unit(p)->assets) {
+        note_tried(p);
         run(p);
         return;
     }

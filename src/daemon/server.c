@@ -84,8 +84,7 @@ static void request_end(struct request *request, const char *code, const char *m
         keys_note_refusal(request, message);
     request->daemon->internal_requests -= request->internal;
     if (request->internal && code)
-        journal_say(request->daemon, NULL, LEVEL_WARNING, "a service's request failed: %s",
-                    message);
+        journal_say(request->daemon, NULL, LEVEL_WARNING, "%s", message);
     if (c) {
         if (!request->notification)
             response_pack(&c->outbox, request->id, &request->result, code, message);

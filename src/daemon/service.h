@@ -3,7 +3,7 @@
 
 #include "daemon/daemon.h"
 
-enum { DEATHS_KEPT = 8, ASSETS_MAX = 1024, OUTPUT_LINE_MAX = 1024 };
+enum { DEATHS_KEPT = 8, OUTPUT_LINE_MAX = 1024 };
 
 /* A turn this old is worth naming in `status` and the log. */
 #define SLOW_TURN (100 * USEC_PER_MSEC)
@@ -15,7 +15,7 @@ struct launch {
     struct copy **copies; /* The module, if there is one, the other scripts, and the assets. */
     char **script_names, **asset_names, **paths;
     bool survey; /* It only looks at the files, and copies none. */
-    uint64_t version; /* Changes when the files do. */
+    uint64_t *versions; /* For each path. */
     usec_t taken_at; /* On the wall clock. */
 };
 
@@ -40,8 +40,7 @@ struct service {
     usec_t loaded_at, changed_at; /* On the wall clock. */
     struct process *processes[2];
     struct process *running; /* The one that takes turns now, or NULL. */
-    struct unit *tried_unit; /* What it last started from, for --watch. */
-    uint64_t tried_version;
+    struct launch *tried; /* What it last started from, under --watch. */
     struct launch *proven; /* What last came up, for automatic restarts. */
 
     bool populated, record_stale, record_saving;
@@ -155,6 +154,8 @@ void reload_named(struct daemon *d, char *const *names, void (*then)(struct requ
 struct launch *launch_new(struct unit *u);
 /* Copies the files. Blocks, and may run on any thread. */
 int launch_load(struct launch *launch, const char *folder, struct error *err) MUST_CHECK;
+/* Whether a file has changed. With `used`, only those scripts count that have a bit there. */
+bool launch_outdated(const struct launch *old, const struct launch *fresh, const uint64_t *used);
 void launch_unref(struct launch *launch);
 int copy_fd(const struct copy *copy);
 

@@ -25,7 +25,7 @@ struct service *service_add(struct daemon *d, const char *name)
 
 void service_free(struct service *s)
 {
-    unit_unref(s->tried_unit);
+    launch_unref(s->tried);
     EACH (death, s->deaths)
         death_cleanup(death);
     arrfree(s->deaths);

@@ -8,13 +8,15 @@
 #include "base/text.h"
 #include "daemon/request.h"
 
-enum { QUIET_MSEC = 80, DEPTH_MAX = 4, FOLDERS_MAX = 1024 };
+enum { QUIET_MSEC = 80, PATIENCE_MSEC = 500, DEPTH_MAX = 4, FOLDERS_MAX = 1024 };
 
 struct watcher {
     uv_work_t work;
     uv_timer_t timer;
     struct daemon *daemon;
     uv_fs_event_t **watches;
+    char **watched;
+    uint64_t stirred_at; /* When the first change that is waiting came, in milliseconds. */
     bool units_touched, surveying;
 
     /* The survey's. */
@@ -62,7 +64,10 @@ static void on_change(uv_fs_event_t *handle, const char *name, int events, int s
         return;
     w->units_touched |= !name || strstr(name, UNIT_SUFFIX) || text_ends_with(name, ".schema") ||
                         text_ends_with(name, ".conf");
-    uv_timer_start(&w->timer, on_quiet, QUIET_MSEC, 0);
+    if (!uv_is_active((uv_handle_t *)&w->timer))
+        w->stirred_at = uv_now(handle->loop);
+    if (uv_now(handle->loop) - w->stirred_at < PATIENCE_MSEC)
+        uv_timer_start(&w->timer, on_quiet, QUIET_MSEC, 0);
 }
 
 static void free_handle(uv_handle_t *handle)
@@ -85,10 +90,17 @@ static void watch_folders(struct watcher *w)
                         uv_strerror(r));
     }
     /* A new folder may have been filled before it was watched. */
-    if (arrlen(w->watches) > arrlen(old)) {
-        w->units_touched |= old != NULL;
-        uv_timer_start(&w->timer, on_quiet, QUIET_MSEC, 0);
+    EACH (folder, w->folders) {
+        if (!strings_contain(w->watched, *folder)) {
+            w->units_touched = true;
+            uv_timer_start(&w->timer, on_quiet, QUIET_MSEC, 0);
+        }
     }
+    if (arrlen(w->folders) == FOLDERS_MAX && arrlen(w->watched) < FOLDERS_MAX)
+        journal_say(w->daemon, NULL, LEVEL_WARNING, "watching only the first %d folders",
+                    FOLDERS_MAX);
+    strings_free(w->watched);
+    w->watched = TAKE(w->folders);
     EACH (watch, old)
         uv_close((uv_handle_t *)*watch, free_handle);
 }
@@ -99,11 +111,23 @@ static void reload_if_changed(struct daemon *d, const struct launch *launch)
     struct service *s = service_find(d, launch->unit->name);
     struct status status = service_status(d, s);
     bool failed = !status.held && status.reason == REASON_FAILED && !status.by_hand;
-    if (s->tried_unit)
-        unit_compare(s->tried_unit, launch->unit, true, &changed);
-    if (!s->tried_unit || (!status.held && !failed) ||
-        (!changed && launch->version == s->tried_version))
+    if (!s->tried || (!status.held && !failed))
         return;
+    unit_compare(s->tried->unit, launch->unit, true, &changed);
+    const struct process *current = s->running;
+    bool known = current && current->control && current->launch == s->tried;
+    if (!changed &&
+        !launch_outdated(s->tried, launch, known ? current->control->scripts_used : NULL))
+        return;
+    /* A provision that never ends must not hold up the edit that mends it. */
+    for (int slot = 0; slot < 2; slot++) {
+        struct process *p = s->processes[slot];
+        if (p && p->control && !p->ready) {
+            process_fail(p, &(struct failure){ .cause = CAUSE_REFUSED,
+                                               .message = "its files were saved again" });
+            process_kill(p, SIGKILL);
+        }
+    }
     const char *verb = failed ? "start" : status.state == STATE_UP ? "reload" : "restart";
     request_internally(d, object_from_text(verb, strlen(verb)), s->name);
 }
@@ -158,8 +182,6 @@ void watcher_start(struct daemon *d)
     w->daemon = d;
     uv_timer_init(&d->loop, &w->timer);
     w->timer.data = w;
-    /* Files may have been saved during the boot. */
-    w->units_touched = true;
     watcher_survey(d);
 }
 
@@ -170,5 +192,6 @@ void watcher_cleanup(struct daemon *d)
     EACH (watch, d->watcher->watches)
         free(*watch);
     arrfree(d->watcher->watches);
+    strings_free(d->watcher->watched);
     free(d->watcher);
 }

@@ -107,7 +107,7 @@ INLINE size_t move_rows(enum move move, void *to, const void *from, const struct
         return size * BLOCK_ROWS;
     }
 #ifdef __x86_64__
-    if ((size == 4 || size == 8) && cpu_simd() == SIMD_AVX512)
+    if ((size == 4 || size == 8) && cpu_simd() == SIMD_AVX512 && mask_count(mask) > BLOCK_ROWS / 16)
         return move_lanes(move, to, from, mask, size);
 #endif
     switch (size) {

@@ -6,7 +6,8 @@ local fields = require "worldd.fields"
 local native = require "worldd.native"
 local values = require "worldd.values"
 
-local C, w = core.C, core.w
+local C, w, fail = core.C, core.w, core.fail
+local check_id, check_name, check_number = core.check_id, core.check_name, core.check_number
 local tonumber = tonumber
 
 ---@alias wd.Entity integer
@@ -62,12 +63,12 @@ wd.added, wd.changed = term(C.WD_ACCESS_ADDED), term(C.WD_ACCESS_CHANGED)
 
 local function declare(name, row_local, terms, body)
     if type(name) ~= "string" or type(terms) ~= "table" or type(body) ~= "function" then
-        error("give a name, a table of terms and a function", 0)
+        fail("give a name, a table of terms and a function")
     end
     local parts = { body, ffi.new "wd_rows" }
     for i, given in ipairs(terms) do
         if type(given) ~= "table" then
-            error(("term %d is not like wd.read \"Crop.growth\""):format(i), 0)
+            fail(("term %d is not like wd.read \"Crop.growth\""):format(i))
         end
         local access = given[1]
         parts[2 + i] = access == C.WD_ACCESS_ID and values.id_column()
@@ -147,7 +148,7 @@ end
 
 ---@return string what, wd.Components? components
 local function names_of(what, components)
-    local names = type(what) == "table" and "" or what
+    local names = type(what) == "table" and "" or check_name(what or components and "")
     components = type(what) == "table" and what or components
     for name in pairs(components or {}) do
         names = names .. " " .. fields.name(name)
@@ -167,7 +168,7 @@ end
 ---@return wd.Entity
 function wd.spawn(what, components)
     local names, given = names_of(what, components)
-    local e = tonumber(C.wd_spawn(w, names)) --[[@as integer]]
+    local e = tonumber(C.wd_spawn(w, check_name(names))) --[[@as integer]]
     fill(e, given)
     return e
 end
@@ -178,7 +179,7 @@ end
 ---@return boolean alive
 function wd.add(e, what, components)
     local names, given = names_of(what, components)
-    local alive = C.wd_add(w, e, names)
+    local alive = C.wd_add(w, check_id(e), check_name(names))
     fill(e, given)
     return alive
 end
@@ -187,42 +188,44 @@ end
 ---@param what string
 ---@return boolean had_any
 function wd.remove(e, what)
-    return (C.wd_remove(w, e, what))
+    return (C.wd_remove(w, check_id(e), check_name(what)))
 end
 
 ---@param e wd.Entity
 ---@return boolean was_alive
 function wd.despawn(e)
-    return (C.wd_despawn(w, e))
+    return (C.wd_despawn(w, check_id(e)))
 end
 
----@param e wd.Entity
+---@param e? wd.Entity
 ---@return boolean
 function wd.alive(e)
-    return (C.wd_alive(w, e))
+    return e ~= nil and C.wd_alive(w, check_id(e))
 end
 
 ---@param e wd.Entity
 ---@param what string
 ---@return boolean
 function wd.has(e, what)
-    return (C.wd_has(w, e, what))
+    return (C.wd_has(w, check_id(e), check_name(what)))
 end
 
 ---@param what string
 ---@return integer
 function wd.count(what)
-    return tonumber(C.wd_count(w, what)) --[[@as integer]]
+    return tonumber(C.wd_count(w, check_name(what))) --[[@as integer]]
 end
 
 local read_draft, read_published = C.wd_field_read, C.wd_field_published
 
 local function get(read, e, path)
     local value = fields.get(read, e, path)
-    if type(value) == "table" and next(value) == nil and not C.wd_has(w, e, path) then
-        return nil
+    if type(value) ~= "table" or next(value) ~= nil then
+        return value
+    elseif read == read_published then
+        fail(("wd.published reads fields, and %s has none"):format(path))
     end
-    return value
+    return C.wd_has(w, e, path) and value or nil
 end
 
 ---The value of "Crop.growth", or a new table of the fields of "Crop"; nil if there is none.
@@ -277,6 +280,9 @@ local c_event = ffi.new "wd_event"
 
 ---@param event wd.Event
 local function event_struct(event)
+    if type(event) ~= "table" or not event._id then
+        fail("the first argument must be the event")
+    end
     c_event.id, c_event.sequence = event._id, event._sequence
     return c_event
 end
@@ -293,7 +299,7 @@ end
 ---@return wd.Entity?
 local function with_fields(id, type, given)
     if given then
-        fields.set(id, type or "SqlDone", given)
+        fields.set(tonumber(id), type or "SqlDone", given)
     end
     return entity(id)
 end
@@ -307,7 +313,7 @@ end
 ---@param given? table
 ---@return wd.Entity? id
 function wd.emit(type, given)
-    return (with_fields(C.wd_emit(w, type, target_in(given)), type, given))
+    return (with_fields(C.wd_emit(w, check_name(type), target_in(given)), type, given))
 end
 
 ---@param type string
@@ -316,7 +322,7 @@ end
 ---@param given? table
 ---@return wd.Entity? id
 function wd.signal(type, e, name, given)
-    return (with_fields(C.wd_signal(w, type, e, name or ""), type, given))
+    return (with_fields(C.wd_signal(w, check_name(type), check_id(e), name or ""), type, given))
 end
 
 ---@param type string
@@ -325,13 +331,13 @@ end
 ---@param given? table
 ---@return wd.Entity? timer
 function wd.timer(type, after, every, given)
-    return (with_fields(C.wd_timer(w, type, target_in(given), after, every or 0), type, given))
+    return (with_fields(C.wd_timer(w, check_name(type), target_in(given), check_number(after), check_number(every or 0)), type, given))
 end
 
 ---@param id wd.Entity A timer or task.
 ---@return boolean was_running
 function wd.cancel(id)
-    return (C.wd_cancel(w, id))
+    return (C.wd_cancel(w, check_id(id)))
 end
 
 local c_value = ffi.new "wd_value"
@@ -351,7 +357,7 @@ end
 ---@param action "start"|"stop"|"restart"|"reload"
 ---@param unit string
 function wd.request(action, unit)
-    C.wd_request(w, action, unit)
+    C.wd_request(w, check_name(action), check_name(unit))
 end
 
 ---Ends a batch run after this tick, or pauses any other.
@@ -368,6 +374,18 @@ end
 ---@field timed_out boolean
 
 local steps = {}
+
+local function refuse_in_job()
+    if core.in_job then
+        fail("that is for a task's step; a coroutine waits with async.sleep and async.await")
+    end
+end
+
+local Task = {
+    __newindex = function(_, key)
+        fail(("a task's table is not saved; keep %s with wd.set(task.id, ...)"):format(tostring(key)))
+    end,
+}
 
 ---A step returns the name of the next, to go on when the first wait is over; wd.all(name), when all
 ---are; or nothing, to end.
@@ -394,31 +412,34 @@ end
 ---@param owner? wd.Entity
 ---@return wd.Entity? task
 function wd.start(step, owner)
-    return (entity(C.wd_start(w, step, owner or 0)))
+    return (entity(C.wd_start(w, check_name(step), owner or 0)))
 end
 
 ---@param step string
 ---@param owner wd.Entity
 ---@return wd.Entity? task
 function wd.ensure(step, owner)
-    return (entity(C.wd_ensure(w, step, owner)))
+    return (entity(C.wd_ensure(w, check_name(step), check_id(owner))))
 end
 
 ---@param seconds number
 function wd.sleep(seconds)
-    C.wd_sleep(w, seconds)
+    refuse_in_job()
+    C.wd_sleep(w, check_number(seconds))
 end
 
 ---@param seconds number
 function wd.timeout(seconds)
-    C.wd_timeout(w, seconds)
+    refuse_in_job()
+    C.wd_timeout(w, check_number(seconds))
 end
 
 ---@param type string
 ---@param target? wd.Entity
 ---@return integer wait From 1.
 function wd.await_event(type, target)
-    return C.wd_await_event(w, type, target or 0) + 1
+    refuse_in_job()
+    return C.wd_await_event(w, check_name(type), target or 0) + 1
 end
 
 ---@param type string
@@ -426,19 +447,22 @@ end
 ---@param name? string
 ---@return integer wait
 function wd.await_signal(type, e, name)
-    return C.wd_await_signal(w, type, e, name or "") + 1
+    refuse_in_job()
+    return C.wd_await_signal(w, check_name(type), check_id(e), name or "") + 1
 end
 
 ---@param task? wd.Entity
 ---@return integer wait
 function wd.await_task(task)
+    refuse_in_job()
     return C.wd_await_task(w, task or 0) + 1
 end
 
 ---@param batch wd.Entity
 ---@return integer wait
 function wd.await_sql(batch)
-    return C.wd_await_sql(w, batch) + 1
+    refuse_in_job()
+    return C.wd_await_sql(w, check_id(batch)) + 1
 end
 
 ---@param wait integer
@@ -482,11 +506,11 @@ end
 
 ---@param component string
 function wd.watch(component)
-    C.wd_watch(w, component)
+    C.wd_watch(w, check_name(component))
 end
 
 local function removed(array, size, component)
-    return (C.wd_removed(w, component, array, size))
+    return (C.wd_removed(w, check_name(component), array, size))
 end
 
 ---@param component string
@@ -506,23 +530,23 @@ Space.__index = Space
 ---@param with? string
 ---@return wd.Space
 function wd.space(x, y, cell, with)
-    return setmetatable({ grid = C.wd_space_new(w, x, y, cell, with) }, Space)
+    return setmetatable({ grid = C.wd_space_new(w, check_name(x), check_name(y), check_number(cell), with) }, Space)
 end
 
 local function in_radius(array, size, grid, x, y, radius)
-    return (C.wd_in_radius(w, grid, x, y, radius, array, size))
+    return (C.wd_in_radius(w, grid, check_number(x), check_number(y), check_number(radius), array, size))
 end
 
 local function in_box(array, size, grid, x0, y0, x1, y1)
-    return (C.wd_in_box(w, grid, x0, y0, x1, y1, array, size))
+    return (C.wd_in_box(w, grid, check_number(x0), check_number(y0), check_number(x1), check_number(y1), array, size))
 end
 
 local function on_segment(array, size, grid, x0, y0, x1, y1, radius)
-    return (C.wd_on_segment(w, grid, x0, y0, x1, y1, radius, array, size))
+    return (C.wd_on_segment(w, grid, check_number(x0), check_number(y0), check_number(x1), check_number(y1), check_number(radius), array, size))
 end
 
 local function nearest(array, size, grid, x, y, radius, most)
-    local count = tonumber(C.wd_nearest(w, grid, x, y, radius, array, math.min(most, size)))
+    local count = tonumber(C.wd_nearest(w, grid, check_number(x), check_number(y), check_number(radius), array, math.min(most, size)))
     return count == size and most > size and size + 1 or count
 end
 
@@ -599,7 +623,7 @@ end
 ---@param fallback? string
 ---@return string
 function wd.config_text(key, fallback)
-    return text(C.wd_config_text(w, key, nil)) or fallback --[[@as string]]
+    return text(C.wd_config_text(w, check_name(key), nil)) or fallback --[[@as string]]
 end
 
 ---@param read function
@@ -609,7 +633,7 @@ local function setting(read, convert)
         if wd.config_text(key, "") == "" then
             return fallback
         end
-        return (convert(read(w, key, fallback or 0)))
+        return (convert(read(w, check_name(key), fallback or 0)))
     end
 end
 
@@ -629,13 +653,13 @@ wd.config_seconds = setting(C.wd_config_seconds, unchanged)
 ---@param key string
 ---@param why string
 function wd.config_reject(key, why)
-    C.wd_config_reject(w, key, tostring(why))
+    C.wd_config_reject(w, check_name(key), tostring(why))
 end
 
 ---@param name string
 ---@return string bytes
 function wd.asset(name)
-    local file = C.wd_asset(w, name)
+    local file = C.wd_asset(w, check_name(name))
     return ffi.string(file.data, file.size)
 end
 
@@ -659,7 +683,7 @@ end
 ---@param asset string
 ---@return wd.Line[]
 function wd.lines(asset)
-    local lines, line = {}, C.wd_lines(w, C.wd_asset(w, asset))
+    local lines, line = {}, C.wd_lines(w, C.wd_asset(w, check_name(asset)))
     while line.origin ~= nil do
         lines[#lines + 1] = { origin = text(line.origin), section = text(line.section), name = text(line.name),
             key = text(line.key), value = text(line.value), line = line }
@@ -751,7 +775,7 @@ wd.blob = values.blob
 ---@param number integer
 ---@param statements string
 function wd.migrate(number, statements)
-    C.wd_migrate(w, number, (assert(statements, "wd.migrate needs a number and SQL")))
+    C.wd_migrate(w, check_number(number), (assert(statements, "wd.migrate needs a number and SQL")))
 end
 
 ---@param sql string
@@ -792,7 +816,10 @@ end
 -- From C
 
 local HOOKS = { "populate", "up", "turn", "gap", "down", "deinit" }
-local hooks = {}
+local hooks, api = {}, {}
+for name, value in pairs(wd) do
+    api[name] = value
+end
 
 native.connect(function(name)
     if core[name] then
@@ -806,27 +833,32 @@ end, function(pointer)
     handlers[event._type](event)
 end, function(index, pointer)
     local task = ffi.cast(task_pointer, pointer) --[[@as any]]
-    local step, all = steps[index] { id = tonumber(task.id), owner = entity(task.owner),
-        fired = task.fired >= 0 and task.fired + 1 or nil, timed_out = task.timed_out }
+    local step, all = steps[index](setmetatable({ id = tonumber(task.id), owner = entity(task.owner),
+        fired = task.fired >= 0 and task.fired + 1 or nil, timed_out = task.timed_out }, Task))
     if step ~= nil and type(step) ~= "string" then
-        error("a step returns the name of the next, or nothing", 0)
+        fail("a step returns the name of the next, or nothing")
     end
     return step, all
 end, function(count)
     hooks.gap(count)
 end, function()
     core.provisioned = true
+    for name, value in pairs(api) do
+        if wd[name] ~= value then
+            fail(("the script has replaced wd.%s; the hooks are %s"):format(name, table.concat(HOOKS, ", ")))
+        end
+    end
 end)
 
 return setmetatable(wd, {
     __index = function(_, name)
-        return hooks[name] or error(("there is no wd.%s; see worldd-lua(3)"):format(tostring(name)), 0)
+        return hooks[name] or fail(("there is no wd.%s; see worldd-lua(3)"):format(tostring(name)))
     end,
     __newindex = function(_, name, hook)
         if not (" " .. table.concat(HOOKS, " ") .. " "):find(" " .. tostring(name) .. " ", 1, true) then
-            error(("wd.%s is no hook; they are %s"):format(tostring(name), table.concat(HOOKS, ", ")), 0)
+            fail(("wd.%s is no hook; they are %s"):format(tostring(name), table.concat(HOOKS, ", ")))
         elseif core.provisioned and not hooks[name] then
-            error(("define wd.%s at the script's top level"):format(name), 0)
+            fail(("define wd.%s at the script's top level"):format(name))
         end
         hooks[name] = hook
         native.use_hook(name)

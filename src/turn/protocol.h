@@ -53,7 +53,7 @@ enum outcome {
     OUTCOME_CRASHED,
 };
 
-enum { CURSORS_MAX = 16, SYSTEMS_MAX = 256, FRAMES_MAX = 24 };
+enum { CURSORS_MAX = 16, SYSTEMS_MAX = 256, FRAMES_MAX = 24, ASSETS_MAX = 1024 };
 
 /* What a service keeps outside components. It is committed and saved with the turn. */
 struct progress {
@@ -135,6 +135,7 @@ struct control {
     _Alignas(64) uint64_t fence;
     volatile struct blame blame;
     char verdict[301];
+    uint64_t scripts_used[ASSETS_MAX / 64]; /* Those that were required. */
     _Atomic uint64_t system_nsec[SYSTEMS_MAX];
     struct last_words last_words;
 };

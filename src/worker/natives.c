@@ -10,6 +10,7 @@ static wd *service;
 struct column {
     void *at;
     int32_t count;
+    uint32_t call; /* Rises after each, for the sake of rows that are arrays. */
 };
 
 struct script_system {
@@ -83,7 +84,8 @@ static void on_rows(wd *w, wd_rows rows, void *const *end)
         if (!s->columns[i])
             continue;
         bool resource = component && component->sort == SORT_RESOURCE;
-        *s->columns[i] = (struct column){ end[i - count], resource ? 1 : rows.count };
+        s->columns[i]->at = end[i - count];
+        s->columns[i]->count = resource ? 1 : rows.count;
         arguments++;
         if (end[i - count])
             lua_rawgeti(L, parts, 3 + i);
@@ -94,7 +96,7 @@ static void on_rows(wd *w, wd_rows rows, void *const *end)
     lua_pop(L, 1);
     for (int i = 0; i < count; i++)
         if (s->columns[i])
-            s->columns[i]->count = 0;
+            *s->columns[i] = (struct column){ .call = s->columns[i]->call + 1 };
     s->running = false;
 }
 

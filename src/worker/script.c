@@ -66,6 +66,7 @@ static const char *after_place(const char *message)
 static void describe_error(lua_State *L, lua_State *thread)
 {
     static const char *const words[][2] = { { "wd_provision", "the script's top level" },
+                                            { "from wd_turn", "from a turn" },
                                             { "WD_PASS", "wd.pass" },
                                             { "WD_SYSTEM", "wd.system" },
                                             { "WD_WITH", "wd.with" },
@@ -89,6 +90,8 @@ static void describe_error(lua_State *L, lua_State *thread)
         snprintf(trace.message, sizeof trace.message, "%s:%d: %s", file, line, message);
     else
         snprintf(trace.message, sizeof trace.message, "%s", message);
+    for (char *s = trace.message; (s = strpbrk(s, "\n\t"));)
+        *s = ' ';
     utf8_repair(trace.message);
     trace.frame_count = 0;
     note_stack(thread);
@@ -170,6 +173,11 @@ void wd_script_parse(wd *w, const wd_term *field, const char *text, void *value)
         worker_fail(w, OUTCOME_FAILED, "%s.%s: %s", field->component, field->field, err.message);
 }
 
+void wd_script_refuse(wd *w, const char *why)
+{
+    worker_fail(w, OUTCOME_REFUSED, "%s", why);
+}
+
 static int load_file(lua_State *L, const wd_file *file)
 {
     SCOPED(memory) char *name = xasprintf("@%s", file->name);
@@ -192,8 +200,10 @@ static int search_scripts(lua_State *L)
         const char *rest = strncmp(file->name + folder, path, strlen(path))
                                ? ""
                                : file->name + folder + strlen(path);
-        if (same(rest, ".lua") || same(rest, "/init.lua"))
+        if (same(rest, ".lua") || same(rest, "/init.lua")) {
+            bit_put(w->control->scripts_used, (uint32_t)(file - w->scripts), true);
             return load_file(L, file) ? lua_error(L) : 1;
+        }
     }
     lua_pushfstring(L, " there is no %s.lua beside the module", path);
     return 1;

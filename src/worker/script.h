@@ -23,3 +23,4 @@ void natives_push(wd *w, lua_State *L);
 
 /* For the FFI: sets a field from text, as svcctl would, or fails the turn. */
 WD_API void wd_script_parse(wd *w, const wd_term *field, const char *text, void *value);
+WD_API void wd_script_refuse(wd *w, const char *why);

@@ -62,6 +62,10 @@ local in_system = {
     end,
 }
 
+local keep_row = wd.pass("keep_row", { wd.write "Extra.triple" }, function(_, triple)
+    kept.row = triple[1]
+end)
+
 local in_turn = {
     fail = function()
         wd.fail("gave up at %d", wd.tick())
@@ -93,6 +97,11 @@ local in_turn = {
     end,
     ["kept-column"] = function()
         kept.column[1] = 0
+    end,
+    ["kept-row"] = function()
+        wd.spawn "Extra"
+        wd.run(keep_row)
+        kept.row[1] = 0
     end,
     ["eat-memory"] = function()
         while true do

@@ -118,6 +118,12 @@ function parts.jobs()
     same({ async.race(slow, async.event "Bell", async.time(0.5)) }, { 3, true })
     same({ async.await(async.spawn(after, 0, 1, 2)) }, { 1, 2 })
     same({ async.cancel(slow), async.cancel(slow), select(2, async.await(slow)) }, { true, false, "cancelled" })
+    local quitter
+    quitter = async.spawn(function()
+        async.cancel(quitter)
+        async.sleep(0)
+        error "it went on"
+    end)
     wd.despawn(owner)
     same(select(2, async.await(owned)), "cancelled")
 end

@@ -4,6 +4,8 @@ local core = require "worldd.core"
 local native = require "worldd.native"
 local wd = require "worldd"
 
+local C, w, fail = core.C, core.w, core.fail
+
 local async = {}
 
 local STEP = "worldd_Coroutine.resume"
@@ -28,7 +30,7 @@ local jobs = {}
 local job_count, sweep_at = 0, 1024
 ---@type async.Job[]
 local early = {}
----@type async.Job?
+---@type thread?
 local running
 
 local function pack(...)
@@ -84,9 +86,9 @@ local WAITING = {}
 wd.step(STEP, function(task)
     local job = jobs[task.id]
     local thread, arguments = job.thread --[[@as thread]], job.arguments or { n = 0 }
-    running, job.arguments = job, nil
+    running, core.in_job, job.arguments = thread, true, nil
     local results = pack(coroutine.resume(thread, unpack(arguments, 1, arguments.n)))
-    running = nil
+    running, core.in_job = nil, false
     if not results[1] then
         native.fail_in(thread, results[2])
     elseif coroutine.status(thread) ~= "dead" then
@@ -133,7 +135,7 @@ end
 ---@param seconds number Of world time.
 ---@return async.Wait
 function async.time(seconds)
-    return { seconds = assert(seconds, "async.time needs seconds") }
+    return { seconds = core.check_number(seconds) }
 end
 
 ---The next event of a type that is aimed at `target`, or the next broadcast.
@@ -142,7 +144,7 @@ end
 ---@return async.Wait
 function async.event(type, target)
     return { begin = function()
-        return (wd.await_event(type, target))
+        return C.wd_await_event(w, core.check_name(type), core.check_id(target or 0)) + 1
     end }
 end
 
@@ -152,7 +154,7 @@ end
 ---@return async.Wait
 function async.signal(type, e, name)
     return { begin = function()
-        return (wd.await_signal(type, e, name))
+        return C.wd_await_signal(w, core.check_name(type), core.check_id(e), name or "") + 1
     end }
 end
 
@@ -162,7 +164,7 @@ end
 function async.query(sql, ...)
     local arguments = pack(...)
     return { value = wd.outcome, begin = function()
-        return (wd.await_sql(wd.query(nil, nil, sql, unpack(arguments, 1, arguments.n))))
+        return C.wd_await_sql(w, wd.query(nil, nil, sql, unpack(arguments, 1, arguments.n))) + 1
     end }
 end
 
@@ -178,7 +180,7 @@ function async.batch(queue, ...)
         else
             wd.queue(queue, unpack(arguments, 1, arguments.n))
         end
-        return (wd.await_sql(id))
+        return C.wd_await_sql(w, id) + 1
     end }
 end
 
@@ -187,12 +189,12 @@ local function is_job(wait)
 end
 
 local function check(waits)
-    if not running or coroutine.running() ~= running.thread then
-        error("only code that async.spawn started can wait", 0)
+    if not running or coroutine.running() ~= running then
+        fail("only code that async.spawn started can wait")
     end
     for i = 1, waits.n do
         if type(waits[i]) ~= "table" or not (is_job(waits[i]) or waits[i].begin or waits[i].seconds) then
-            error(("argument %d is neither a job nor a wait such as async.time(1)"):format(i), 0)
+            fail(("argument %d is neither a job nor a wait such as async.time(1)"):format(i))
         end
     end
 end
@@ -209,7 +211,7 @@ end
 ---@param job async.Job
 local function results_of(job)
     while not has_ended(job) do
-        wd.await_task(job.task)
+        C.wd_await_task(w, job.task)
         coroutine.yield(WAITING, false)
     end
     return unpack(job.results, 1, job.results.n)
@@ -226,7 +228,7 @@ function async.join(...)
         seconds = wait.seconds and math.max(wait.seconds, seconds or wait.seconds) or seconds
     end
     if seconds then
-        wd.sleep(seconds)
+        C.wd_sleep(w, seconds)
     end
     if seconds or next(numbers) then
         coroutine.yield(WAITING, true)
@@ -255,11 +257,11 @@ function async.race(...)
         end
     end
     for i, wait in ipairs(waits) do
-        numbers[i] = wait.begin and wait.begin() or is_job(wait) and wd.await_task(wait.task)
+        numbers[i] = wait.begin and wait.begin() or is_job(wait) and C.wd_await_task(w, wait.task) + 1
         soonest = wait.seconds and (not soonest or wait.seconds < waits[soonest].seconds) and i or soonest
     end
     if soonest then
-        wd.sleep(waits[soonest].seconds)
+        C.wd_sleep(w, waits[soonest].seconds)
     end
     coroutine.yield(WAITING, false)
     for i, wait in ipairs(waits) do

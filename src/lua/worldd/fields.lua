@@ -3,7 +3,7 @@ local core = require "worldd.core"
 local native = require "worldd.native"
 local values = require "worldd.values"
 
-local C, w = core.C, core.w
+local C, w, fail = core.C, core.w, core.fail
 
 local fields = {}
 
@@ -14,7 +14,7 @@ local function memo(make)
     return setmetatable({}, {
         __index = function(made, key)
             if type(key) ~= "string" then
-                error(("a name must be a string, not %s"):format(tostring(key)), 0)
+                fail(("a name must be a string, not %s"):format(tostring(key)))
             end
             made[key] = make(key)
             return made[key]
@@ -57,6 +57,7 @@ end
 
 ---@param read function wd_field_read or wd_field_published
 function fields.get(read, e, path)
+    core.check_id(e)
     local component = components[path]
     if not component then
         local field = readable[path]
@@ -86,17 +87,19 @@ local function put(e, field, value)
     return at ~= nil
 end
 
----Keys that start with _ are an event's own, and are left out.
+local EVENT_KEYS = { _id = true, _type = true, _target = true, _name = true, _sequence = true }
+
 function fields.set(e, path, value)
+    core.check_id(e)
     local component = components[path]
     if not component then
         return put(e, writable[path], value)
     elseif type(value) ~= "table" then
-        error(("%s takes a table of its fields; for one, name it, as in \"Crop.growth\""):format(path), 0)
+        fail(("%s takes a table of its fields; for one, name it, as in \"Crop.growth\""):format(path))
     end
     local found = true
     for key, each in pairs(value) do
-        if type(key) ~= "string" or key:byte(1) ~= 95 then
+        if not EVENT_KEYS[key] then
             found = put(e, component.writable[key], each) and found
         end
     end

@@ -4,7 +4,7 @@ local core = require "worldd.core"
 local ffi = require "ffi"
 local native = require "worldd.native"
 
-local C, w = core.C, core.w
+local C, w, fail = core.C, core.w, core.fail
 local cast, tonumber, type, floor = ffi.cast, tonumber, type, math.floor
 
 local values = {}
@@ -22,7 +22,7 @@ local values = {}
 ---@field load fun(at: any, i: integer): any
 ---@field store fun(at: any, i: integer, value: any)
 
-local EXACT = 2 ^ 53
+local EXACT, F32_MAX = 2 ^ 53, 0x1.fffffep127
 
 ---An integer stays a 64-bit cdata only if no number can hold it.
 function values.integer(value)
@@ -36,8 +36,8 @@ local function parse(field, at, i, value)
     if type(value) == "cdata" then
         text = text:gsub("U?LL$", "")
     elseif value == nil or type(value) == "table" or type(value) == "function" or text:find("%z") then
-        error(("%s.%s is %s, and cannot hold %s"):format(field.component, field.name, field.type,
-            type(value) == "string" and "a zero byte" or value == nil and "nil" or "a " .. type(value)), 0)
+        fail(("%s.%s is %s, and cannot hold %s"):format(field.component, field.name, field.type,
+            type(value) == "string" and "a zero byte" or value == nil and "nil" or "a " .. type(value)))
     end
     C.wd_script_parse(w, field.term, text, at + i)
 end
@@ -105,6 +105,15 @@ local function make_access(field)
     elseif field.type ~= "bool" and field.type:sub(1, 1) ~= "f" then
         return make_integer(field)
     end
+    if field.type == "f32" then
+        return load_plain, function(at, i, value)
+            if type(value) == "number" and math.abs(value) <= F32_MAX then
+                at[i] = value
+            else
+                parse(field, at, i, value)
+            end
+        end
+    end
     local wanted = field.type == "bool" and "boolean" or "number"
     return load_plain, function(at, i, value)
         if type(value) == wanted then
@@ -146,7 +155,7 @@ function values.store(field, at, value)
     if field.length == 0 then
         return field.store(at, 0, value)
     elseif type(value) ~= "table" or #value ~= field.length then
-        error(("%s.%s takes a table of %d values"):format(field.component, field.name, field.length), 0)
+        fail(("%s.%s takes a table of %d values"):format(field.component, field.name, field.length))
     end
     for i = 1, field.length do
         field.store(at, i - 1, value[i])
@@ -155,36 +164,53 @@ end
 
 local function refuse_index(name, count, i)
     if count == 0 then
-        error(("%s is used outside the call that it was given to"):format(name), 0)
+        fail(("%s is used outside the call that it was given to"):format(name))
     end
-    error(("%s has no [%s]; it goes from 1 to %d"):format(name, tostring(i), count), 0)
+    fail(("%s has no [%s]; it goes from 1 to %d"):format(name, tostring(i), count))
 end
 
 local tobit = bit.tobit
 
+local function next_row(array, i)
+    if i < #array then
+        return i + 1, array[i + 1]
+    end
+end
+
+local function check_column(self, i, name)
+    local row = tobit(i)
+    if row ~= i or row < 1 or row > self._count then
+        refuse_index(name, self._count, i)
+    end
+    return row - 1
+end
+
+local function check_row(self, i, name)
+    if self._column_call[0] ~= self._call then
+        refuse_index(name, 0)
+    end
+    return check_column(self, i, name)
+end
+
 ---@param name string For errors.
 ---@param store? function Without it, the array is read-only.
 ---@return any type
-local function array_type(name, pointer, load, store)
-    return ffi.metatype(ffi.typeof("struct { $ _at; int32_t _count; }", pointer), {
+local function array_type(name, pointer, load, store, check)
+    local layout = "struct { $ const _at; const int32_t _count; const uint32_t _call, *const _column_call; }"
+    return ffi.metatype(ffi.typeof(layout, pointer), {
         __len = function(self)
             return self._count
         end,
+        __ipairs = function(self)
+            return next_row, self, 0
+        end,
         __index = function(self, i)
-            local row = tobit(i)
-            if row ~= i or row < 1 or row > self._count then
-                refuse_index(name, self._count, i)
-            end
-            return load(self._at, row - 1)
+            return load(self._at, check(self, i, name))
         end,
         __newindex = store and function(self, i, value)
-            local row = tobit(i)
-            if row ~= i or row < 1 or row > self._count then
-                refuse_index(name, self._count, i)
-            end
-            store(self._at, row - 1, value)
+            store(self._at, check(self, i, name), value)
         end or function()
-            error(("%s is read-only here; name it with wd.write"):format(name), 0)
+            fail(("%s is read-only here; name it with wd.write"):format(name))
         end,
     })
 end
@@ -194,21 +220,25 @@ end
 ---@param writable boolean
 function values.column(field, writable)
     local name, length = field.component .. "." .. field.name, field.length
-    local plain = array_type(name, field.pointer, field.load, writable and field.store or nil)
+    local store = writable and field.store or nil
     if length == 0 then
-        return plain()
+        return array_type(name, field.pointer, field.load, store, check_column)()
     end
-    return array_type(name, field.pointer, function(at, row)
-        return plain(at + row * length, length)
-    end, writable and function(at, row, value)
+    local row_type = array_type(name, field.pointer, field.load, store, check_row)
+    local column, call
+    column = array_type(name, field.pointer, function(at, row)
+        return row_type(at + row * length, length, column._call, call)
+    end, store and function(at, row, value)
         values.store(field, at + row * length, value)
-    end or nil)()
+    end, check_column)()
+    call = cast("const uint32_t *", cast("const char *", column) + ffi.offsetof(column, "_call"))
+    return column
 end
 
 function values.id_column()
     return array_type("wd.id", ffi.typeof("wd_entity *"), function(at, i)
         return tonumber(at[i])
-    end)()
+    end, nil, check_column)()
 end
 
 local Blob = {}
@@ -225,12 +255,14 @@ function values.to_sql(out, value)
         out.type, out.text, out.size = kind == "string" and C.WD_TEXT or C.WD_BLOB, text, #text
     elseif kind == "number" and not (floor(value) == value and value <= EXACT and value >= -EXACT) then
         out.type, out.real = C.WD_REAL, value
+    elseif kind == "cdata" and not (ffi.istype("int64_t", value) or ffi.istype("uint64_t", value) and value < 2 ^ 63) then
+        fail(("%s cannot be sent; SQL's integers are signed, and have 64 bits"):format(tostring(value)))
     elseif kind == "number" or kind == "cdata" or kind == "boolean" then
         out.type, out.integer = C.WD_INTEGER, value
     elseif kind == "nil" then
         out.type = C.WD_NULL
     else
-        error(("a %s cannot be sent; give a number, a string, a boolean or nil"):format(kind), 0)
+        fail(("a %s cannot be sent; give a number, a string, a boolean or nil"):format(kind))
     end
     return out
 end
