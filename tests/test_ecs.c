@@ -211,7 +211,7 @@ static void sweep(struct writer *writer, unsigned kind, unsigned field)
             continue;
         HOLDS(draft_block_word(writer->draft, component, block / 64) >> block % 64 & 1);
         struct chunk_view view;
-        struct block_sweep request = { component, rows, (uint64_t)1 << field,
+        struct block_sweep request = { component, &rows, (uint64_t)1 << field,
                                        roll(4) ? FILL_BY_RELAY : (enum filling)roll(2) };
         HOLDS(draft_sweep(writer->draft, &request, &(uint16_t){ (uint16_t)block }, 1, &view, 1));
         _Alignas(CACHE_LINE) static char stop[BLOCK_ROWS * 128];

@@ -117,6 +117,29 @@ START_TEST(the_swarm_keeps_the_baselines_sums_through_kills)
 }
 END_TEST
 
+/* The large one is relayed through a shelf. */
+START_TEST(holes_in_the_swarm_change_nothing_for_the_rest)
+{
+    static const char sums[] =
+        "svcctl sql 'SELECT count(*), sum(id * (entity %% 9)), sum(hp), sum(seed) FROM Cell JOIN "
+        "Health "
+        "USING (entity) JOIN Brain USING (entity) WHERE entity %% 7 OR entity > 30000'";
+    const char *got[2];
+    must("svcctl init w --example swarm");
+    setenv("WORLDD_SIMD", _i % 2 ? "base" : "", true);
+    for (int holes = 0; holes < 2; holes++) {
+        must("rm -rf w/state");
+        int pid = world_start("--paused --set swarm.WatchdogSec=1min --set swarm.Count=%d",
+                              _i / 2 ? 400000 : 40000);
+        must("svcctl step 5 && %s svcctl despawn $(seq 1029 7 30000) && svcctl step 70",
+             holes ? "" : ":");
+        got[holes] = must(sums);
+        world_stop(pid);
+    }
+    ck_assert_str_eq(got[1], got[0]);
+}
+END_TEST
+
 START_TEST(crops_are_planted_on_call_and_flattened_by_a_storm)
 {
     must("svcctl init w");
@@ -136,6 +159,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, holes_in_the_swarm_change_nothing_for_the_rest, 0, 4);
     tcase_add_test(tests, crops_are_planted_on_call_and_flattened_by_a_storm);
     tcase_add_test(tests, weather_stops_and_starts_while_the_tick_goes_on);
     tcase_add_test(tests, the_same_seed_gives_the_same_village);

@@ -108,7 +108,7 @@ char *draft_edit_chunk(struct draft *d, const struct component *component, uint3
 /* The same for row-local systems, a run of blocks at a time. */
 struct block_sweep {
     const struct component *component;
-    const struct mask *rows;
+    const struct mask *const *rows; /* For each block. */
     uint64_t fields; /* Those that it writes, if any. */
     /* Whether the caller offers to bring those into the bank itself, just as it needs them. */
     enum filling { FILL_NEVER, FILL_BY_COPY, FILL_BY_RELAY } filling;

@@ -75,6 +75,7 @@ struct draft {
     uint16_t *writable, *changed; /* The ids that have a table, and those with open patches. */
     struct patch_table *tables[COMPONENTS_MAX];
 
+    bool despawns; /* The transaction has some. */
     uint32_t *slot_blocks; /* Those with a slot patch. */
     struct slot_patch *slots[BLOCKS];
     struct spawn_cursor *cursors;

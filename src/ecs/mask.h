@@ -25,6 +25,11 @@ static inline void bit_put(uint64_t *words, uint32_t bit, bool value)
     words[bit / 64] = (words[bit / 64] & ~((uint64_t)1 << bit % 64)) | (uint64_t)value << bit % 64;
 }
 
+static inline void bit_set(uint64_t *words, uint32_t bit)
+{
+    words[bit / 64] |= (uint64_t)1 << bit % 64;
+}
+
 /* The first bit from `from` on that equals `value`, or `end` if there is none before it. */
 static inline uint32_t bit_find(const uint64_t *words, uint32_t from, uint32_t end, bool value)
 {

@@ -28,8 +28,10 @@ static bool take_chunk(struct draft *d, struct patch *patch, const struct compon
     return patch->wanted = patch->chunk;
 }
 
-static struct patch *first_touch(struct draft *d, const struct component *component, uint32_t block,
-                                 const struct block_sweep *sweep)
+__attribute__((noinline)) static struct patch *first_touch(struct draft *d,
+                                                           const struct component *component,
+                                                           uint32_t block,
+                                                           const struct block_sweep *sweep)
 {
     assert((is_private(component) || component_set_has(&d->rights.writes, component->id)) &&
            block < d->capacity);
@@ -110,25 +112,51 @@ static inline struct mask *edit_present(struct draft *d, struct patch *patch,
     return &patch->rows->present;
 }
 
-bool draft_has(const struct draft *d, entity_t e, const struct component *component)
+/* Where a row is. Every call on one entity starts here, and most wait for memory, so the fewer
+ * instructions this takes, the more of those waits overlap. */
+struct place {
+    struct patch *patch; /* If it is open. */
+    const struct block *published;
+    bool present;
+};
+
+__attribute__((always_inline)) static inline struct place locate(const struct draft *d, entity_t e,
+                                                                 const struct component *component)
 {
     uint32_t block = entity_block(e), row = entity_row(e);
-    const struct mask *present =
-        draft_present(d, draft_patch(d, component, block), component, block);
-    return bit_get(present->words, row) && world_entity_at(d->world, block, row) == e &&
-           !(d->slots[block] && bit_get(d->slots[block]->despawned.words, row));
+    const struct world_index *index = d->world->index;
+    const struct table *table = &index->tables[component->id];
+    const struct patch_table *patches = d->tables[component->id];
+    struct place place = { NULL, &table->blocks[block], false };
+    if (patches && patches->any_open && block < d->capacity &&
+        patches->patches[block].turn == d->turn)
+        place.patch = &patches->patches[block];
+    if (place.patch && place.patch->reshaped)
+        place.present = bit_get(place.patch->rows->present.words, row);
+    else if (bit_get(table->used.words, block))
+        place.present =
+            place.published->count == BLOCK_ROWS || bit_get(table->present[block].words, row);
+    place.present =
+        place.present && index->generations[entity_slot(e)] == e >> SLOT_BITS &&
+        !(d->despawns && d->slots[block] && bit_get(d->slots[block]->despawned.words, row));
+    return place;
+}
+
+bool draft_has(const struct draft *d, entity_t e, const struct component *component)
+{
+    return locate(d, e, component).present;
 }
 
 /* The entity is known to be alive. */
-static char *add_row(struct draft *d, entity_t e, const struct component *component)
+static inline char *add_row(struct draft *d, entity_t e, const struct component *component)
 {
     uint32_t block = entity_block(e), row = entity_row(e);
     struct patch *patch = open_patch(d, component, block);
     if (!patch)
         return NULL;
     char *chunk = d->arena->base + patch->values;
-    bit_put(edit_present(d, patch, component, block)->words, row, true);
-    bit_put(edit_written(patch)->words, row, true);
+    bit_set(edit_present(d, patch, component, block)->words, row);
+    bit_set(edit_written(patch)->words, row);
     count_edit(patch, component->all_fields);
     note_row(d, component, e, NOTE_ADDED);
     EACH (f, component->fields)
@@ -150,22 +178,25 @@ bool draft_remove(struct draft *d, entity_t e, const struct component *component
     if (!patch)
         return false;
     bit_put(edit_present(d, patch, component, entity_block(e))->words, entity_row(e), false);
-    bit_put(edit_written(patch)->words, entity_row(e), false);
+    if (patch->written != WRITTEN_NONE)
+        bit_put(edit_written(patch)->words, entity_row(e), false);
     note_row(d, component, e, 0);
     return true;
 }
 
 bool draft_assign(struct draft *d, entity_t e, const struct assignment *assignments)
 {
+    bool alive = draft_alive(d, e);
     EACH (item, assignments) {
-        if (!draft_add(d, e, item->component))
+        const struct component *component = item->component;
+        if (!(component->sort == SORT_RESOURCE ? e == ENTITY_WORLD : alive) ||
+            (!locate(d, e, component).present && !add_row(d, e, component)))
             return false;
-        if (!item->field)
-            continue;
-        void *value = draft_write(d, e, item->component, item->field);
-        if (!value)
+        void *value = item->field ? draft_write(d, e, component, item->field) : NULL;
+        if (value)
+            value_copy(value, item->value, item->field->size);
+        else if (item->field)
             return false;
-        value_copy(value, item->value, item->field->size);
     }
     return true;
 }
@@ -180,12 +211,12 @@ static const char *published_chunk(const struct draft *d, const struct component
 const void *draft_read(const struct draft *d, entity_t e, const struct component *component,
                        const struct field *f)
 {
-    if (!draft_has(d, e, component))
+    struct place place = locate(d, e, component);
+    uint32_t row = entity_row(e);
+    if (!place.present)
         return NULL;
-    uint32_t block = entity_block(e), row = entity_row(e);
-    const struct patch *patch = draft_patch(d, component, block);
-    bool mine = patch_open(d, patch) && (patch->whole || row_written(patch, row));
-    return (mine ? d->arena->base + patch->values : published_chunk(d, component, block)) +
+    bool mine = place.patch && (place.patch->whole || row_written(place.patch, row));
+    return (mine ? d->arena->base + place.patch->values : block_chunk(d->world, place.published)) +
            field_offset(f, row);
 }
 
@@ -193,9 +224,11 @@ void *draft_write(struct draft *d, entity_t e, const struct component *component
                   const struct field *f)
 {
     uint32_t block = entity_block(e), row = entity_row(e);
-    struct patch *patch = draft_has(d, e, component) ? open_patch(d, component, block) : NULL;
-    if (!patch)
+    struct place place = locate(d, e, component);
+    struct patch *patch = place.patch;
+    if (!place.present || (!patch && !(patch = first_touch(d, component, block, NULL))))
         return NULL;
+    d->touched[block] = true;
     char *chunk = d->arena->base + patch->values;
     if (!patch->whole && !row_written(patch, row)) {
         const char *published = published_chunk(d, component, block);
@@ -203,10 +236,11 @@ void *draft_write(struct draft *d, entity_t e, const struct component *component
             value_copy(chunk + field_offset(each, row), published + field_offset(each, row),
                        each->size);
     }
-    bit_put(edit_written(patch)->words, row, true);
+    if (patch->written != WRITTEN_ALL)
+        bit_set(edit_written(patch)->words, row);
     count_edit(patch, component_field_bit(component, f));
     /* What private rows are found by is set as they are made. */
-    if (!is_private(component))
+    if (d->journaling && !is_private(component))
         note_row(d, component, e, component_field_bit(component, f));
     return chunk + field_offset(f, row);
 }
@@ -296,14 +330,14 @@ char *draft_edit_chunk(struct draft *d, const struct component *component, uint3
 
 /* Settling here, on the thread that has the patch in its cache, leaves nothing for the seal. */
 static bool leave_unfilled(struct draft *d, const struct block_sweep *sweep, uint32_t block,
-                           struct chunk_view *view, struct tally *tally)
+                           const struct mask *rows, struct chunk_view *view, struct tally *tally)
 {
     struct patch *patch = draft_patch(d, sweep->component, block);
     if (sweep->filling == FILL_NEVER || patch_open(d, patch) ||
         !first_touch(d, sweep->component, block, sweep) || !patch->shelved)
         return false;
     const struct block *b = world_block(d->world, sweep->component, block);
-    mark_rows(patch, sweep->rows);
+    mark_rows(patch, rows);
     patch->fields = sweep->fields;
     patch_settle(d, patch, sweep->component, b, tally);
     if (!patch->implied)
@@ -320,11 +354,11 @@ bool draft_sweep(struct draft *d, const struct block_sweep *sweep, const uint16_
     struct tally tally = { 0 };
     for (size_t i = 0; i < count; i++) {
         struct chunk_view *view = &views[i * stride];
-        if (sweep->fields && leave_unfilled(d, sweep, blocks[i], view, &tally))
+        if (sweep->fields && leave_unfilled(d, sweep, blocks[i], sweep->rows[i], view, &tally))
             continue;
         *view = (struct chunk_view){
-            .chunk = sweep->fields ? draft_edit_chunk(d, sweep->component, blocks[i], sweep->rows,
-                                                      sweep->fields)
+            .chunk = sweep->fields ? draft_edit_chunk(d, sweep->component, blocks[i],
+                                                      sweep->rows[i], sweep->fields)
                                    : (char *)draft_chunk(d, sweep->component, blocks[i])
         };
         view->published = draft_unchanged_chunk(d, sweep->component, blocks[i], &view->changed);

@@ -62,6 +62,25 @@ AVX512 static size_t move_lanes(enum move move, char *to, const char *from, cons
     return dense;
 }
 
+AVX512 static void fill_lanes(char *to, const char *from, const uint64_t *present, size_t rows,
+                              size_t size, const char *filler)
+{
+    if (size == 4) {
+        __m512i fill = _mm512_set1_epi32(*(const int32_t *)filler);
+        for (size_t word = 0; word < rows / 64; word++, to += 256, from += 256)
+#pragma GCC unroll 4
+            for (size_t i = 0; i < 4; i++)
+                _mm512_store_si512(
+                    to + i * 64, _mm512_mask_load_epi32(fill, (__mmask16)(present[word] >> i * 16),
+                                                        from + i * 64));
+        return;
+    }
+    __m512i fill = _mm512_set1_epi64(*(const int64_t *)filler);
+    for (size_t i = 0; i < rows / 8; i++)
+        _mm512_store_si512(to + i * 64, _mm512_mask_load_epi64(fill, ((const __mmask8 *)present)[i],
+                                                               from + i * 64));
+}
+
 AVX512 static void stream_wide(char *to, const char *from, size_t bytes, const char *next)
 {
     for (size_t at = 0; at < bytes; at += 64) {
@@ -137,4 +156,20 @@ size_t rows_unpack(void *column, const void *dense, const struct mask *mask, siz
 void rows_copy(void *to, const void *from, const struct mask *mask, size_t size)
 {
     move_rows(COPY, to, from, mask, size);
+}
+
+void rows_fill(char *to, const char *from, const uint64_t *present, size_t rows, size_t size,
+               const char *filler)
+{
+#ifdef __x86_64__
+    if ((size == 4 || size == 8) && cpu_simd() == SIMD_AVX512) {
+        fill_lanes(to, from, present, rows, size, filler);
+        return;
+    }
+#endif
+    if (to != from)
+        memcpy(to, from, rows * size);
+    for (size_t word = 0; word < rows / 64; word++)
+        for (uint64_t holes = ~present[word]; holes; holes &= holes - 1)
+            value_copy(to + (word * 64 + (size_t)__builtin_ctzll(holes)) * size, filler, size);
 }

@@ -11,6 +11,7 @@ void draft_reset_slots(struct draft *d)
     ARRAY_CLEAR(d->slot_blocks);
     ARRAY_CLEAR(d->cursors);
     d->lease_block = d->lease_seen = 0;
+    d->despawns = false;
 }
 
 static struct slot_patch *open_slots(struct draft *d, uint32_t block)
@@ -155,6 +156,7 @@ bool draft_despawn(struct draft *d, entity_t e)
     if (!draft_alive(d, e))
         return false;
     bit_put(open_slots(d, entity_block(e))->despawned.words, entity_row(e), true);
+    d->despawns = true;
     draft_note(d, NULL, entity_slot(e), 1, 0);
     return true;
 }

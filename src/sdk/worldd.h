@@ -68,8 +68,8 @@ typedef struct wd_rows {
 } wd_rows;
 
 /* A row-local system: row i's results depend only on row i, resources and variables that do not
- * change meanwhile. Rows come in any order, on several threads, and consecutive systems share one
- * trip through memory. Takes 1 to 24 terms. */
+ * change meanwhile. Rows come in any order, on several threads, some perhaps twice, and consecutive
+ * systems share one trip through memory. Takes 1 to 24 terms. */
 #define WD_SYSTEM(name, ...) WD_SYSTEM_(name, __VA_ARGS__)
 
 /* A system that may do anything: it gets `w`, and rows in a fixed order on one thread. It does not

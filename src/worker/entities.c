@@ -7,6 +7,9 @@
 /* Names are expected to be constants; a service that makes them up must not grow without end. */
 enum { BUNDLES_MAX = 65536 };
 
+/* Such a call is a few nanoseconds of work, spread over many small functions. */
+#define HOT __attribute__((flatten))
+
 /* A prefab and a component may differ only in case, and then the exact spelling decides. */
 static void add_word(wd *w, struct bundle *bundle, const char *word, const char *function)
 {
@@ -55,12 +58,9 @@ static struct bundle *parse_bundle(wd *w, const char *what, const char *function
     return bundle;
 }
 
-static const struct bundle *find_bundle(wd *w, const char *what, const char *function)
+__attribute__((noinline)) static struct bundle_memo look_up_bundle(wd *w, const char *what,
+                                                                   const char *function)
 {
-    need_turn(w, function);
-    struct bundle_memo *memo = &w->memos[((uintptr_t)what * 0x9e3779b97f4a7c15) >> 60];
-    if (memo->text && still_says(w, what, memo->given, memo->text))
-        return memo->bundle;
     ptrdiff_t at = shgeti(w->bundles, what);
     if (at < 0) {
         if (shlen(w->bundles) == BUNDLES_MAX)
@@ -70,7 +70,15 @@ static const struct bundle *find_bundle(wd *w, const char *what, const char *fun
         shputs(w->bundles, entry);
         at = shgeti(w->bundles, what);
     }
-    *memo = (struct bundle_memo){ w->bundles[at].key, what, w->bundles[at].value };
+    return (struct bundle_memo){ w->bundles[at].key, what, w->bundles[at].value };
+}
+
+static const struct bundle *find_bundle(wd *w, const char *what, const char *function)
+{
+    need_turn(w, function);
+    struct bundle_memo *memo = &w->memos[((uintptr_t)what * 0x9e3779b97f4a7c15) >> 60];
+    if (!memo->text || !still_says(w, what, memo->given, memo->text))
+        *memo = look_up_bundle(w, what, function);
     return memo->bundle;
 }
 
@@ -103,7 +111,7 @@ entity_t spawn_or_fail(wd *w, uint64_t kind)
     return e;
 }
 
-wd_entity wd_spawn(wd *w, const char *what)
+HOT wd_entity wd_spawn(wd *w, const char *what)
 {
     const struct bundle *bundle = writable_bundle(w, what, __func__);
     entity_t e = spawn_or_fail(w, bundle->kind);
@@ -112,7 +120,7 @@ wd_entity wd_spawn(wd *w, const char *what)
     return e;
 }
 
-bool wd_despawn(wd *w, wd_entity e)
+HOT bool wd_despawn(wd *w, wd_entity e)
 {
     need_turn(w, __func__);
     if (draft_realm(w->draft, e))
@@ -141,7 +149,7 @@ bool wd_has(wd *w, wd_entity e, const char *what)
     return true;
 }
 
-bool wd_add(wd *w, wd_entity e, const char *what)
+HOT bool wd_add(wd *w, wd_entity e, const char *what)
 {
     const struct bundle *bundle = writable_bundle(w, what, __func__);
     if (!draft_realm(w->draft, e) && draft_assign(w->draft, e, bundle->assignments))
@@ -150,7 +158,7 @@ bool wd_add(wd *w, wd_entity e, const char *what)
     return false;
 }
 
-bool wd_remove(wd *w, wd_entity e, const char *what)
+HOT bool wd_remove(wd *w, wd_entity e, const char *what)
 {
     const struct bundle *bundle = writable_bundle(w, what, __func__);
     bool had = false;
@@ -177,7 +185,7 @@ size_t wd_count(wd *w, const char *what)
     return count;
 }
 
-const void *wd_field_read(wd *w, wd_entity e, const wd_term *field)
+HOT const void *wd_field_read(wd *w, wd_entity e, const wd_term *field)
 {
     need_turn(w, "wd_get");
     if (is_queue(term_component(field)))
@@ -191,7 +199,7 @@ const void *wd_field_published(wd *w, wd_entity e, const wd_term *field)
     return world_read(&w->world, e, term_component(field), term_field(field));
 }
 
-void *wd_field_write(wd *w, wd_entity e, const wd_term *field)
+HOT void *wd_field_write(wd *w, wd_entity e, const wd_term *field)
 {
     need_turn(w, "wd_set");
     if (is_queue(term_component(field)))

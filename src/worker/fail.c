@@ -143,7 +143,8 @@ __attribute__((noreturn)) static void fail(wd *w, enum outcome outcome, const st
     _exit(1);
 }
 
-void worker_fail(wd *w, enum outcome outcome, const char *format, ...)
+__attribute__((noinline, cold)) void worker_fail(wd *w, enum outcome outcome, const char *format,
+                                                 ...)
 {
     struct error err;
     FORMAT_INTO(&err, format);

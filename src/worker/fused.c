@@ -57,11 +57,11 @@ static void flush(struct place *p)
 
 static void queue_step(struct place *p, struct step step, const struct mask *rows)
 {
-    if (!mask_equal(p->sweep.rows, rows)) {
+    if (!mask_equal(*p->sweep.rows, rows)) {
         flush(p);
         if (rows != &mask_all)
             p->lane->pending_rows = *rows;
-        p->sweep.rows = rows == &mask_all ? rows : &p->lane->pending_rows;
+        *p->sweep.rows = rows == &mask_all ? rows : &p->lane->pending_rows;
     }
     arrput(p->lane->pending, step);
 }
@@ -89,25 +89,32 @@ static void split_by_optionals(struct place *p, struct step step, const struct m
     queue_step(p, step, rows);
 }
 
-/* A bit for each component that every row of the block has, or 0 if only some rows have one. */
-static uint64_t shape_of(const struct batch *batch, uint32_t block)
+/* If each component is on none of the block's rows or on the same ones, and those are most of them,
+ * returns a bit for each of the second kind. Otherwise 0. */
+static uint64_t shape_of(const struct batch *batch, struct sweep *sweep, size_t place,
+                         uint32_t block)
 {
+    const struct mask **common = &sweep->rows[place];
     uint64_t shape = 1;
+    *common = NULL;
     if (batch->watches || arrlen(batch->components) > 63)
         return 0;
     EACH (component, batch->components) {
         struct mask spare;
-        const struct mask *rows = draft_rows(batch->w->draft, *component, block, &spare);
-        if (rows != &mask_all && rows != &mask_none)
+        const struct mask *rows = draft_rows(batch->w->draft, *component, block,
+                                             *common ? &spare : &sweep->own_rows[place]);
+        if (rows != &mask_none && *common && !mask_equal(rows, *common))
             return 0;
-        shape = shape << 1 | (rows == &mask_all);
+        *common = *common || rows == &mask_none ? *common : rows;
+        shape = shape << 1 | (rows != &mask_none);
     }
-    return shape;
+    return *common == &mask_all || (*common && mask_count(*common) > BLOCK_ROWS / 2) ? shape : 0;
 }
 
 static void match_and_run(const struct batch *batch, struct place *p)
 {
     p->groups = 0;
+    *p->sweep.rows = &mask_all;
     EACH (system, batch->active) {
         struct mask spare;
         const struct mask *rows = match_rows(p->w, *system, *p->sweep.blocks, &spare);
@@ -117,22 +124,27 @@ static void match_and_run(const struct batch *batch, struct place *p)
     flush(p);
 }
 
-/* Most blocks are full and like the one before, and skip the matching. */
+/* Most blocks are like the one before, and skip the matching. */
 static void run_blocks(void *context, size_t first, size_t end, unsigned member)
 {
     struct batch *batch = context;
     struct lane *lane = &batch->lanes[member];
-    struct place p = { .w = batch->w, .lane = lane };
+    struct place p;
+    p.w = batch->w;
+    p.lane = lane;
     for (size_t i = first; i < end; i += p.sweep.count) {
-        uint64_t shape = shape_of(batch, batch->blocks[i]);
+        uint64_t shape = shape_of(batch, &p.sweep, 0, batch->blocks[i]);
         bool known = shape && shape == lane->whole_shape;
         size_t count = 1;
         while (known && count < SWEEP_BLOCKS && i + count < end &&
-               shape_of(batch, batch->blocks[i + count]) == shape)
+               shape_of(batch, &p.sweep, count, batch->blocks[i + count]) == shape)
             count++;
         uint32_t next =
             batch->streaming ? batch->blocks[MIN(i + count, arrlenu(batch->blocks) - 1)] : 0;
-        p.sweep = (struct sweep){ &batch->blocks[i], count, &mask_all, next };
+        p.sweep.blocks = &batch->blocks[i];
+        p.sweep.count = count;
+        p.sweep.exact = known;
+        p.sweep.next = next;
         lane->weights = i == 0 && batch->runs % WEIGH_EVERY == 0 ? batch->weights : NULL;
         if (known) {
             group_run(p.w, lane, lane->whole, &p.sweep);

@@ -41,6 +41,7 @@ struct group {
         const struct system *system;
     } * calls;
     size_t bytes; /* What it reads of one block. */
+    bool sparse; /* One of its columns is. */
 };
 
 /* One thread's working state. */
@@ -48,7 +49,7 @@ struct lane {
     _Alignas(64) struct group *groups; /* Those that it has met lately. */
     struct step *pending;
     struct mask pending_rows;
-    /* The last block's only group, and the shape that gave it, if it had no holes. */
+    /* The last block's only group, and the shape that gave it, if it had one. */
     struct group *whole;
     uint64_t whole_shape;
     size_t bytes; /* What its systems have read in this run. */
@@ -65,11 +66,14 @@ struct lane {
     } * movers;
 };
 
-/* Blocks in which the same rows match. */
+/* Blocks in which the same systems match. */
 struct sweep {
     const uint16_t *blocks;
     size_t count;
-    const struct mask *rows;
+    const struct mask *rows[SWEEP_BLOCKS];
+    struct mask own_rows[SWEEP_BLOCKS]; /* For blocks in which the turn has despawned some. */
+    /* In each, these are over half of the rows, and the others have none of the components. */
+    bool exact;
     uint32_t next; /* The block to prefetch after these. 0 if all fits in the cache. */
 };
 

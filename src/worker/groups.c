@@ -41,6 +41,7 @@ static void plan_columns(wd *w, struct group *g, const struct step *steps)
             }
         }
         bool dense = !component_sparse(use.component);
+        g->sparse |= !dense;
         EACH_FIELD (f, use.component, use.fields) {
             uint64_t bit = component_field_bit(use.component, f);
             arrput(g->columns,

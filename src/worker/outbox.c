@@ -72,8 +72,8 @@ void outbox_seal(wd *w, struct turn_result *result)
     r->outbox_size = 0;
 }
 
-void *event_value(wd *w, entity_t id, const struct component *event, const struct field *f,
-                  bool writing)
+__attribute__((noinline)) void *event_value(wd *w, entity_t id, const struct component *event,
+                                            const struct field *f, bool writing)
 {
     struct reactor *r = w->reactor;
     if (entity_slot(id) == ID_OUTGOING) {

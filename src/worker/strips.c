@@ -1,5 +1,6 @@
 /* Runs a group of row-local systems: each strip of rows goes through all of them while it is in the
- * cache. Rows with holes between them are packed first, so systems only ever see rows that match.
+ * cache. Systems only ever see the values of rows that match: a few holes are filled with copies of
+ * such a row, and otherwise the rows are packed first.
  *
  * A column that has a place in the bank is read from the published world and ends up there. In a
  * world that fits the cache it is copied over and changed in place. In a larger one it is relayed.
@@ -22,7 +23,8 @@ struct trip {
     struct group *group;
     const struct mask *rows;
     uint32_t first, count, strip;
-    bool packed, streaming, guarded;
+    uint32_t filler; /* The row whose copies fill the holes. */
+    bool packed, filled, streaming, guarded;
     const struct chunk_view *views, *next;
     char *spare; /* Room for a whole column. */
     size_t bursts, bursts_a_call; /* The first is for each strip. */
@@ -89,7 +91,12 @@ static void run_strips(const struct trip *t)
     struct prefetcher prefetcher = { .column = t->group->columns };
     for (uint32_t done = 0; done < t->count; done += t->strip) {
         wd_rows rows = { (int)MIN(t->count - done, t->strip), t->w->order.dt };
-        if (relay_count)
+        for (const struct relay *r = relays; t->filled && r < relays + relay_count; r++) {
+            size_t size = r->size / SHORT_STRIP;
+            rows_fill(r->stop, r->from + size * done, t->rows->words + done / 64, SHORT_STRIP, size,
+                      r->from + size * t->filler);
+        }
+        if (relay_count && !t->filled)
             relays_load(relays, relay_count, done / SHORT_STRIP);
         EACH (mover, t->lane->movers)
             *mover->array = mover->column->start + (size_t)mover->column->size * done;
@@ -112,7 +119,9 @@ static void run_strips(const struct trip *t)
 /* How many of the column's rows lie in scratch at one time. */
 static size_t scratch_rows(const struct trip *t, const struct column *column)
 {
-    return t->packed || !column->field ? t->count : column->relayed ? SHORT_STRIP : 0;
+    return t->packed || !column->field || (t->filled && !column->written) ? t->count
+           : column->relayed                                              ? SHORT_STRIP
+                                                                          : 0;
 }
 
 static size_t scratch_size(const struct trip *t, const struct column *column)
@@ -187,7 +196,10 @@ static bool layout_fits(const struct trip *t)
 
 static void list_ids(const struct trip *t, uint32_t block, wd_entity *id)
 {
-    EACH_RUN (row, end, t->rows)
+    for (uint32_t row = 0; t->filled && row < BLOCK_ROWS; row++)
+        id[row] =
+            world_entity_at(&t->w->world, block, bit_get(t->rows->words, row) ? row : t->filler);
+    EACH_RUN (row, end, t->filled ? &mask_none : t->rows)
         while (row < end)
             *id++ = world_entity_at(&t->w->world, block, row++);
 }
@@ -222,6 +234,12 @@ static void open_columns(const struct trip *t, uint32_t block)
             continue;
         const struct chunk_view *view = &t->views[column->use];
         char *source = source_chunk(view, column->bit) + column->offset;
+        if (t->filled) {
+            column->start = column->written ? view->chunk + column->offset : column->start;
+            rows_fill(column->start, source, t->rows->words, BLOCK_ROWS, column->size,
+                      source + (size_t)column->size * t->filler);
+            continue;
+        }
         if (column->written && view->unfilled && !column->relayed)
             source =
                 memcpy(view->chunk + column->offset, source, (size_t)column->size * BLOCK_ROWS);
@@ -268,12 +286,12 @@ static void close_columns(const struct trip *t)
 static void view_chunks(const struct trip *t, const struct sweep *sweep)
 {
     size_t uses = arrlenu(t->group->uses);
-    bool most = t->count == BLOCK_ROWS || (t->packed && t->count > BLOCK_ROWS / 2);
+    bool most = sweep->exact || t->count == BLOCK_ROWS || (t->packed && t->count > BLOCK_ROWS / 2);
     enum filling filling = !most ? FILL_NEVER : t->streaming ? FILL_BY_RELAY : FILL_BY_COPY;
     arrsetlen(t->lane->views, (sweep->count + 1) * uses + 1);
     EACH (use, t->group->uses) {
         struct chunk_view *view = t->lane->views + (use - t->group->uses);
-        struct block_sweep request = { use->component, t->rows, use->written, filling };
+        struct block_sweep request = { use->component, sweep->rows, use->written, filling };
         if (!draft_sweep(t->w->draft, &request, sweep->blocks, sweep->count, view, uses))
             check_memory(t->w);
         const struct block *next =
@@ -283,28 +301,37 @@ static void view_chunks(const struct trip *t, const struct sweep *sweep)
     }
 }
 
+/* Scripts tend to count in their systems whatever the contract says, so they see no copies. */
+static void take_rows(struct trip *t, const struct mask *rows, bool exact)
+{
+    t->rows = rows;
+    t->filled = rows != &mask_all && exact && !t->group->sparse && !t->w->scripts;
+    t->filler = bit_find(rows->words, 0, BLOCK_ROWS, true);
+    t->first = t->filled ? 0 : t->filler;
+    t->count = rows == &mask_all || t->filled ? BLOCK_ROWS : mask_count(rows);
+    t->packed = t->count < BLOCK_ROWS && (exact || bit_find(rows->words, t->first, BLOCK_ROWS,
+                                                            false) != t->first + t->count);
+    t->guarded = t->count == BLOCK_ROWS;
+    EACH (use, t->group->uses)
+        t->guarded &= draft_guards(use->component);
+}
+
 void group_run(wd *w, struct lane *lane, struct group *g, const struct sweep *sweep)
 {
     struct trip t = { .w = w,
                       .lane = lane,
                       .group = g,
-                      .rows = sweep->rows,
-                      .count = BLOCK_ROWS,
                       .strip = sweep->next ? SHORT_STRIP : BLOCK_ROWS,
                       .streaming = sweep->next };
-    if (t.rows != &mask_all) {
-        t.first = bit_find(t.rows->words, 0, BLOCK_ROWS, true);
-        t.count = mask_count(t.rows);
-        t.packed = bit_find(t.rows->words, t.first, BLOCK_ROWS, false) != t.first + t.count;
-    }
-    t.guarded = t.count == BLOCK_ROWS;
-    EACH (use, g->uses)
-        t.guarded &= draft_guards(use->component);
+    take_rows(&t, *sweep->rows, sweep->exact);
     view_chunks(&t, sweep);
     for (size_t i = 0; i < sweep->count; i++) {
+        bool was_filled = t.filled, was_packed = t.packed;
         t.views = lane->views + i * arrlenu(g->uses);
         t.next = t.views + arrlen(g->uses);
-        if (!i || !layout_fits(&t))
+        if (i && sweep->rows[i] != t.rows)
+            take_rows(&t, sweep->rows[i], sweep->exact);
+        if (!i || t.filled != was_filled || t.packed || was_packed || !layout_fits(&t))
             lay_out(&t);
         EACH (use, t.streaming ? g->uses : NULL)
             draft_prefetch(w->draft, use->component, sweep->blocks[i] + (uint32_t)sweep->count);
