@@ -23,12 +23,13 @@ libcommon_a_SOURCES = \
 	src/unit/unit.c src/unit/unit.h
 libecs_a_SOURCES = \
 	src/ecs/apply.c src/ecs/arena.c src/ecs/arena.h src/ecs/changes.h src/ecs/draft.c \
-	src/ecs/draft.h src/ecs/draft_private.h src/ecs/editor.c src/ecs/editor.h src/ecs/image.c \
-	src/ecs/image.h src/ecs/lookup.c src/ecs/lookup.h src/ecs/mask.c src/ecs/mask.h \
-	src/ecs/parts.c src/ecs/parts.h src/ecs/patch.c src/ecs/queue.c src/ecs/queue.h \
-	src/ecs/relay.c src/ecs/relay.h src/ecs/rows.c src/ecs/rows.h src/ecs/shelf.c \
-	src/ecs/shelf.h src/ecs/shelve.c src/ecs/slots.c src/ecs/validate.c src/ecs/watch.c \
-	src/ecs/watch.h src/ecs/world.c src/ecs/world.h src/turn/protocol.c src/turn/protocol.h
+	src/ecs/draft.h src/ecs/draft_private.h src/ecs/editor.c src/ecs/editor.h src/ecs/grid.c \
+	src/ecs/grid.h src/ecs/image.c src/ecs/image.h src/ecs/lookup.c src/ecs/lookup.h \
+	src/ecs/mask.c src/ecs/mask.h src/ecs/parts.c src/ecs/parts.h src/ecs/patch.c \
+	src/ecs/queue.c src/ecs/queue.h src/ecs/relay.c src/ecs/relay.h src/ecs/rows.c \
+	src/ecs/rows.h src/ecs/shelf.c src/ecs/shelf.h src/ecs/shelve.c src/ecs/slots.c \
+	src/ecs/validate.c src/ecs/watch.c src/ecs/watch.h src/ecs/world.c src/ecs/world.h \
+	src/turn/protocol.c src/turn/protocol.h
 libserver_a_SOURCES = \
 	src/service/events.c src/service/lifecycle.h src/service/machine.h src/service/reconcile.c \
 	src/service/report.c src/service/stages.c src/service/stages.h src/store/backup.c \
@@ -64,11 +65,11 @@ pkglibexec_PROGRAMS = worldd-worker
 worldd_worker_SOURCES = \
 	src/worker/agenda.c src/worker/agenda.h src/worker/batches.c src/worker/config.c \
 	src/worker/entities.c src/worker/events.h src/worker/fail.c src/worker/find.c \
-	src/worker/fused.c src/worker/fused.h src/worker/grid.c src/worker/grid.h \
-	src/worker/groups.c src/worker/inbox.c src/worker/lines.c src/worker/main.c \
-	src/worker/match.c src/worker/module.c src/worker/natives.c src/worker/outbox.c \
-	src/worker/pass.c src/worker/pointers.c src/worker/private.c src/worker/script.c \
-	src/worker/script.h src/worker/space.c src/worker/sql.c src/worker/strips.c \
+	src/worker/fused.c src/worker/fused.h src/worker/gridding.c src/worker/groups.c \
+	src/worker/inbox.c src/worker/lines.c src/worker/main.c src/worker/match.c \
+	src/worker/module.c src/worker/natives.c src/worker/outbox.c src/worker/pass.c \
+	src/worker/pointers.c src/worker/private.c src/worker/script.c src/worker/script.h \
+	src/worker/space.c src/worker/space.h src/worker/sql.c src/worker/strips.c \
 	src/worker/tasks.c src/worker/timers.c src/worker/turn.c src/worker/waits.c \
 	src/worker/watch.c src/worker/worker.h
 # It keeps libm loaded, for modules that forget to ask for it.

@@ -1,5 +1,7 @@
 #include "ecs/lookup.h"
 
+#include "base/hash.h"
+
 enum { KEY_RUN = 256 };
 
 /* A hash table whose chains run through the rows' own entries. */
@@ -271,6 +273,42 @@ struct lookup_rule lookup_rule_by_entity(const struct component *component, int 
 {
     return (struct lookup_rule){ component, { &component->fields[field] }, entity_key, NULL, true,
                                  NULL };
+}
+
+/* The bytes that count: a string's up to its end, and none of a zero, whichever its sign. */
+static size_t significant_size(const struct field *f, const char *value)
+{
+    if (f->type == TYPE_STRING)
+        return strnlen(value, f->size);
+    return type_infos[f->type].family == FAMILY_REAL && field_load(f, value, 0).via.f64 == 0
+               ? 0
+               : f->size;
+}
+
+static uint64_t value_key(const void *context, const char *const *values)
+{
+    size_t size = significant_size(context, values[0]);
+    uint64_t key = 0;
+    if (size > sizeof key)
+        return XXH3_64bits(values[0], size) | 1;
+    value_copy(&key, values[0], size);
+    return key | (uint64_t)1 << 63;
+}
+
+struct lookup_rule lookup_rule_by_value(const struct component *component, const struct field *f)
+{
+    return (struct lookup_rule){ component, { f }, value_key, f, false, NULL };
+}
+
+uint64_t lookup_value_key(const struct field *f, const char *value)
+{
+    return value_key(f, &value);
+}
+
+bool values_match(const struct field *f, const char *a, const char *b)
+{
+    size_t size = significant_size(f, a);
+    return significant_size(f, b) == size && memcmp(a, b, size) == 0;
 }
 
 static int compare_slots(const void *a, const void *b)

@@ -27,6 +27,10 @@ struct lookup *lookup_new(const struct world *w, struct draft *d, const struct l
 void lookup_free(struct lookup *l);
 /* The rule for a fixed entity field, which leaves out the rows in which that is 0. */
 struct lookup_rule lookup_rule_by_entity(const struct component *component, int field);
+/* The rule for any field, the key of a value under it, and whether two values count as the same. */
+struct lookup_rule lookup_rule_by_value(const struct component *component, const struct field *f);
+uint64_t lookup_value_key(const struct field *f, const char *value);
+bool values_match(const struct field *f, const char *a, const char *b);
 
 struct mask lookup_rows(const struct draft *d, const struct lookup_rule *rule, uint32_t block);
 /* The first block from `block` on in which rows of the rule may have changed after a stamp, or

@@ -52,6 +52,15 @@ static void pack_payload(struct component *event)
     event->packed_size = (uint32_t)round_up(size, 8);
 }
 
+const struct field *schema_field(const struct schema *schema, const char *path,
+                                 const struct component **component, struct error *err)
+{
+    SCOPED(memory) char *owner = xstrndup(path, strcspn(path, "."));
+    const char *rest = path + strlen(owner);
+    *component = schema_component(schema, owner, err);
+    return *component ? component_field(*component, rest + (*rest == '.'), err) : NULL;
+}
+
 void schema_adopt(struct schema *schema, struct component *component)
 {
     component->chunk_size = 0;

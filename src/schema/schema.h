@@ -88,6 +88,9 @@ const struct prefab *schema_prefab(const struct schema *schema, const char *name
                                    struct error *err);
 const struct field *component_field(const struct component *component, const char *name,
                                     struct error *err);
+/* By a name such as "Position.x". */
+const struct field *schema_field(const struct schema *schema, const char *path,
+                                 const struct component **component, struct error *err);
 
 /* Lays out a component whose fields are complete, and gives it to the schema. */
 void schema_adopt(struct schema *schema, struct component *component);

@@ -227,19 +227,10 @@ bool wd_field_set_text(wd *w, wd_entity e, const wd_term *field, const char *tex
     return value;
 }
 
-const struct field *field_at(wd *w, const char *path, const struct component **component,
-                             struct error *err)
-{
-    SCOPED(memory) char *owner = xstrndup(path, strcspn(path, "."));
-    const char *rest = path + strlen(owner);
-    *component = schema_component(&w->schema, owner, err);
-    return *component ? component_field(*component, rest + (*rest == '.'), err) : NULL;
-}
-
 static int find_enum(wd *w, const char *path, const char *name, uint8_t *number, struct error *err)
 {
     const struct component *component;
-    const struct field *f = field_at(w, path, &component, err);
+    const struct field *f = schema_field(&w->schema, path, &component, err);
     if (!f)
         return -ENOENT;
     if (f->type != TYPE_ENUM)

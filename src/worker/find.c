@@ -1,7 +1,4 @@
 /* Finding entities by a field that has `index`. */
-#include <math.h>
-
-#include "base/hash.h"
 #include "ecs/lookup.h"
 #include "worker/worker.h"
 
@@ -17,26 +14,6 @@ size_t hand_over(const entity_t *all, wd_entity *found, size_t most)
     return arrlenu(all);
 }
 
-/* The bytes that count: a string's up to its end, and none of a zero, whichever its sign. */
-static size_t significant_size(const struct field *f, const char *value)
-{
-    if (f->type == TYPE_STRING)
-        return strnlen(value, f->size);
-    return type_infos[f->type].family == FAMILY_REAL && field_load(f, value, 0).via.f64 == 0
-               ? 0
-               : f->size;
-}
-
-static uint64_t value_key(const void *context, const char *const *values)
-{
-    size_t size = significant_size(context, values[0]);
-    uint64_t key = 0;
-    if (size > sizeof key)
-        return XXH3_64bits(values[0], size) | 1;
-    value_copy(&key, values[0], size);
-    return key | (uint64_t)1 << 63;
-}
-
 static struct lookup *lookup_of(wd *w, const wd_term *term)
 {
     const struct field *f = term_field(term);
@@ -47,7 +24,7 @@ static struct lookup *lookup_of(wd *w, const wd_term *term)
         worker_fail(w, OUTCOME_REFUSED,
                     "wd_find: %s.%s has no index; add `index` after its type in the schema",
                     term->component, f->name);
-    struct lookup_rule rule = { term_component(term), { f }, value_key, f, false, NULL };
+    struct lookup_rule rule = lookup_rule_by_value(term_component(term), f);
     arrput(w->indexes, ((struct field_index){ f, lookup_new(&w->world, w->draft, &rule) }));
     return arrlast(w->indexes).lookup;
 }
@@ -78,14 +55,13 @@ size_t wd_field_find(wd *w, const wd_term *term, wd_value value, wd_entity *foun
     if (r < 0)
         worker_fail(w, OUTCOME_FAILED, "wd_find: %s.%s: %s", term->component, f->name, err.message);
 
-    size_t size = significant_size(f, key);
     ARRAY_CLEAR(all);
     pointers_check(w);
     lookup_refresh(lookup);
-    EACH_CANDIDATE (slot, lookup, value_key(f, (const char *[]){ key })) {
+    EACH_CANDIDATE (slot, lookup, lookup_value_key(f, key)) {
         entity_t e = world_entity_in(&w->world, slot);
         const char *held = draft_read(w->draft, e, term_component(term), f);
-        if (held && significant_size(f, held) == size && memcmp(held, key, size) == 0)
+        if (held && values_match(f, held, key))
             arrput(all, e);
     }
     entities_sort(all, most ? arrlenu(all) : 0);

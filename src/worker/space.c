@@ -1,7 +1,7 @@
 /* Finding entities by place: by the cells of a grid, or of a lookup while that is out of date. */
 #include <math.h>
 
-#include "worker/grid.h"
+#include "worker/space.h"
 
 #define EVERY_COLUMN INT64_MIN
 enum { FEW_HITS = 32 };
@@ -27,34 +27,28 @@ static uint64_t cell_key(int64_t x, int64_t y)
 static uint64_t row_key(const void *context, const char *const *values)
 {
     const wd_space *space = context;
-    return cell_key(cell_of(space, coordinate(space->x, values[0])),
-                    cell_of(space, coordinate(space->y, values[1])));
+    return cell_key(cell_of(&space->grid, coordinate(space->axes.x, values[0])),
+                    cell_of(&space->grid, coordinate(space->axes.y, values[1])));
 }
 
 wd_space *wd_space_new(wd *w, const char *x, const char *y, double cell, const char *with)
 {
     struct error err;
-    const struct component *other = NULL;
     need_provision(w, __func__);
     wd_space *space = xcalloc(1, sizeof *space);
     arrput(w->spaces, space);
-    if (!(space->x = field_at(w, x, &space->rule.component, &err)) ||
-        !(space->y = field_at(w, y, &other, &err)))
+    if (axes_find(&space->axes, &w->schema, x, y, &err) < 0)
         worker_fail(w, OUTCOME_REFUSED, "wd_space_new: %s", err.message);
-    if (other != space->rule.component || other->sort != SORT_COMPONENT || space->x->length ||
-        space->y->length || type_infos[space->x->type].family != FAMILY_REAL ||
-        type_infos[space->y->type].family != FAMILY_REAL)
-        worker_fail(w, OUTCOME_REFUSED,
-                    "wd_space_new: %s and %s must be f32 or f64 fields of one component", x, y);
+    const struct component *placed = space->axes.component;
     if (!(cell > 0 && isfinite(cell) && isfinite(1 / cell)))
         worker_fail(w, OUTCOME_REFUSED, "wd_space_new: a cell's size must be above 0, not %g",
                     cell);
-    space->per_unit = 1 / cell;
+    space->grid.per_unit = 1 / cell;
     space->slack = cell / 100;
-    w->space_fields[other->id] |=
-        component_field_bit(other, space->x) | component_field_bit(other, space->y);
+    w->space_fields[placed->id] |=
+        component_field_bit(placed, space->axes.x) | component_field_bit(placed, space->axes.y);
     space->rule =
-        (struct lookup_rule){ other,   { space->x, space->y },
+        (struct lookup_rule){ placed,  { space->axes.x, space->axes.y },
                               row_key, space,
                               false,   with ? bundle_components(w, with, __func__) : NULL };
     space->draft_version = draft_version(w->draft);
@@ -90,13 +84,14 @@ static bool has_all(const wd *w, const wd_space *space, entity_t e)
 static void consider(const wd *w, const wd_space *space, const struct shape *shape, entity_t e,
                      uint64_t key)
 {
-    const char *x = draft_read(w->draft, e, space->rule.component, space->x);
+    const char *x = draft_read(w->draft, e, space->rule.component, space->axes.x);
     if (!x)
         return;
     const char *y =
-        x - field_offset(space->x, entity_row(e)) + field_offset(space->y, entity_row(e));
+        x - field_offset(space->axes.x, entity_row(e)) + field_offset(space->axes.y, entity_row(e));
     double rank = 0;
-    if (!contains(shape, (struct point){ coordinate(space->x, x), coordinate(space->y, y) },
+    if (!contains(shape,
+                  (struct point){ coordinate(space->axes.x, x), coordinate(space->axes.y, y) },
                   &rank) ||
         (key && row_key(space, (const char *[]){ x, y }) != key))
         return;
@@ -104,19 +99,15 @@ static void consider(const wd *w, const wd_space *space, const struct shape *sha
 }
 
 /* Other columns share these buckets, and their rows are left for their turn. */
-static void consider_buckets(const wd *w, const wd_space *space, const struct shape *shape,
-                             int64_t column, uint32_t first, uint32_t end)
+static inline void consider_spots(const wd *w, const wd_space *space, const struct shape *shape,
+                                  int64_t column, const struct spot *spot, const struct spot *end)
 {
-    const struct spot *spots = space->grid.spots;
-    uint32_t from = grid_rank(&space->grid, first), to = grid_rank(&space->grid, end);
-    if (from == to)
-        return;
-    for (uint32_t i = space->grid.starts[from]; i < space->grid.starts[to]; i++) {
+    for (; spot < end; spot++) {
         double rank = 0;
-        if (contains(shape, spots[i].at, &rank) &&
-            (column == EVERY_COLUMN || cell_of(space, spots[i].at.x) == column) &&
-            (!space->thinned || has_all(w, space, spots[i].e)))
-            arrput(hits, ((struct hit){ shape->ranked ? rank : 0, spots[i].e }));
+        if (contains(shape, spot->at, &rank) &&
+            (column == EVERY_COLUMN || cell_of(&space->grid, spot->at.x) == column) &&
+            (!space->thinned || has_all(w, space, spot->e)))
+            arrput(hits, ((struct hit){ shape->ranked ? rank : 0, spot->e }));
     }
 }
 
@@ -129,17 +120,16 @@ static void consider_column(const wd *w, const wd_space *space, const struct sha
                 consider(w, space, shape, world_entity_in(&w->world, slot), cell_key(column, row));
         return;
     }
-    uint32_t buckets = space->grid.buckets, first = grid_bucket(&space->grid, column, low);
-    uint32_t end = first + (uint32_t)MIN(MAX(high - low + 1, 0), buckets);
-    consider_buckets(w, space, shape, column, first, MIN(end, buckets));
-    if (end > buckets)
-        consider_buckets(w, space, shape, column, 0, end - buckets);
+    struct grid_runs runs = grid_column(&space->grid, column, low, high);
+    consider_spots(w, space, shape, column, runs.first[0], runs.end[0]);
+    consider_spots(w, space, shape, column, runs.first[1], runs.end[1]);
 }
 
 static void scan_everything(const wd *w, const wd_space *space, const struct shape *shape)
 {
     if (space->gridded)
-        consider_buckets(w, space, shape, EVERY_COLUMN, 0, space->grid.buckets);
+        consider_spots(w, space, shape, EVERY_COLUMN, space->grid.spots,
+                       space->grid.spots + space->grid.count);
     for (uint32_t block = 1; !space->gridded && block < draft_block_end(w->draft); block++) {
         struct mask rows = lookup_rows(w->draft, &space->rule, block);
         EACH_BIT (row, rows.words, BLOCK_ROWS)
@@ -153,8 +143,8 @@ static struct point span_in(const wd_space *space, const struct shape *s, int64_
     struct point span = { s->from.y, s->to.y };
     double run = s->to.x - s->from.x, margin = s->radius + space->slack;
     if (fabs((double)column) < CELL_MAX) {
-        double enter = ((double)column / space->per_unit - margin - s->from.x) / run;
-        double leave = ((double)(column + 1) / space->per_unit + margin - s->from.x) / run;
+        double enter = ((double)column / space->grid.per_unit - margin - s->from.x) / run;
+        double leave = ((double)(column + 1) / space->grid.per_unit + margin - s->from.x) / run;
         span = (struct point){ s->from.y + (s->to.y - s->from.y) * MIN(MAX(enter, 0), 1),
                                s->from.y + (s->to.y - s->from.y) * MIN(MAX(leave, 0), 1) };
     }
@@ -169,10 +159,10 @@ struct reach {
 static inline struct reach reach_of(const wd_space *space, const struct shape *s)
 {
     double margin = s->radius + space->slack;
-    return (struct reach){ cell_of(space, MIN(s->from.x, s->to.x) - margin),
-                           cell_of(space, MAX(s->from.x, s->to.x) + margin),
-                           cell_of(space, MIN(s->from.y, s->to.y) - margin),
-                           cell_of(space, MAX(s->from.y, s->to.y) + margin) };
+    return (struct reach){ cell_of(&space->grid, MIN(s->from.x, s->to.x) - margin),
+                           cell_of(&space->grid, MAX(s->from.x, s->to.x) + margin),
+                           cell_of(&space->grid, MIN(s->from.y, s->to.y) - margin),
+                           cell_of(&space->grid, MAX(s->from.y, s->to.y) + margin) };
 }
 
 static inline void prepare(wd *w, wd_space *space)
@@ -198,13 +188,13 @@ static bool gather(const wd *w, const wd_space *space, const struct shape *s)
     struct reach r = reach_of(space, s);
     ARRAY_CLEAR(hits);
     int64_t cells_left =
-        (space->gridded ? arrlen(space->grid.spots) : (int64_t)lookup_size(space->lookup)) + 16;
+        (int64_t)(space->gridded ? space->grid.count : lookup_size(space->lookup)) + 16;
     for (int64_t column = r.first; column <= r.last; column++) {
         int64_t low = r.low, high = r.high;
         if (r.last - r.first > 1 && !s->box && s->from.x != s->to.x) {
             struct point span = span_in(space, s, column);
-            low = cell_of(space, span.x);
-            high = cell_of(space, span.y);
+            low = cell_of(&space->grid, span.x);
+            high = cell_of(&space->grid, span.y);
         }
         cells_left -= MAX(high - low, 0) + 1;
         if (cells_left < r.last - column) {
@@ -285,7 +275,8 @@ static bool widen(wd *w, wd_space *space, struct shape *circle, double radius)
 {
     if (circle->radius == radius || !(radius >= 0))
         return false;
-    circle->radius = MIN(circle->radius < 0 ? 0.5 / space->per_unit : circle->radius * 2, radius);
+    circle->radius =
+        MIN(circle->radius < 0 ? 0.5 / space->grid.per_unit : circle->radius * 2, radius);
     prepare(w, space);
     if (!gather(w, space, circle) && circle->radius < radius) {
         circle->radius = radius;

@@ -182,9 +182,6 @@ static inline void need_provision(wd *w, const char *function)
 
 entity_t spawn_or_fail(wd *w, uint64_t kind);
 const struct component **bundle_components(wd *w, const char *what, const char *function);
-/* Looks up "Component.field". */
-const struct field *field_at(wd *w, const char *path, const struct component **component,
-                             struct error *err);
 
 /* inbox.c, outbox.c: the reactor runs handlers, timers and tasks; see events.h. */
 

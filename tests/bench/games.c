@@ -1,8 +1,10 @@
 /* The colony and the arena beside two steps of the swarm's baseline, at their usual size and at ten
  * times that. No budget defers any work, and each world's books are checked at the end. */
+#include <unistd.h>
+
 #include "bench.h"
 
-enum { ROUNDS = 3, RECENT_TICKS = 1024 };
+enum { ROUNDS = 3, SCALING_ROUNDS = 7, RECENT_TICKS = 1024 };
 
 struct game {
     const char *name, *size; /* The second is a query. */
@@ -61,30 +63,45 @@ static void time_real_ticks(void)
            spread(limit).text);
 }
 
+struct running {
+    int pid;
+    char *folder;
+    double *means;
+};
+
+static void turn_to(const struct running *world)
+{
+    if (chdir(world->folder) < 0)
+        give_up("cannot enter %s", world->folder);
+    setenv("WORLDD_SOCKET", xasprintf("%s/socket", world->folder), true);
+}
+
 static void time_game(const struct game *game)
 {
-    double usual_mean = 0, usual_p99 = 0;
-    for (int scale = 1; scale <= 10; scale *= 10) {
-        double *mean = NULL, *p99 = NULL;
+    struct running worlds[2];
+    double *ratios = NULL;
+    for (int large = 0; large < 2; large++) {
         scratch_enter();
-        int pid = game->start(scale);
-        for (int round = 0; round < (scale == 1 ? ROUNDS : 1); round++) {
-            arrput(mean, step_usec(RECENT_TICKS));
-            arrput(p99, p99_usec());
+        worlds[large] = (struct running){ game->start(large ? 10 : 1), getcwd(NULL, 0), NULL };
+    }
+    for (int round = 0; round < SCALING_ROUNDS; round++) {
+        for (int large = 0; large < 2; large++) {
+            turn_to(&worlds[large]);
+            arrput(worlds[large].means, step_usec(large ? 120 : 600));
         }
-        printf("%-7s %s\n        stepped: mean %s us, p99 %s us\n", game->name,
-               json_string_value(query("%s", game->size)), spread(mean).text, spread(p99).text);
-        if (scale == 1) {
-            usual_mean = median(mean);
-            usual_p99 = median(p99);
+        arrput(ratios, arrlast(worlds[1].means) / arrlast(worlds[0].means));
+    }
+    for (int large = 1; large >= 0; large--) {
+        turn_to(&worlds[large]);
+        printf("%-7s %s\n        stepped: mean %s us\n", game->name,
+               json_string_value(query("%s", game->size)), spread(worlds[large].means).text);
+        if (large)
+            printf("        times the usual size's: %s\n", spread(ratios).text);
+        else
             time_real_ticks();
-        } else {
-            printf("        times the usual size's: mean %.1f, p99 %.1f\n",
-                   median(mean) / usual_mean, median(p99) / usual_p99);
-        }
         if (query_number("%s", game->wrong))
             give_up("the %s's books do not add up", game->name);
-        world_stop(pid);
+        world_stop(worlds[large].pid);
     }
 }
 
