@@ -2,7 +2,7 @@ AM_CPPFLAGS = -include config.h -I$(srcdir)/src -I$(srcdir)/src/sdk \
 	-DBINDIR='"$(bindir)"' -DPKGLIBDIR='"$(pkglibdir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
 	-DLUADIR='"$(luadir)"' \
 	$(STB_CFLAGS) $(XXHASH_CFLAGS) $(MSGPACK_CFLAGS) $(SQLITE_CFLAGS) $(UV_CFLAGS) $(DW_CFLAGS) \
-	$(JANSSON_CFLAGS) $(LUA_CFLAGS) $(CHECK_CFLAGS)
+	$(JANSSON_CFLAGS) $(LUA_CFLAGS) $(LWS_CFLAGS) $(MD_CFLAGS) $(CHECK_CFLAGS)
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden $(CPU_CFLAGS) $(LTO_CFLAGS) $(WARNINGS) $(SANITIZE)
 AM_LDFLAGS = -Wl,--as-needed -fno-lto
@@ -13,9 +13,10 @@ libcommon_a_SOURCES = \
 	src/base/csv.c src/base/csv.h src/base/error.c src/base/error.h src/base/file.c \
 	src/base/file.h src/base/frame.c src/base/frame.h src/base/gauge.c src/base/gauge.h \
 	src/base/hash.h src/base/ini.c src/base/ini.h src/base/json.c src/base/json.h \
-	src/base/log.c src/base/log.h src/base/pack.c src/base/pack.h src/base/parse.c \
-	src/base/parse.h src/base/team.c src/base/team.h src/base/text.c src/base/text.h \
-	src/base/util.c src/base/util.h src/rpc/client.c src/rpc/rpc.h src/rpc/socket.c \
+	src/base/json_read.h src/base/log.c src/base/log.h src/base/pack.c src/base/pack.h \
+	src/base/parse.c src/base/parse.h src/base/team.c src/base/team.h src/base/text.c \
+	src/base/text.h src/base/util.c src/base/util.h src/rpc/client.c src/rpc/program.c \
+	src/rpc/program.h src/rpc/rpc.h src/rpc/socket.c src/rpc/stream.c src/rpc/stream.h \
 	src/schema/builtin.c src/schema/builtin.h src/schema/field.c src/schema/field.h \
 	src/schema/parser.c src/schema/schema.c src/schema/schema.h src/unit/catalog.c \
 	src/unit/catalog.h src/unit/directive.c src/unit/directive.h src/unit/links.c \
@@ -36,28 +37,32 @@ libserver_a_SOURCES = \
 	src/store/batches.c src/store/blocks.c src/store/db.c src/store/db.h \
 	src/store/definitions.c src/store/digest.c src/store/export.c src/store/ledger.c \
 	src/store/load.c src/store/loan.c src/store/migrations.c src/store/open.c src/store/pool.c \
-	src/store/save.c src/store/statement.c src/store/store.h src/store/tables.c
+	src/store/save.c src/store/statement.c src/store/store.h src/store/tables.c \
+	src/view/atlas.c src/view/atlas.h src/view/filter.c src/view/filter.h src/view/view.c \
+	src/view/view.h
 
 bin_PROGRAMS = worldd svcctl
 worldd_SOURCES = \
 	src/daemon/backtrace.c src/daemon/boot.c src/daemon/calls.c src/daemon/channel.c \
-	src/daemon/commit.c src/daemon/daemon.h src/daemon/death.c src/daemon/import.c \
-	src/daemon/import.h src/daemon/import_read.c src/daemon/inspect.c src/daemon/journal.c \
-	src/daemon/keys.c src/daemon/launch.c src/daemon/loop.c src/daemon/main.c \
-	src/daemon/methods.c src/daemon/methods_entities.c src/daemon/methods_events.c \
-	src/daemon/methods_status.c src/daemon/methods_units.c src/daemon/methods_world.c \
-	src/daemon/migration.c src/daemon/notify.c src/daemon/opening.c src/daemon/opening.h \
-	src/daemon/post.c src/daemon/post.h src/daemon/process.c src/daemon/reload.c \
-	src/daemon/request.h src/daemon/saver.c src/daemon/server.c src/daemon/service.h \
-	src/daemon/services.c src/daemon/sql.c src/daemon/sql.h src/daemon/stage.c \
-	src/daemon/stream.c src/daemon/supervise.c src/daemon/tick.c src/daemon/watcher.c
+	src/daemon/commit.c src/daemon/connection.h src/daemon/daemon.h src/daemon/death.c \
+	src/daemon/import.c src/daemon/import.h src/daemon/import_read.c src/daemon/inspect.c \
+	src/daemon/journal.c src/daemon/keys.c src/daemon/launch.c src/daemon/loop.c \
+	src/daemon/main.c src/daemon/memos.c src/daemon/methods.c src/daemon/methods_entities.c \
+	src/daemon/methods_events.c src/daemon/methods_status.c src/daemon/methods_units.c \
+	src/daemon/methods_world.c src/daemon/migration.c src/daemon/notify.c src/daemon/opening.c \
+	src/daemon/opening.h src/daemon/players.c src/daemon/players.h src/daemon/post.c \
+	src/daemon/post.h src/daemon/process.c src/daemon/reload.c src/daemon/request.h \
+	src/daemon/saver.c src/daemon/server.c src/daemon/service.h src/daemon/services.c \
+	src/daemon/sessions.c src/daemon/sql.c src/daemon/sql.h src/daemon/stage.c \
+	src/daemon/subscriptions.c src/daemon/supervise.c src/daemon/tick.c src/daemon/tokens.c \
+	src/daemon/watcher.c
 worldd_LDFLAGS = -Wl,--as-needed
 worldd_LDADD = libserver.a libecs.a libcommon.a $(UV_LIBS) $(SQLITE_LIBS) $(DW_LIBS) $(MSGPACK_LIBS) \
-	$(JANSSON_LIBS) $(CSV_LIBS) $(XXHASH_LIBS)
+	$(JANSSON_LIBS) $(CSV_LIBS) $(XXHASH_LIBS) $(MD_LIBS)
 svcctl_SOURCES = \
 	ctl/call.c ctl/complete.c ctl/ctl.h ctl/data.c ctl/dependencies.c ctl/edit.c ctl/events.c \
-	ctl/files.c ctl/init.c ctl/main.c ctl/new.c ctl/output.c ctl/sql.c ctl/status.c ctl/top.c \
-	ctl/units.c ctl/verbs.c ctl/world.c
+	ctl/files.c ctl/init.c ctl/main.c ctl/new.c ctl/output.c ctl/sql.c ctl/status.c \
+	ctl/tokens.c ctl/top.c ctl/units.c ctl/verbs.c ctl/world.c
 svcctl_LDADD = libcommon.a $(MSGPACK_LIBS)
 
 # Modules link against nothing: they find the SDK's functions in the worker.
@@ -75,6 +80,13 @@ worldd_worker_SOURCES = \
 # It keeps libm loaded, for modules that forget to ask for it.
 worldd_worker_LDFLAGS = -rdynamic -Wl,--no-as-needed
 worldd_worker_LDADD = libecs.a libcommon.a $(MSGPACK_LIBS) $(LUA_LIBS) -lm
+
+pkglibexec_PROGRAMS += worldd-gateway
+worldd_gateway_SOURCES = \
+	src/gateway/door.c src/gateway/gateway.h src/gateway/main.c src/gateway/message.c \
+	src/gateway/message.h src/gateway/metrics.c src/gateway/pages.c src/gateway/sockets.c \
+	src/gateway/uplink.c
+worldd_gateway_LDADD = libcommon.a $(LWS_LIBS) $(UV_LIBS) $(MSGPACK_LIBS) $(JANSSON_LIBS)
 
 include_HEADERS = src/sdk/worldd.h
 pkgconfig_DATA = worldd.pc
@@ -120,5 +132,6 @@ tidy/%.ok: % .clang-tidy $(shell find $(srcdir)/src $(srcdir)/ctl $(srcdir)/test
 .PHONY: tidy
 
 include units/local.mk
+include src/web/local.mk
 include tests/local.mk
 include man/local.mk

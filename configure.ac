@@ -31,6 +31,8 @@ PKG_CHECK_MODULES([MSGPACK], [msgpack-c], [],
                   [PKG_CHECK_MODULES([MSGPACK], [msgpack], [], [MISSING([msgpack-c])])])
 PKG_CHECK_MODULES([JANSSON], [jansson], [], [MISSING([Jansson])])
 PKG_CHECK_MODULES([LUA], [luajit >= 2.1], [], [MISSING([LuaJIT])])
+PKG_CHECK_MODULES([LWS], [libwebsockets >= 4.1], [], [MISSING([libwebsockets])])
+PKG_CHECK_MODULES([MD], [libmd], [], [MISSING([libmd])])
 AC_CHECK_LIB([csv], [csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])], [MISSING([libcsv])])
 PKG_CHECK_MODULES([CHECK], [check >= 0.15 jansson], [], [MISSING([Check])])
 AC_CHECK_PROG([SCDOC], [scdoc], [scdoc])

@@ -142,6 +142,8 @@ int verb_import(struct ctl *c);
 int verb_migrate(struct ctl *c);
 int verb_init(struct ctl *c);
 int verb_new(struct ctl *c);
+int verb_token(struct ctl *c);
+int verb_dashboard(struct ctl *c);
 int verb_complete(struct ctl *c);
 
 /* init.c */

@@ -125,6 +125,8 @@ static void print_world(msgpack_object world)
               label_size(number(pool, "log_bytes")).text);
     print_row("Units", PLAIN, "%" PRIu64 " of %" PRIu64 " up", number(world, "units_up"),
               number(world, "units"));
+    if (number(world, "players"))
+        print_row("Players", PLAIN, "%" PRIu64, number(world, "players"));
     if (number(world, "dead_letters"))
         print_row("Dead", RED, "%" PRIu64 " letters; see svcctl dead-letters",
                   number(world, "dead_letters"));
@@ -220,6 +222,7 @@ static void print_unit(msgpack_object unit, char *const *definitions, char *cons
     print_row("State", unit_colour(unit), "%s%s%s", state, has(unit, "since") ? ", since " : "",
               has(unit, "since") ? label_ago(number(unit, "since")).text : "");
     print_value_row("Why", RED, object_get(unit, "error"));
+    print_value_row("Status", PLAIN, object_get(unit, "status"));
     print_rows("Requires", PLAIN, object_get(unit, "requires"));
     print_work(unit);
     print_rows("Warning", YELLOW, object_get(unit, "warnings"));

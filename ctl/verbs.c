@@ -11,7 +11,7 @@ const struct option_info option_infos[] = {
     { "state", "DIR", "read this state folder, with no daemon", 's', false },
     { "prefab", "NAME", "start from this prefab", 'p', false },
     { "count", "N", "how many to spawn", 'c', false },
-    { "to", "ID", "the entity that it is aimed at", 't', false },
+    { "to", "ID", "the entity that it is for", 't', false },
     { "name", "NAME", "the name of the signal", 'N', false },
     { "example", "NAME", "the example to copy (default: village)", 'e', false },
     { "message", "TEXT", "the reason, for status to show", 'm', true },
@@ -25,6 +25,11 @@ const struct option_info option_infos[] = {
     { "allow-loss", NULL, "back up, and accept that values are lost", 'L', false },
     { "lua", NULL, "write it in Lua, not C", 'l', false },
     { "full", NULL, "edit the unit file, not a drop-in", 'F', false },
+    { "admin", NULL, "a token that may do anything", 'A', false },
+    { "metrics", NULL, "a token that may only read /metrics", 'M', false },
+    { "player", "NAME", "a token for this player", 'P', false },
+    { "expires", "TIME", "how long it lasts, such as 30d (default: until it is revoked)", 'E',
+      false },
     { 0 },
 };
 
@@ -101,6 +106,12 @@ const struct verb verbs[] = {
       "It takes JSON Lines, - for standard input, Component.csv, or a folder of CSV files." },
     { "migrate", verb_migrate, "", 0, 0, "usL", "Convert the world to the schema on disk",
       "Without --allow-loss, a change that would lose values is shown and refused." },
+    { "token", verb_token, "create|list|revoke [TOKEN|ID]", 1, 2, "AMPEt",
+      "Manage the gateway's tokens",
+      "A token is shown only when it is made. Revoking one ends its connections.\n"
+      "Example: svcctl token create --player ann" },
+    { "dashboard", verb_dashboard, "", 0, 0, "E", "Print an address that opens the dashboard",
+      "It holds a new administrator's token, which lasts for a day." },
     { "init", verb_init, "DIR", 1, 1, "e", "Make a world from an example", NULL },
     { "new", verb_new, "NAME", 1, 1, "ul", "Write a service to start from",
       "It goes into --units, or the current folder if that is a world, or the running world's." },

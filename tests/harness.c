@@ -11,17 +11,6 @@
 
 static char *root;
 
-#define FORMATTED(format) \
-    __extension__({ \
-        char *text_; \
-        va_list args_; \
-        va_start(args_, format); \
-        if (vasprintf(&text_, format, args_) < 0) \
-            abort(); \
-        va_end(args_); \
-        text_; \
-    })
-
 void harness_open(void)
 {
     root = xasprintf("%s/worldd-test-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
@@ -185,7 +174,9 @@ static bool answers(int pid)
 int world_start(const char *format, ...)
 {
     SCOPED(memory) char *arguments = FORMATTED(format);
-    int pid = launch("exec worldd --units w %s </dev/null 2>>log", arguments);
+    int pid = launch("exec worldd --units w %s %s </dev/null 2>>log",
+                     file_exists("w/gateway.service") ? "--set gateway.Listen=127.0.0.1:0" : "",
+                     arguments);
     WAIT_UNTIL(answers(pid));
     return pid;
 }

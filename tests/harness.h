@@ -9,6 +9,18 @@
 /* Ends the test or benchmark. Each defines its own. */
 __attribute__((noreturn)) void give_up(const char *format, ...) PRINTF(1, 2);
 
+/* The text of a function's format and the arguments after it. */
+#define FORMATTED(format) \
+    __extension__({ \
+        char *text_; \
+        va_list args_; \
+        va_start(args_, format); \
+        if (vasprintf(&text_, format, args_) < 0) \
+            abort(); \
+        va_end(args_); \
+        text_; \
+    })
+
 /* Makes the folder that scratch folders go in, and removes it at exit. */
 void harness_open(void);
 void harness_close(void);
@@ -43,7 +55,8 @@ json_t *query(const char *format, ...) PRINTF(1, 2);
 int64_t query_number(const char *format, ...) PRINTF(1, 2);
 const char *world_hash(void);
 
-/* Starts worldd on "w", logging to "log", and returns its pid once it answers. */
+/* Starts worldd on "w", logging to "log", and returns its pid once it answers. Its gateway
+ * takes any free port. */
 int world_start(const char *format, ...) PRINTF(1, 2);
 /* Sends SIGTERM, and expects a clean exit. */
 void world_stop(int pid);

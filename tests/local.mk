@@ -4,22 +4,24 @@ test_programs = \
 	tests/test_diagnosis tests/test_saves tests/test_sql tests/test_rpc tests/test_ctl \
 	tests/test_events tests/test_tasks tests/test_lookups tests/test_examples tests/test_project \
 	tests/test_batches tests/test_durability tests/test_migrations tests/test_data \
-	tests/test_rules tests/test_colony tests/test_arena tests/test_lua tests/test_workflow
-test_module_names = actor agent checker clerk counter courier faults finder idler loads scribe steward thrifty witness
+	tests/test_rules tests/test_colony tests/test_arena tests/test_lua tests/test_workflow \
+	tests/test_subscriptions tests/test_players tests/test_gateway
+test_module_names = actor agent checker clerk counter courier crowd faults finder idler loads scribe steward thrifty witness
 test_modules = $(test_module_names:%=tests/modules/%.so)
 bench_programs = tests/bench/swarm tests/bench/control tests/bench/events tests/bench/saves \
-	tests/bench/games tests/bench/engine
+	tests/bench/games tests/bench/engine tests/bench/gateway
 
 baselines = tests/bench/swarm-baseline tests/bench/loads-baseline
 
 TESTS = $(test_programs)
-check_PROGRAMS = $(test_programs) $(bench_programs)
+check_PROGRAMS = $(test_programs) $(bench_programs) tests/bench/bare-server
 check_LIBRARIES = tests/libharness.a tests/libsuite.a tests/libbench.a
 check_DATA = $(test_modules) $(baselines)
 
 AM_CPPFLAGS += -I$(srcdir) -DBUILD_DIR='"$(abs_builddir)"' -DSOURCE_DIR='"$(abs_srcdir)"'
-tests_libharness_a_SOURCES = tests/harness.c tests/harness.h
-tests_libsuite_a_SOURCES = tests/suite.c tests/suite.h tests/agent.h
+tests_libharness_a_SOURCES = tests/harness.c tests/harness.h tests/client.c tests/client.h \
+	src/gateway/message.c
+tests_libsuite_a_SOURCES = tests/suite.c tests/suite.h tests/agent.h tests/players.h
 tests_libbench_a_SOURCES = tests/bench/bench.c tests/bench/bench.h
 
 # For every program that names no libraries of its own: the tests.
@@ -31,6 +33,8 @@ tests_bench_control_LDADD = $(tests_bench_swarm_LDADD)
 tests_bench_events_LDADD = $(tests_bench_swarm_LDADD)
 tests_bench_engine_LDADD = $(tests_bench_swarm_LDADD)
 tests_bench_games_LDADD = $(tests_bench_swarm_LDADD)
+tests_bench_gateway_LDADD = $(tests_bench_swarm_LDADD)
+tests_bench_bare_server_LDADD = libcommon.a $(LWS_LIBS) $(UV_LIBS)
 tests_bench_saves_LDADD = $(tests_bench_swarm_LDADD) $(SQLITE_LIBS)
 
 $(test_modules): %.so: %.c src/sdk/worldd.h
@@ -44,13 +48,13 @@ $(baselines): %: $(srcdir)/%.c
 
 # `make bench BENCH=swarm` runs one.
 BENCH = $(notdir $(bench_programs))
-bench: all $(bench_programs) $(check_DATA)
+bench: all $(check_PROGRAMS) $(check_DATA)
 	@for name in $(BENCH); do tests/bench/$$name || exit; done
 
 .PHONY: bench
 CLEANFILES += $(check_DATA)
 EXTRA_DIST += $(test_module_names:%=tests/modules/%.c) tests/modules/test.schema \
-	tests/modules/events.schema tests/modules/sql.schema \
+	tests/modules/events.schema tests/modules/sql.schema tests/modules/players.schema tests/modules/host.lua \
 	tests/modules/counter.lua tests/modules/tour.lua tests/bench/swarm-tables.lua \
 	tests/saves/format-1.db tests/saves/format-1.schema tests/saves/format-1.jsonl \
 	tests/unit-syntax.json $(baselines:%=%.c) tests/bench/cycle-entt.cpp \

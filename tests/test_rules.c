@@ -8,10 +8,10 @@
 #include "units/village/colony/rules/scheduler.h"
 
 static struct thing {
-    enum { GONE, BUILDING, DEPOSIT, STEP } is;
     struct building building;
     struct deposit deposit;
     struct step step;
+    enum { GONE, BUILDING, DEPOSIT, STEP } is;
     struct inventory goods;
 } things[512];
 static uint64_t thing_count = 1;
@@ -79,14 +79,14 @@ static uint64_t put_step(struct land *l, uint64_t id, const struct step *step)
 {
     (void)l;
     id = id ? id : thing_count++;
-    things[id] = (struct thing){ STEP, .step = *step };
+    things[id] = (struct thing){ .is = STEP, .step = *step };
     return id;
 }
 
 static void put_deposit(struct land *l, uint64_t id, const struct deposit *deposit)
 {
     (void)l;
-    things[id] = (struct thing){ DEPOSIT, .deposit = *deposit };
+    things[id] = (struct thing){ .is = DEPOSIT, .deposit = *deposit };
 }
 
 static void put_inventory(struct land *l, uint64_t id, const struct inventory *goods)

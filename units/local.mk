@@ -19,6 +19,10 @@ example_sources = $(colony_rules) $(colony_adapter) \
 	units/village/colony.service units/village/colony.schema units/village/colony.c \
 	units/village/content/buildings.conf units/village/content/jobs.conf \
 	units/village/content/resources.conf units/village/content/start.conf \
+	units/village/gateway.service units/village/public/dashboard.mjs \
+	units/village/public/production.mjs \
+	units/arena/pilots.service units/arena/pilots.c units/arena/gateway.service \
+	units/arena/public/index.html units/arena/public/play.mjs \
 	units/arena/arena.schema units/arena/movement.service units/arena/movement.c \
 	units/arena/collision.service units/arena/collision.c \
 	units/arena/waves.service units/arena/waves.c \

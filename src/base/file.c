@@ -183,6 +183,12 @@ char *path_absolute(const char *path)
     return path_join(here ? here : ".", path);
 }
 
+bool path_within(const char *path, const char *folder)
+{
+    size_t size = same(folder, "/") ? 0 : strlen(folder);
+    return strncmp(path, folder, size) == 0 && (!path[size] || path[size] == '/');
+}
+
 char *path_of_support_file(const char *installed, const char *name)
 {
     SCOPED(memory) char *program = realpath("/proc/self/exe", NULL);

@@ -40,6 +40,8 @@ int file_end_draft(const char *draft, const char *path, int status, struct error
 char *path_join(const char *folder, const char *name);
 /* `path` inside the current folder, unless it is absolute. The caller frees it. */
 char *path_absolute(const char *path);
+/* Whether a path is the folder, or in it. Both must have come from realpath. */
+bool path_within(const char *path, const char *folder);
 /* The path of one of worldd's own files: `name` beside this program in a build tree, otherwise
  * in the folder `installed`. The caller frees it. */
 char *path_of_support_file(const char *installed, const char *name);

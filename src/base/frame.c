@@ -81,6 +81,13 @@ struct frame frame_from_pack(const struct pack *p)
     return frame;
 }
 
+struct frame frame_copy(msgpack_object value)
+{
+    SCOPED(pack) struct pack p = { 0 };
+    pack_object(&p, NULL, value);
+    return frame_from_pack(&p);
+}
+
 void inbox_cleanup(struct inbox *inbox)
 {
     arrfree(inbox->data);
@@ -115,11 +122,18 @@ static int scan(struct inbox *inbox, const char *data, size_t available, struct 
     return inbox->scanned <= available;
 }
 
-int frame_parse(const char *data, size_t size, struct frame *frame, struct error *err)
+size_t frame_measure(const char *data, size_t size)
 {
     struct inbox whole = { .limit = size };
-    return scan(&whole, data, size, err) > 0 ? unpack(data, whole.scanned, frame, err)
-                                             : error_set(err, -EPROTO, "the message is cut short");
+    struct error unused;
+    return scan(&whole, data, size, &unused) > 0 ? whole.scanned : 0;
+}
+
+int frame_parse(const char *data, size_t size, struct frame *frame, struct error *err)
+{
+    size_t used = frame_measure(data, size);
+    return used ? unpack(data, used, frame, err)
+                : error_set(err, -EPROTO, "the message is cut short");
 }
 
 int inbox_next(struct inbox *inbox, struct frame *frame, struct error *err)

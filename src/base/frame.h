@@ -14,6 +14,9 @@ struct frame {
 void frame_cleanup(struct frame *frame);
 /* Unpacks a value that this process packed. */
 struct frame frame_from_pack(const struct pack *p);
+struct frame frame_copy(msgpack_object value);
+/* The size of the untrusted value that `data` starts with, or 0 if it is cut short. */
+size_t frame_measure(const char *data, size_t size);
 /* Unpacks the untrusted value that `data` starts with. */
 int frame_parse(const char *data, size_t size, struct frame *frame, struct error *err) MUST_CHECK;
 

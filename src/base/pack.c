@@ -112,6 +112,19 @@ void pack_nested(struct pack *p, const char *key, const struct pack *other)
     append(p, other->data, arrlenu(other->data));
 }
 
+void pack_items(struct pack *p, const char *key, const char *bytes, uint32_t count)
+{
+    begin_value(p, key);
+    msgpack_pack_array(&(msgpack_packer){ p, append }, count);
+    append(p, bytes, arrlenu(bytes));
+}
+
+void pack_binary(struct pack *p, const char *key, const void *data, size_t size)
+{
+    pack_object(p, key,
+                (msgpack_object){ MSGPACK_OBJECT_BIN, { .bin = { (uint32_t)size, data } } });
+}
+
 msgpack_object object_from_text(const char *text, size_t size)
 {
     return (msgpack_object){ MSGPACK_OBJECT_STR, { .str = { (uint32_t)size, text } } };

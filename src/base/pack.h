@@ -38,6 +38,9 @@ void pack_bool(struct pack *p, const char *key, bool value);
 void pack_limit(struct pack *p, const char *key, uint64_t value);
 /* Adds the one complete value that `other` holds. */
 void pack_nested(struct pack *p, const char *key, const struct pack *other);
+/* Adds an array of `count` values that a growable array of bytes holds. */
+void pack_items(struct pack *p, const char *key, const char *bytes, uint32_t count);
+void pack_binary(struct pack *p, const char *key, const void *data, size_t size);
 
 #define OBJECT_NIL ((msgpack_object){ .type = MSGPACK_OBJECT_NIL })
 

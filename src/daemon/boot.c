@@ -110,6 +110,7 @@ char *subscriptions_text(const struct component_set *set, const struct schema *s
 
 static void drop_world(struct daemon *d)
 {
+    subscriptions_drop_views(d);
     for (size_t id = 0; id < COMPONENTS_MAX; id++)
         lookup_free(TAKE(d->post.by_owner[id]));
     arrfree(d->old_shelves);
@@ -195,6 +196,8 @@ static int load_world(struct daemon *d, struct catalog *catalog, struct error *e
     recall_services(d, catalog, &o.ledger);
     post_count_listeners(d);
     keys_recall(d, &o.ledger);
+    memos_recall(d, &o.ledger);
+    players_recall(d);
     d->load_time = clock_usec() - started;
     return 0;
 }
@@ -217,6 +220,7 @@ int daemon_open(struct daemon *d, const struct options *options, struct error *e
     *d = (struct daemon){ .options = options,
                           .world = WORLD_CLOSED,
                           .editor = EDITOR_CLOSED(&d->world),
+                          .atlas.world = &d->world,
                           .timer = -1,
                           .doorbell = -1,
                           .lock = -1,
@@ -273,6 +277,8 @@ void daemon_close(struct daemon *d)
     journal_cleanup(&d->journal);
     sql_cleanup(d);
     keys_cleanup(&d->keys);
+    memos_cleanup(&d->memos);
+    players_cleanup(&d->players);
     team_free(d->team);
     drop_world(d);
 }

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "daemon/post.h"
+#include "daemon/players.h"
 
 static int read_fields(const struct component *event, msgpack_object fields, struct record *record,
                        struct error *err)
@@ -26,9 +26,14 @@ static int read_event(const struct request *request, char **records, struct erro
     SCOPED(memory) char *type = object_text(request_get(request, "event"));
     msgpack_object name = request_get(request, "name");
     const struct component *event = schema_component(&d->schema, type ? type : "", err);
-    uint64_t target = 0;
+    uint64_t target = request->player;
+    if (request->player && !(event && event->client))
+        return error_set(err, -EACCES, "\"%.80s\" is not an event that players may send",
+                         type ? type : "");
     if (!event || parameter_count(request->parameters, "target", 0, UINT64_MAX, &target, err) < 0)
         return -EINVAL;
+    if (request->player && target != request->player)
+        return error_set(err, -EACCES, "a player's events are aimed at its own entity");
     if (!is_queue(event) || is_internal(event))
         return error_invalid(err, "%s is declared as [%s], not as an event", event->name,
                              sort_names[event->sort]);
@@ -106,6 +111,21 @@ void calls_cut_off(struct daemon *d)
     arrfree(d->post.calls);
 }
 
+int calls_begin(struct request *request, const char *records, struct error *err)
+{
+    struct daemon *d = request->daemon;
+    unsigned type = ((const struct record *)records)->component;
+    if (!component_set_has(&d->post.listened, type))
+        return error_invalid(err, "no service handles %s; start one that does",
+                             d->schema.components[type]->name);
+    int r = send_from_outside(d, records, err);
+    if (r >= 0) {
+        keys_note_call(request, d->post.sequence);
+        arrput(d->post.calls, ((struct call){ d->post.sequence, type, request }));
+    }
+    return r;
+}
+
 void method_emit(struct request *request)
 {
     struct daemon *d = request->daemon;
@@ -113,18 +133,14 @@ void method_emit(struct request *request)
     struct error err;
     bool calls = request->method->variant;
     int r = read_event(request, &records, &err);
-    unsigned type = r < 0 ? 0 : ((struct record *)records)->component;
-    if (r >= 0 && calls && !component_set_has(&d->post.listened, type))
-        r = error_invalid(&err, "no service handles %s; start one that does",
-                          d->schema.components[type]->name);
-    if (r < 0 || send_from_outside(d, records, &err) < 0) {
-        request_fail(request, RPC_FAILED, "%s", err.message);
-    } else if (calls) {
-        keys_note_call(request, d->post.sequence);
-        arrput(d->post.calls, ((struct call){ d->post.sequence, type, request }));
-    } else {
+    if (r >= 0)
+        r = calls ? calls_begin(request, records, &err) : send_from_outside(d, records, &err);
+    if (r < 0) {
+        request_fail(request, r == -EACCES ? RPC_DENIED : RPC_FAILED, "%s", err.message);
+    } else if (!calls) {
         pack_map(&request->result, NULL);
-        pack_bool(&request->result, "queued", component_set_has(&d->post.listened, type));
+        pack_bool(&request->result, "queued",
+                  component_set_has(&d->post.listened, ((struct record *)records)->component));
         pack_end(&request->result);
         request_reply_when_saved(request, false);
     }
@@ -136,8 +152,17 @@ static struct request *take_call(struct daemon *d, struct call *call)
     return TAKE(call->request);
 }
 
+static bool is_login(const struct request *request)
+{
+    return request->method && request->method->handle == method_login;
+}
+
 static void reply_with(struct request *request, msgpack_object value)
 {
+    if (is_login(request)) {
+        players_take_answer(request, value);
+        return;
+    }
     pack_map(&request->result, NULL);
     pack_object(&request->result, "reply", value);
     pack_end(&request->result);
@@ -159,6 +184,8 @@ void calls_answer(struct daemon *d, const struct record *record)
     SCOPED(memory) char *why = object_text(frame.root);
     if (readable && record->kind == RECORD_ANSWER)
         reply_with(take_call(d, call), frame.root);
+    else if (is_login(call->request))
+        request_fail(take_call(d, call), RPC_DENIED, "PlayerLogin: %s", why ? why : "refused");
     else
         request_fail_when_saved(take_call(d, call), false, "%s: %s",
                                 d->schema.components[call->type]->name, why ? why : "refused");

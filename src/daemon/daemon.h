@@ -4,16 +4,16 @@
  * and moves everything on, so no part is ever re-entered. */
 #pragma once
 
-#include <uv.h>
-
 #include "base/gauge.h"
 #include "base/log.h"
 #include "ecs/editor.h"
+#include "rpc/stream.h"
 #include "service/lifecycle.h"
 #include "store/store.h"
 #include "turn/protocol.h"
 #include "unit/catalog.h"
 #include "unit/settings.h"
+#include "view/atlas.h"
 
 struct opening;
 struct request;
@@ -71,7 +71,7 @@ struct ticker {
     } * steppers;
     bool run_ended; /* No tick is to follow the present one. */
     struct gauge gauge;
-    uint64_t busy_nsec, slipped;
+    uint64_t busy_nsec, last_nsec, slipped;
     uint64_t due_nsec; /* When the present tick should have begun. */
     uint64_t recent_nsec[RECENT_TICKS]; /* From then to its end, by tick number. */
     usec_t slip_reported_at;
@@ -148,10 +148,37 @@ struct keys {
     size_t saving;
 };
 
+/* See memos.c. */
+struct memos {
+    struct memo *map;
+    char **changed; /* The keys that no save has. The running one has the first `saving`. */
+    size_t saving;
+};
+
+/* See players.h. */
+struct players {
+    struct {
+        entity_t key;
+        struct connection *value;
+    } * online;
+    /* Both wait for the tick to end. */
+    struct arrival {
+        struct request *request;
+        entity_t entity; /* The one that a service has named, or 0. */
+    } * arrivals;
+    struct departure {
+        entity_t entity;
+        char *name;
+    } * departures;
+    uint64_t stamp, tokens_made;
+};
+
 struct server {
     uv_pipe_t listener;
     char *path, *link;
     struct connection **connections;
+    struct connection **sessions; /* Those that may have a request to serve. */
+    struct connection **closed;
     struct request **log_readers;
     bool stirred; /* Something has happened on a connection since they were last looked at. */
     bool awaits_gap; /* A request is waiting for the tick to end. */
@@ -205,6 +232,10 @@ struct daemon {
     struct post post;
     struct sql_queue sql;
     struct keys keys;
+    struct memos memos;
+    struct players players;
+    struct atlas atlas;
+    size_t subscriptions;
     struct watcher *watcher; /* Or NULL. */
     struct migration *migration; /* Either may be NULL. */
     struct import *import;
@@ -259,18 +290,33 @@ void keys_saved(struct daemon *d);
 void keys_recall(struct daemon *d, const struct ledger *ledger);
 void keys_cleanup(struct keys *keys);
 
-/* stream.c. All reads share one buffer. A send takes over the message; `sent` may be NULL. */
-uv_buf_t stream_buffer(void);
-bool stream_read(uv_pipe_t *pipe, uv_read_cb on_read);
-void stream_send(uv_pipe_t *pipe, struct pack *message,
-                 void (*sent)(uv_stream_t *stream, int status));
+/* memos.c. A NULL value removes the memo, and one that is missing reads as NULL or nil. */
+void memo_put(struct daemon *d, const char *key, const struct pack *value);
+const char *memo_bytes(struct daemon *d, const char *key);
+struct frame memo_get(struct daemon *d, const char *key);
+/* A sorted list of strings. */
+char **memo_keys(const struct daemon *d, const char *prefix);
+void memos_fill_ledger(struct daemon *d, struct ledger *ledger);
+void memos_saved(struct daemon *d);
+void memos_recall(struct daemon *d, struct ledger *ledger);
+void memos_cleanup(struct memos *memos);
+
+/* players.c, subscriptions.c. To advance is for between ticks, and returns whether it did
+ * something. */
+bool players_advance(struct daemon *d);
+/* Says that those who were connected at the last save have left. */
+void players_recall(struct daemon *d);
+void players_cleanup(struct players *players);
+bool subscriptions_advance(struct daemon *d);
+usec_t subscriptions_deadline(const struct daemon *d);
+/* Before the schema changes. */
+void subscriptions_drop_views(struct daemon *d);
 
 /* notify.c */
-void notify_manager(const char *state);
 /* A socket for a program's sd_notify. Returns it, and its address in *address. */
 int notify_listen(char **address, struct error *err) MUST_CHECK;
-/* Reads what has arrived, and returns whether it said READY=1. */
-bool notify_read_ready(int fd);
+/* Reads one message, and keeps its STATUS=. Returns whether it said READY=1, or -EAGAIN. */
+int notify_read(int fd, char **status);
 
 /* journal.c. A NULL service is the daemon. */
 void journal_say(struct daemon *d, struct service *s, enum level level, const char *format, ...)

@@ -163,7 +163,8 @@ static void explain_exit(struct process *p, int status, int signal)
     if (signal)
         error_format(&why, "killed by %s", signal_name(signal).text);
     else
-        error_format(&why, "exited with status %d", status);
+        error_format(&why, "exited with status %d%s%s", status, p->status ? ": " : "",
+                     p->status ? p->status : "");
     if (!signal && !status && !p->control && p->ready)
         failure.cause = CAUSE_SUCCESS;
     process_fail(p, &failure);

@@ -1,10 +1,10 @@
 /* Reads the files that export writes, and those that people write like them. */
 #include <csv.h>
-#include <jansson.h>
 #include <sys/stat.h>
 
 #include "base/csv.h"
 #include "base/file.h"
+#include "base/json_read.h"
 #include "base/parse.h"
 #include "base/text.h"
 #include "daemon/import.h"
@@ -114,16 +114,8 @@ static int read_id(struct reading *in, msgpack_object value, struct error *err)
 /* `items` holds an array's elements. */
 static msgpack_object from_json(const json_t *value, msgpack_object **items)
 {
-    if (json_is_string(value))
-        return object_from_text(json_string_value(value), json_string_length(value));
-    if (json_is_integer(value))
-        return object_from_int(json_integer_value(value));
-    if (json_is_real(value))
-        return object_from_real(json_real_value(value));
-    if (json_is_boolean(value))
-        return (msgpack_object){ MSGPACK_OBJECT_BOOLEAN, { .boolean = json_is_true(value) } };
     if (!json_is_array(value) || !items)
-        return OBJECT_NIL;
+        return object_from_json(value);
     for (size_t i = 0; i < json_array_size(value); i++)
         arrput(*items, from_json(json_array_get(value, i), NULL));
     return (msgpack_object){ MSGPACK_OBJECT_ARRAY,

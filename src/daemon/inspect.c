@@ -213,8 +213,8 @@ int inspect_serve(const char *place)
         struct inspection in = { place, object_at(request.root, 2),
                                  object_at(object_at(request.root, 3), 0), NULL, &result };
         bool failed = answer(&in, &err) < 0;
-        response_pack(&response, object_at(request.root, 1), &result, failed ? RPC_FAILED : NULL,
-                      err.message);
+        rpc_pack_response(&response, object_at(request.root, 1), &result,
+                          failed ? RPC_FAILED : NULL, err.message);
         if (file_write_all(STDIN_FILENO, response.data, arrlenu(response.data)) < 0)
             return 1;
     }

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "daemon/post.h"
+#include "rpc/program.h"
 
 /* The longest that the pump runs before it looks for input. */
 #define PUMP_NSEC (500 * NSEC_PER_USEC)
@@ -183,7 +184,9 @@ static bool advance(struct daemon *d)
         return true;
     if (moved && d->ticker.paused && arrlen(d->post.calls))
         return true;
+    moved |= players_advance(d);
     saver_poll(d);
+    moved |= subscriptions_advance(d);
     return advance_run_state(d) || (d->run_state == RUN_SERVING && tick_begin(d)) || moved;
 }
 
@@ -194,7 +197,8 @@ static uint64_t next_deadline(struct daemon *d)
     if (d->lifecycle_due.paced != USEC_INFINITY && !arrlen(d->ticker.steppers))
         next = MIN(next, add_saturating(now.real, d->lifecycle_due.paced -
                                                       MIN(d->lifecycle_due.paced, now.paced)));
-    next = MIN(next, stage_running(d) ? d->stage.watch_at : saver_deadline(d));
+    next = MIN(next, stage_running(d) ? d->stage.watch_at
+                                      : MIN(saver_deadline(d), subscriptions_deadline(d)));
     uint64_t nsec = next > UINT64_MAX / NSEC_PER_USEC ? UINT64_MAX : next * NSEC_PER_USEC;
     return stage_running(d) || d->run_state != RUN_SERVING ? nsec : MIN(nsec, tick_deadline(d));
 }
@@ -231,7 +235,7 @@ static void pump(uv_prepare_t *handle)
     logs_wake_readers(d);
     followers_wake(d);
     server_flush(d);
-    if (more)
+    if (more || (d->server.stirred && d->run_state == RUN_SERVING))
         uv_idle_start(&d->hurry, do_nothing);
     else
         uv_idle_stop(&d->hurry);

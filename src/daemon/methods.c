@@ -5,38 +5,53 @@
 #include "daemon/request.h"
 
 static const struct method methods[] = {
-    { "status", method_status, " unit ", ANY_TIME, 0 },
-    { "list", method_list, " ", ANY_TIME, 0 },
-    { "show", method_show, " unit ", ANY_TIME, 0 },
-    { "logs", method_logs, " units after lines wait ", ANY_TIME, 0 },
-    { "start", method_command, " units ", ANY_TIME, VERB_START },
-    { "stop", method_command, " units ", ANY_TIME, VERB_STOP },
-    { "restart", method_command, " units ", ANY_TIME, VERB_RESTART },
-    { "reload", method_command, " units ", ANY_TIME, VERB_RELOAD },
-    { "fail", method_command, " units message ", ANY_TIME, VERB_FAIL },
-    { "reset-failed", method_command, " units ", ANY_TIME, VERB_RESET_FAILED },
-    { "daemon-reload", method_daemon_reload, " ", ANY_TIME, 0 },
-    { "migrate", method_daemon_reload, " allow_loss ", ANY_TIME, 0 },
-    { "pause", method_pause, " ", BETWEEN_TICKS, 0 },
-    { "resume", method_resume, " ", BETWEEN_TICKS, 0 },
-    { "step", method_step, " count ", CHANGES_WORLD, 0 },
-    { "spawn", method_spawn, " prefab count components key ", CHANGES_WORLD, 0 },
-    { "get", method_get, " entity ", READS_WORLD, 0 },
-    { "set", method_set, " entity components key ", CHANGES_WORLD, 0 },
-    { "remove", method_remove, " entity components key ", CHANGES_WORLD, 0 },
-    { "despawn", method_despawn, " entities key ", CHANGES_WORLD, 0 },
-    { "emit", method_emit, " event target name fields key ", CHANGES_WORLD, false },
-    { "call", method_emit, " event target name fields key ", CHANGES_WORLD, true },
-    { "events", method_events, " follow after ", READS_WORLD, 0 },
-    { "dead-letters", method_dead_letters, " ", READS_WORLD, 0 },
-    { "retry", method_take_letters, " letters key ", CHANGES_WORLD, true },
-    { "discard", method_take_letters, " letters key ", CHANGES_WORLD, false },
-    { "import", method_import, " path name replace key ", CHANGES_WORLD, 0 },
-    { "schema", method_schema, " ", ANY_TIME, 0 },
-    { "sql", method_read_save, " query parameters ", ANY_TIME, JOB_QUERY },
-    { "hash", method_read_save, " ", ANY_TIME, JOB_HASH },
-    { "save", method_save, " ", BETWEEN_TICKS, 0 },
-    { "shutdown", method_shutdown, " ", ANY_TIME, 0 },
+    { "session-data", method_session, " session data ", ANY_TIME, SESSION_DATA, STANDING_SOCKET },
+    { "status", method_status, " unit ", ANY_TIME, 0, STANDING_ADMIN },
+    { "list", method_list, " ", ANY_TIME, 0, STANDING_ADMIN },
+    { "show", method_show, " unit ", ANY_TIME, 0, STANDING_ADMIN },
+    { "logs", method_logs, " units after lines wait ", ANY_TIME, 0, STANDING_ADMIN },
+    { "start", method_command, " units ", ANY_TIME, VERB_START, STANDING_ADMIN },
+    { "stop", method_command, " units ", ANY_TIME, VERB_STOP, STANDING_ADMIN },
+    { "restart", method_command, " units ", ANY_TIME, VERB_RESTART, STANDING_ADMIN },
+    { "reload", method_command, " units ", ANY_TIME, VERB_RELOAD, STANDING_ADMIN },
+    { "fail", method_command, " units message ", ANY_TIME, VERB_FAIL, STANDING_ADMIN },
+    { "reset-failed", method_command, " units ", ANY_TIME, VERB_RESET_FAILED, STANDING_ADMIN },
+    { "daemon-reload", method_daemon_reload, " ", ANY_TIME, 0, STANDING_ADMIN },
+    { "migrate", method_daemon_reload, " allow_loss ", ANY_TIME, 0, STANDING_ADMIN },
+    { "pause", method_pause, " ", BETWEEN_TICKS, 0, STANDING_ADMIN },
+    { "resume", method_resume, " ", BETWEEN_TICKS, 0, STANDING_ADMIN },
+    { "step", method_step, " count ", CHANGES_WORLD, 0, STANDING_ADMIN },
+    { "spawn", method_spawn, " prefab count components key ", CHANGES_WORLD, 0, STANDING_ADMIN },
+    { "get", method_get, " entity ", READS_WORLD, 0, STANDING_ADMIN },
+    { "set", method_set, " entity components key ", CHANGES_WORLD, 0, STANDING_ADMIN },
+    { "remove", method_remove, " entity components key ", CHANGES_WORLD, 0, STANDING_ADMIN },
+    { "despawn", method_despawn, " entities key ", CHANGES_WORLD, 0, STANDING_ADMIN },
+    { "emit", method_emit, " event target name fields key ", CHANGES_WORLD, false,
+      STANDING_PLAYER },
+    { "call", method_emit, " event target name fields key ", CHANGES_WORLD, true, STANDING_PLAYER },
+    { "events", method_events, " follow after ", READS_WORLD, 0, STANDING_ADMIN },
+    { "dead-letters", method_dead_letters, " ", READS_WORLD, 0, STANDING_ADMIN },
+    { "retry", method_take_letters, " letters key ", CHANGES_WORLD, true, STANDING_ADMIN },
+    { "discard", method_take_letters, " letters key ", CHANGES_WORLD, false, STANDING_ADMIN },
+    { "import", method_import, " path name replace key ", CHANGES_WORLD, 0, STANDING_ADMIN },
+    { "schema", method_schema, " ", ANY_TIME, 0, STANDING_ADMIN },
+    { "sql", method_read_save, " query parameters ", ANY_TIME, JOB_QUERY, STANDING_ADMIN },
+    { "hash", method_read_save, " ", ANY_TIME, JOB_HASH, STANDING_ADMIN },
+    { "save", method_save, " ", BETWEEN_TICKS, 0, STANDING_ADMIN },
+    { "shutdown", method_shutdown, " ", ANY_TIME, 0, STANDING_ADMIN },
+    { "subscribe", method_subscribe, " components optional where near rate ", ANY_TIME, 0,
+      STANDING_PLAYER },
+    { "unsubscribe", method_unsubscribe, " subscription ", ANY_TIME, 0, STANDING_PLAYER },
+    { "token-create", method_token_create, " role player entity lifetime ", CHANGES_WORLD, 0,
+      STANDING_ADMIN },
+    { "token-list", method_token_list, " ", ANY_TIME, 0, STANDING_ADMIN },
+    { "token-check", method_token_check, " token ", ANY_TIME, 0, STANDING_ADMIN },
+    { "token-revoke", method_token_revoke, " token player ", ANY_TIME, 0, STANDING_ADMIN },
+    { "login", method_login, " token name secret ", ANY_TIME, 0, STANDING_NONE },
+    { "carry", method_carry, " sight position room update_rate ", ANY_TIME, 0, STANDING_SOCKET },
+    { "session-open", method_session, " session ", ANY_TIME, SESSION_OPEN, STANDING_SOCKET },
+    { "session-hold", method_session, " session held ", ANY_TIME, SESSION_HOLD, STANDING_SOCKET },
+    { "session-close", method_session, " session ", ANY_TIME, SESSION_CLOSE, STANDING_SOCKET },
 };
 
 const struct method *method_find(msgpack_object name, struct error *err)
@@ -135,12 +150,17 @@ void request_internally(struct daemon *d, msgpack_object method, const char *uni
     method_command(request);
 }
 
+const char *request_save_failure(const struct request *request)
+{
+    return request->untrusted ? "its operator can see why" : request->daemon->saver.failure.message;
+}
+
 static void reply_if_saved(void *request, const struct error *failure)
 {
     if (failure)
         request_fail(request, RPC_FAILED,
                      "it was done but is not saved, and lasts only if a later save works: %s",
-                     failure->message);
+                     request_save_failure(request));
     else
         request_reply(request);
 }
@@ -148,7 +168,10 @@ static void reply_if_saved(void *request, const struct error *failure)
 void request_reply_when_saved(struct request *request, bool ticks)
 {
     keys_note_answer(request, NULL);
-    saver_wait(request->daemon, ticks, reply_if_saved, request);
+    if (request->notification)
+        request_reply(request);
+    else
+        saver_wait(request->daemon, ticks, reply_if_saved, request);
 }
 
 static void fail_anyway(void *context, const struct error *failure)

@@ -213,11 +213,36 @@ void method_get(struct request *request)
     request_reply(request);
 }
 
+static void pack_type(const struct component *component, struct pack *p)
+{
+    pack_map(p, NULL);
+    pack_text(p, "name", component->name);
+    pack_text(p, "sort", sort_names[component->sort]);
+    pack_array(p, "fields");
+    EACH (f, component->fields) {
+        if (field_hidden(f))
+            continue;
+        SCOPED(memory) char *type = field_type_text(f);
+        pack_map(p, NULL);
+        pack_text(p, "name", f->name);
+        pack_text(p, "type", type);
+        pack_strings(p, "values", f->names);
+        pack_end(p);
+    }
+    pack_end(p);
+    pack_end(p);
+}
+
 void method_schema(struct request *request)
 {
     SCOPED(memory) char *text = schema_text(&request->daemon->schema, false);
     pack_map(&request->result, NULL);
     pack_text(&request->result, "text", text);
+    pack_array(&request->result, "types");
+    EACH (component, request->daemon->schema.components)
+        if (!is_internal(*component))
+            pack_type(*component, &request->result);
+    pack_end(&request->result);
     pack_end(&request->result);
     request_reply(request);
 }

@@ -17,9 +17,19 @@ static void pack_event(const struct component *event, entity_t target, const cha
     pack_text(p, "name", event->sort == SORT_SIGNAL ? values[QUEUED_HEADER] : NULL);
     pack_map(p, "fields");
     EACH (f, event->fields)
-        if (!field_hidden(f))
+        if (!field_hidden(f) && !f->secret)
             field_pack(f, values[f - event->fields], p, f->name);
     pack_end(p);
+}
+
+void record_pack(const struct daemon *d, const struct record *record, struct pack *p)
+{
+    const struct component *event = d->schema.components[record->component];
+    const char *values[FIELDS_MAX] = { 0 };
+    EACH (f, event->fields)
+        values[f - event->fields] = record_payload(record) + f->packed;
+    pack_uint(p, "tick", d->ticker.clock.tick + d->ticker.in_tick);
+    pack_event(event, record->target, values, p);
 }
 
 void followers_show(struct daemon *d, const struct record *record)
@@ -32,13 +42,9 @@ void followers_show(struct daemon *d, const struct record *record)
         post->shown_missed++;
         return;
     }
-    const char *values[FIELDS_MAX] = { 0 };
-    EACH (f, event->fields)
-        values[f - event->fields] = record_payload(record) + f->packed;
     struct pack p = { 0 };
     pack_map(&p, NULL);
-    pack_uint(&p, "tick", d->ticker.clock.tick + d->ticker.in_tick);
-    pack_event(event, record->target, values, &p);
+    record_pack(d, record, &p);
     pack_end(&p);
     arrput(post->shown, p);
 }

@@ -5,6 +5,9 @@
 #include "daemon/post.h"
 #include "daemon/sql.h"
 
+#define TICK_LATE (3 * USEC_PER_SEC)
+#define SAVE_LATE (10 * USEC_PER_SEC)
+
 static void pack_optional(struct pack *p, const char *key, bool present, uint64_t value)
 {
     pack_object(p, key, present ? object_from_uint(value) : OBJECT_NIL);
@@ -115,6 +118,7 @@ void status_pack_unit(struct daemon *d, struct service *s, bool detailed, struct
     pack_optional(p, "pid", process && process->pid, process ? (uint64_t)process->pid : 0);
     pack_uint(p, "restarts", status.restarts);
     pack_text(p, "description", s->unit->description);
+    pack_text(p, "status", process ? process->status : NULL);
     pack_text(p, "wanted", wanted_names[status.wanted]);
     pack_optional(p, "since", s->changed_at, s->changed_at);
     pack_optional(p, "restart_in_usec", status.restart_in != USEC_INFINITY, status.restart_in);
@@ -159,6 +163,18 @@ static void pack_service_summary(const struct daemon *d, struct pack *p)
     pack_strings(p, "flooding", flooding);
 }
 
+/* Anyone may read these, through /healthz. */
+static const char *find_illness(const struct daemon *d)
+{
+    if (d->saver.failing_since)
+        return "saves are failing";
+    if (d->saver.running && clock_usec() - d->saver.started_at > SAVE_LATE + 2 * d->saver.took)
+        return "a save is not finishing";
+    if (d->ticker.in_tick && clock_nsec() - d->ticker.started_nsec > TICK_LATE * NSEC_PER_USEC)
+        return "a tick is not finishing";
+    return d->ticker.paused && d->ticker.pause_reason ? "the world has paused itself" : NULL;
+}
+
 static void pack_world(const struct daemon *d, struct pack *p)
 {
     const struct ticker *t = &d->ticker;
@@ -170,7 +186,10 @@ static void pack_world(const struct daemon *d, struct pack *p)
     pack_bool(p, "paused", t->paused);
     pack_text(p, "paused_because", t->paused ? t->pause_reason : NULL);
     pack_bool(p, "degraded", d->saver.failing_since);
+    pack_text(p, "unhealthy", find_illness(d));
     pack_uint(p, "entities", d->world.index->entities);
+    pack_uint(p, "players", hmlenu(d->players.online));
+    pack_uint(p, "subscriptions", d->subscriptions);
     pack_uint(p, "dead_letters", tables[BUILTIN_LETTER].rows);
     pack_uint(p, "tasks_and_timers",
               d->world.index->private_entities - tables[BUILTIN_LETTER].rows -

@@ -1,22 +1,9 @@
-/* The sd_notify protocol: towards whatever runs worldd, and from ExecStart= programs. */
+/* The sd_notify protocol, from ExecStart= programs. */
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "base/text.h"
 #include "daemon/daemon.h"
-
-void notify_manager(const char *state)
-{
-    const char *path = getenv("NOTIFY_SOCKET");
-    struct sockaddr_un address = { .sun_family = AF_UNIX };
-    if (!path || !*path || strlen(path) >= sizeof address.sun_path)
-        return;
-    memcpy(address.sun_path, path, strlen(path) + 1);
-    if (*path == '@')
-        address.sun_path[0] = 0;
-    SCOPED(fd) int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    sendto(fd, state, strlen(state), MSG_DONTWAIT, (struct sockaddr *)&address,
-           (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(path)));
-}
 
 int notify_listen(char **address, struct error *err)
 {
@@ -35,7 +22,7 @@ int notify_listen(char **address, struct error *err)
     return fd;
 }
 
-bool notify_read_ready(int fd)
+int notify_read(int fd, char **status)
 {
     char text[4096] = "\n";
     union {
@@ -49,10 +36,18 @@ bool notify_read_ready(int fd)
     ssize_t size = recvmsg(fd, &message, 0);
     const struct cmsghdr *header = size > 0 ? CMSG_FIRSTHDR(&message) : NULL;
     if (!header || header->cmsg_type != SCM_CREDENTIALS)
-        return false;
+        return -EAGAIN;
     struct ucred sender;
     memcpy(&sender, CMSG_DATA(header), sizeof sender);
     text[size + 1] = '\n';
     /* Any user can reach an abstract socket. */
-    return sender.uid == geteuid() && strstr(text, "\nREADY=1\n");
+    if (sender.uid != geteuid())
+        return false;
+    const char *line = strstr(text, "\nSTATUS=");
+    if (line) {
+        line += strlen("\nSTATUS=");
+        free(*status);
+        utf8_repair(*status = xstrndup(line, strcspn(line, "\n")));
+    }
+    return strstr(text, "\nREADY=1\n") != NULL;
 }

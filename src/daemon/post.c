@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "daemon/players.h"
 #include "ecs/watch.h"
 
 #define EACH_TYPE(event, d, set) \
@@ -124,6 +125,9 @@ void post_deliver(struct daemon *d, const char *records, uint64_t stamp)
             carry_out(d, record);
         if (followed && record->kind == RECORD_EVENT)
             followers_show(d, record);
+        if (d->players.online && record->kind == RECORD_EVENT &&
+            d->schema.components[record->component]->visible)
+            players_tell(d, record);
     }
     EACH_TYPE (event, d, post->reserved) {
         queue_settle(&d->world, event, head_within_capacity(d, event), stamp);

@@ -50,6 +50,8 @@ int commit_edit(struct daemon *d, const char *records, struct error *err) MUST_C
 
 /* calls.c */
 
+/* Sends the one event in `records`, and answers the request when its handler has. */
+int calls_begin(struct request *request, const char *records, struct error *err) MUST_CHECK;
 void calls_answer(struct daemon *d, const struct record *record);
 /* Ends the calls that no handler will answer any more. Between ticks only. */
 void calls_settle(struct daemon *d);
@@ -63,6 +65,8 @@ void calls_cut_off(struct daemon *d);
 
 /* methods_events.c */
 
+/* Adds an event that is being sent to the open map. */
+void record_pack(const struct daemon *d, const struct record *record, struct pack *p);
 /* Shows an event to those who follow them. */
 void followers_show(struct daemon *d, const struct record *record);
 void followers_wake(struct daemon *d);

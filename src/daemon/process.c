@@ -18,6 +18,7 @@ void process_unref(struct process *p)
     inbox_cleanup(&p->inbox);
     strings_free(p->systems);
     strings_free(p->warnings);
+    free(p->status);
     launch_unref(p->launch);
     fd_cleanup(&p->notify);
     free(p);
@@ -47,6 +48,8 @@ static void on_process_exit(uv_process_t *handle, int64_t status, int signal)
     kill(-p->pid, SIGKILL);
     p->exited = true;
     channel_drain(p);
+    for (int left = 64; left && p->notify >= 0 && notify_read(p->notify, &p->status) >= 0;)
+        left--;
     close_handles(p);
     process_exited(p, (int)status, signal);
 }
@@ -55,7 +58,7 @@ static void on_notify(uv_poll_t *handle, int status, int events)
 {
     struct process *p = handle->data;
     (void)status, (void)events;
-    if (notify_read_ready(p->notify) && !p->ready)
+    if (notify_read(p->notify, &p->status) > 0 && !p->ready)
         supervise_hook_done(p);
 }
 
@@ -139,16 +142,24 @@ static char *config_variable(const struct setting *setting)
     return variable;
 }
 
+/* In the world's folder, among worldd's own, or else on the PATH. */
+static char *find_program(const struct daemon *d, const char *name)
+{
+    SCOPED(memory) char *beside = path_join(d->units_folder, name);
+    if (file_exists(beside))
+        return TAKE(beside);
+    SCOPED(memory) char *own = path_of_support_file(PKGLIBEXECDIR, name);
+    return text_after(name, "worldd-") && file_exists(own) ? TAKE(own) : xstrdup(name);
+}
+
 static int plan_program(struct process *p, struct plan *plan, struct error *err)
 {
     struct daemon *d = p->daemon;
     const struct unit *u = process_unit(p);
     arrput(plan->arguments, xstrdup("--exec"));
     arrput(plan->arguments, xasprintf("%" PRIu64, u->memory_max));
-    SCOPED(memory) char *beside = path_join(d->units_folder, u->exec_start[0]);
     EACH (word, u->exec_start)
-        arrput(plan->arguments,
-               xstrdup(word == u->exec_start && file_exists(beside) ? beside : *word));
+        arrput(plan->arguments, word == u->exec_start ? find_program(d, *word) : xstrdup(*word));
 
     arrput(plan->environment, xasprintf("WORLDD_UNIT=%s", u->name));
     if (d->server.path)

@@ -6,6 +6,11 @@
 #include "daemon/service.h"
 #include "rpc/rpc.h"
 
+/* Each may do what those after it may, but for logging in. */
+enum standing { STANDING_SOCKET, STANDING_ADMIN, STANDING_PLAYER, STANDING_NONE };
+enum session_verb { SESSION_OPEN, SESSION_DATA, SESSION_HOLD, SESSION_CLOSE };
+enum { UPDATE_RATE_MAX = 1000 };
+
 struct method {
     const char *name;
     void (*handle)(struct request *request);
@@ -17,6 +22,7 @@ struct method {
         CHANGES_WORLD, /* Between ticks, and not while saves fail. */
     } when;
     int variant; /* For handlers that serve several methods. */
+    enum standing needs;
 };
 
 struct request {
@@ -26,6 +32,8 @@ struct request {
     struct frame frame;
     msgpack_object id, parameters;
     bool notification, internal, keyed;
+    entity_t player; /* Who sent it, or 0. */
+    bool untrusted; /* Its errors must tell nothing of the server. */
     struct key_hash key;
     size_t place; /* Among its connection's open requests. */
     struct pack result;
@@ -60,16 +68,14 @@ void request_fail_when_saved(struct request *request, bool ticks, const char *fo
 /* As request_reply_when_saved, for what must work on a failing disk: the reply then gets "unsaved"
  * with the reason. request->result must be an open map. */
 void request_reply_saved_or_not(struct request *request, bool ticks);
+/* Why saves fail, as far as its sender may know. */
+const char *request_save_failure(const struct request *request);
 /* Makes the client's later requests wait, until the release or the reply. */
 void request_hold(struct request *request);
 void request_release(struct request *request);
 
 /* Gives a unit command on a service's behalf. A failure goes to the log. */
 void request_internally(struct daemon *d, msgpack_object method, const char *unit);
-
-/* Appends a response. Give `result`, or else `code` and `message`. */
-void response_pack(struct pack *p, msgpack_object id, const struct pack *result, const char *code,
-                   const char *message);
 
 static inline msgpack_object request_get(const struct request *request, const char *name)
 {
@@ -133,3 +139,14 @@ void method_step(struct request *request);
 void method_save(struct request *request);
 void method_read_save(struct request *request);
 void method_shutdown(struct request *request);
+
+/* sessions.c, players.c, tokens.c, subscriptions.c */
+void method_carry(struct request *request);
+void method_session(struct request *request);
+void method_login(struct request *request);
+void method_token_create(struct request *request);
+void method_token_list(struct request *request);
+void method_token_check(struct request *request);
+void method_token_revoke(struct request *request);
+void method_subscribe(struct request *request);
+void method_unsubscribe(struct request *request);

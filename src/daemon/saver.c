@@ -64,6 +64,7 @@ static void note_success(struct daemon *d)
     s->count++;
     sql_saved(d);
     keys_saved(d);
+    memos_saved(d);
     usec_t spacing =
         (usec_t)((double)s->image.size / (double)d->settings.save_rate_max * (double)USEC_PER_SEC);
     s->due_at = add_saturating(s->started_at, MAX(d->settings.save_interval, spacing));
@@ -97,6 +98,7 @@ static void fill_ledger(struct daemon *d)
     ledger->sequence = d->post.sequence;
     sql_fill_ledger(d, ledger);
     keys_fill_ledger(d, ledger);
+    memos_fill_ledger(d, ledger);
     EACH (service, d->services) {
         struct service *s = *service;
         if (!s->record_stale)

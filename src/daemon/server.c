@@ -3,46 +3,15 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "daemon/request.h"
+#include "daemon/connection.h"
 
 /* Past these, a client's further requests are left unread until it catches up. */
 enum { OPEN_REQUESTS_MAX = 1024, OPEN_QUERIES_MAX = 4, CONNECTIONS_MAX = 4096 };
 #define UNSENT_MAX (4 * MIB)
+/* Events for sessions cannot wait, so a gateway with this much unread is dropped. */
+#define CARRIED_MAX (256 * MIB)
 /* How many requests of one client go in between two ticks. */
 enum { BATCH_MAX = 256 };
-
-struct connection {
-    uv_pipe_t pipe;
-    struct daemon *daemon;
-    struct inbox inbox;
-    struct pack outbox;
-    struct request *next; /* Parsed, and waiting for its moment. */
-    struct request **open;
-    size_t holds, queries;
-    bool reading, drained, ended, ours;
-};
-
-void response_pack(struct pack *p, msgpack_object id, const struct pack *result, const char *code,
-                   const char *message)
-{
-    pack_array(p, NULL);
-    pack_uint(p, NULL, RPC_RESPONSE);
-    pack_object(p, NULL, id);
-    if (code) {
-        pack_map(p, NULL);
-        pack_text(p, "code", code);
-        pack_text(p, "message", message);
-        pack_end(p);
-    }
-    pack_object(p, NULL, OBJECT_NIL);
-    if (!code && result->data) {
-        pack_nested(p, NULL, result);
-    } else if (!code) {
-        pack_map(p, NULL);
-        pack_end(p);
-    }
-    pack_end(p);
-}
 
 static bool is_query(const struct request *request)
 {
@@ -76,6 +45,24 @@ static void request_free(struct request *request)
     free(request);
 }
 
+static void respond(struct connection *c, msgpack_object id, const struct pack *result,
+                    const char *code, const char *message)
+{
+    SCOPED(pack) struct pack wrapped = { 0 };
+    rpc_pack_response(is_session(c) ? &wrapped : &c->outbox, id, result, code, message);
+    if (is_session(c))
+        session_wrap(c, &wrapped);
+}
+
+void connection_send(struct connection *c, const struct pack *message)
+{
+    c->daemon->server.has_output = true;
+    if (is_session(c))
+        session_wrap(c, message);
+    else
+        pack_nested(&c->outbox, NULL, message);
+}
+
 static void request_end(struct request *request, const char *code, const char *message)
 {
     struct connection *c = request->connection;
@@ -87,7 +74,7 @@ static void request_end(struct request *request, const char *code, const char *m
         journal_say(request->daemon, NULL, LEVEL_WARNING, "%s", message);
     if (c) {
         if (!request->notification)
-            response_pack(&c->outbox, request->id, &request->result, code, message);
+            respond(c, request->id, &request->result, code, message);
         c->queries -= is_query(request);
         arrlast(c->open)->place = request->place;
         arrdelswap(c->open, request->place);
@@ -124,36 +111,65 @@ static void cancel_requests(struct request *const *requests)
         TAKE((*request)->on_hangup)(*request);
 }
 
-static void on_closed(uv_handle_t *handle)
+struct connection *connection_new(struct daemon *d, struct connection *carrier)
 {
-    struct connection *c = handle->data;
+    struct connection *c = xcalloc(1, sizeof *c);
+    *c = (struct connection){ .daemon = d,
+                              .carrier = carrier ? carrier : c,
+                              .standing = carrier ? STANDING_NONE : STANDING_SOCKET,
+                              .inbox.limit = RPC_REQUEST_MAX };
+    return c;
+}
+
+static void connection_free(struct connection *c)
+{
     inbox_cleanup(&c->inbox);
     pack_cleanup(&c->outbox);
+    frame_cleanup(&c->rules);
+    hmfree(c->sessions);
+    arrfree(c->feed.all);
+    free(c->token);
+    free(c->name);
+    free(c->pipe);
     free(c);
 }
 
-static void drop(struct connection *c)
+static void on_closed(uv_handle_t *handle)
+{
+    connection_free(handle->data);
+}
+
+void connection_close(struct connection *c)
 {
     struct server *server = &c->daemon->server;
-    if (uv_is_closing((uv_handle_t *)&c->pipe))
+    if (c->closed)
         return;
-    for (ptrdiff_t i = arrlen(server->connections) - 1; i >= 0; i--)
-        if (server->connections[i] == c)
-            arrdel(server->connections, i);
+    c->closed = server->stirred = true;
+    while (hmlen(c->sessions))
+        connection_close(c->sessions[hmlen(c->sessions) - 1].value);
+    subscriptions_end(c);
     SCOPED(array) struct request **open = TAKE(c->open);
     EACH (request, open)
         (*request)->connection = NULL;
     cancel_requests(open);
     if (c->next)
-        request_free(c->next);
-    uv_close((uv_handle_t *)&c->pipe, on_closed);
+        request_free(TAKE(c->next));
+    if (is_session(c)) {
+        session_forget(c);
+        arrput(server->closed, c);
+        return;
+    }
+    for (ptrdiff_t i = arrlen(server->connections) - 1; i >= 0; i--)
+        if (server->connections[i] == c)
+            arrdel(server->connections, i);
+    uv_close((uv_handle_t *)c->pipe, on_closed);
 }
 
 /* A client that has only finished sending still gets its replies. */
 static bool hung_up(struct connection *c)
 {
     struct pollfd state = { .fd = -1 };
-    uv_fileno((uv_handle_t *)&c->pipe, &state.fd);
+    uv_fileno((uv_handle_t *)c->pipe, &state.fd);
     return poll(&state, 1, 0) > 0;
 }
 
@@ -178,7 +194,7 @@ static bool comes_from_unit(struct connection *c)
     struct ucred peer;
     socklen_t size = sizeof peer;
     int fd = -1;
-    uv_fileno((uv_handle_t *)&c->pipe, &fd);
+    uv_fileno((uv_handle_t *)c->pipe, &fd);
     pid_t group =
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? getpgid(peer.pid) : -1;
     EACH (s, c->daemon->services)
@@ -193,26 +209,28 @@ static void on_connection(uv_stream_t *listener, int status)
     struct daemon *d = listener->loop->data;
     if (status < 0)
         return;
-    struct connection *c = xcalloc(1, sizeof *c);
-    c->daemon = d;
-    c->inbox.limit = RPC_REQUEST_MAX;
-    uv_pipe_init(&d->loop, &c->pipe, 0);
-    c->pipe.data = c;
+    struct connection *c = connection_new(d, NULL);
+    uv_pipe_init(&d->loop, c->pipe = xcalloc(1, sizeof *c->pipe), 0);
+    c->pipe->data = c;
     arrput(d->server.connections, c);
-    if (uv_accept(listener, (uv_stream_t *)&c->pipe) < 0 ||
+    if (uv_accept(listener, (uv_stream_t *)c->pipe) < 0 ||
         arrlen(d->server.connections) > CONNECTIONS_MAX) {
-        drop(c);
+        connection_close(c);
         return;
     }
     c->ours = d->run_state == RUN_BOOTING && comes_from_unit(c);
-    c->reading = stream_read(&c->pipe, on_read);
+    c->reading = stream_read(c->pipe, on_read);
 }
 
 /* Answers a stream that cannot be read further, and ends it. */
 static void refuse_stream(struct connection *c, const char *why)
 {
-    response_pack(&c->outbox, OBJECT_NIL, NULL, RPC_BAD_REQUEST, why);
-    uv_read_stop((uv_stream_t *)&c->pipe);
+    respond(c, OBJECT_NIL, NULL, RPC_BAD_REQUEST, why);
+    if (is_session(c)) {
+        session_close(c, CLOSE_MALFORMED, why);
+        return;
+    }
+    uv_read_stop((uv_stream_t *)c->pipe);
     inbox_cleanup(&c->inbox);
     c->reading = false;
     c->ended = true;
@@ -230,7 +248,7 @@ static struct request *parse_next(struct connection *c)
     if (r > 0 && !notification &&
         !(numbered && kind.via.u64 == RPC_REQUEST && object_count(frame.root) == 4 &&
           id.type == MSGPACK_OBJECT_POSITIVE_INTEGER))
-        r = error_invalid(&err, "a request is the msgpack array [0, id, method, parameters]");
+        r = error_invalid(&err, "a request is the array [0, id, method, parameters]");
     if (r < 0)
         refuse_stream(c, err.message);
     c->drained = r <= 0;
@@ -247,39 +265,58 @@ static struct request *parse_next(struct connection *c)
     return request;
 }
 
+static const char *refusal(const struct connection *c, const struct method *method)
+{
+    if (method->needs == STANDING_NONE && c->standing != STANDING_NONE)
+        return "is only for a session that has not logged in";
+    if (c->standing <= method->needs)
+        return NULL;
+    return c->standing == STANDING_NONE     ? "must wait until login has succeeded"
+           : c->standing == STANDING_PLAYER ? "is not for players"
+                                            : "is only for clients of the socket";
+}
+
 static void dispatch(struct connection *c, struct request *request)
 {
     const struct daemon *d = c->daemon;
     struct error err;
     request->connection = c;
+    request->player = c->player;
+    request->untrusted = c->standing > STANDING_ADMIN;
     request->place = arrlenu(c->open);
     arrput(c->open, request);
     c->queries += is_query(request);
 
     if (!request->method)
         method_find(object_at(request->frame.root, 2 - request->notification), &err);
-    if (!request->method || method_check(request->method, &request->parameters, &err) < 0)
+    if (request->method && refusal(c, request->method))
+        request_fail(request, RPC_DENIED, "%s %s", request->method->name,
+                     refusal(c, request->method));
+    else if (!request->method || method_check(request->method, &request->parameters, &err) < 0)
         request_fail(request, RPC_BAD_REQUEST, "%s", err.message);
     else if (d->run_state >= RUN_SAVING && request->method->handle != method_shutdown)
         request_fail(request, RPC_FAILED, "the world is shutting down");
+    else if (request->untrusted && !object_is_nil(request_get(request, "key")))
+        request_fail(request, RPC_DENIED, "keys are not for players");
     else if (request->method->when == CHANGES_WORLD && keys_intercept(request))
         return;
     else if (request->method->when == CHANGES_WORLD && d->saver.failing_since)
         request_fail(request, RPC_FAILED, "the world takes no changes while it cannot save: %s",
-                     d->saver.failure.message);
+                     request_save_failure(request));
     else
         request->method->handle(request);
 }
 
 static size_t unsent(const struct connection *c)
 {
-    return arrlenu(c->outbox.data) + uv_stream_get_write_queue_size((const uv_stream_t *)&c->pipe);
+    return arrlenu(c->outbox.data) + uv_stream_get_write_queue_size((const uv_stream_t *)c->pipe);
 }
 
 static bool has_room(const struct connection *c)
 {
-    return !c->holds && arrlen(c->open) < OPEN_REQUESTS_MAX && c->queries < OPEN_QUERIES_MAX &&
-           unsent(c) < UNSENT_MAX;
+    /* A gateway must always be heard, since it may be saying that a session is gone. */
+    return !c->holds && !c->held && !c->closed && arrlen(c->open) < OPEN_REQUESTS_MAX &&
+           c->queries < OPEN_QUERIES_MAX && (hmlen(c->sessions) || unsent(c->carrier) < UNSENT_MAX);
 }
 
 static bool must_wait(const struct daemon *d, const struct method *method, bool between_ticks)
@@ -298,7 +335,8 @@ static bool serve(struct connection *c, bool between_ticks)
 {
     struct server *server = &c->daemon->server;
     size_t served = 0;
-    for (; served < BATCH_MAX && has_room(c); served++) {
+    size_t most = BATCH_MAX + 4 * hmlenu(c->sessions);
+    for (; served < most && has_room(c); served++) {
         if (!c->next && (c->drained || !(c->next = parse_next(c))))
             break;
         if (must_wait(c->daemon, c->next->method, between_ticks)) {
@@ -307,10 +345,20 @@ static bool serve(struct connection *c, bool between_ticks)
         }
         dispatch(c, TAKE(c->next));
     }
-    server->stirred |= served == BATCH_MAX;
-    if (c->drained && !c->reading && !c->ended)
-        c->reading = stream_read(&c->pipe, on_read);
+    server->stirred |= served == most;
+    if (c->pipe && c->drained && !c->reading && !c->ended)
+        c->reading = stream_read(c->pipe, on_read);
     return served;
+}
+
+static void forget_idle_sessions(struct server *server)
+{
+    size_t kept = 0;
+    EACH (c, server->sessions)
+        if (((*c)->stirred = !(*c)->closed && (!(*c)->drained || (*c)->next)))
+            server->sessions[kept++] = *c;
+    if (server->sessions)
+        arrsetlen(server->sessions, kept);
 }
 
 bool server_serve(struct daemon *d, bool between_ticks)
@@ -325,6 +373,9 @@ bool server_serve(struct daemon *d, bool between_ticks)
     EACH (c, server->connections)
         if (booted || (*c)->ours)
             served |= serve(*c, between_ticks);
+    EACH (c, booted ? server->sessions : NULL)
+        served |= serve(*c, between_ticks);
+    forget_idle_sessions(server);
     return served;
 }
 
@@ -333,18 +384,36 @@ static void on_sent(uv_stream_t *stream, int status)
     struct connection *c = stream->data;
     c->daemon->server.stirred = true;
     if (status < 0)
-        drop(c);
+        connection_close(c);
+}
+
+/* A subscriber's buffer is filled again soon, so it is kept if the socket takes all of it. */
+void connection_flush(struct connection *c)
+{
+    uv_buf_t all = uv_buf_init(c->outbox.data, (unsigned)arrlen(c->outbox.data));
+    int sent = arrlen(c->feed.all) ? uv_try_write((uv_stream_t *)c->pipe, &all, 1) : 0;
+    c->daemon->server.stirred |= sent > 0;
+    if (sent > 0)
+        arrdeln(c->outbox.data, 0, sent);
+    if (arrlen(c->outbox.data))
+        stream_send(c->pipe, &c->outbox, on_sent);
 }
 
 static void flush(struct connection *c)
 {
+    if (hmlen(c->sessions) && unsent(c) > CARRIED_MAX) {
+        journal_say(c->daemon, NULL, LEVEL_WARNING, "dropping a gateway that has %s unread",
+                    label_size(CARRIED_MAX).text);
+        connection_close(c);
+        return;
+    }
     if (arrlen(c->outbox.data)) {
-        stream_send(&c->pipe, &c->outbox, on_sent);
+        connection_flush(c);
         return;
     }
     bool all_taken = c->drained && !c->next, all_answered = !arrlen(c->open) && !unsent(c);
     if (c->ended && ((all_taken && all_answered) || ((all_taken || c->holds) && hung_up(c))))
-        drop(c);
+        connection_close(c);
 }
 
 void server_flush(struct daemon *d)
@@ -354,12 +423,18 @@ void server_flush(struct daemon *d)
     d->server.has_output = false;
     for (ptrdiff_t i = arrlen(d->server.connections) - 1; i >= 0; i--)
         flush(d->server.connections[i]);
+    forget_idle_sessions(&d->server);
+    while (arrlen(d->server.closed))
+        connection_free(arrpop(d->server.closed));
 }
 
 void server_cancel_all(struct daemon *d)
 {
-    EACH (c, d->server.connections)
+    EACH (c, d->server.connections) {
         cancel_requests((*c)->open);
+        for (ptrdiff_t i = 0; i < hmlen((*c)->sessions); i++)
+            cancel_requests((*c)->sessions[i].value->open);
+    }
 }
 
 /* A world on a socket of its own choosing leaves a link where svcctl looks. */
@@ -407,5 +482,6 @@ void server_close(struct daemon *d)
     d->server.has_output = true;
     server_flush(d);
     while (arrlen(d->server.connections))
-        drop(arrlast(d->server.connections));
+        connection_close(arrlast(d->server.connections));
+    server_flush(d);
 }

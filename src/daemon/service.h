@@ -78,6 +78,7 @@ struct process {
     uv_pipe_t channel, output;
     uv_poll_t notify_poll;
     int notify;
+    char *status; /* What it last said with STATUS=. */
     struct inbox inbox;
     char line[OUTPUT_LINE_MAX];
     size_t line_size;

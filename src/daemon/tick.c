@@ -248,7 +248,7 @@ static void end_tick(struct daemon *d)
     t->clock.tick++;
     post_trim(d);
     uint64_t now = clock_nsec();
-    t->busy_nsec += now - t->started_nsec;
+    t->busy_nsec += t->last_nsec = now - t->started_nsec;
     t->recent_nsec[t->clock.tick % RECENT_TICKS] = now - t->due_nsec;
     if (arrlen(t->steppers))
         count_step(d);

@@ -89,8 +89,12 @@ static void fill_blob(const struct world *w, const struct blob *blob, char *to)
     const struct mask *present = world_rows(w, component, blob->block);
     const char *chunk = block_chunk(w, world_block(w, component, blob->block));
     to = mempcpy(to, present, sizeof *present);
-    EACH (f, component->fields)
-        to += rows_pack(to, chunk + f->column, present, f->size);
+    EACH (f, component->fields) {
+        size_t size = rows_pack(to, chunk + f->column, present, f->size);
+        if (f->secret)
+            memset(to, 0, size);
+        to += size;
+    }
 }
 
 static void fill_blobs(void *context, size_t first, size_t end, unsigned member)

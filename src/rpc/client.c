@@ -17,6 +17,43 @@ void rpc_pack_request(struct pack *p, uint64_t id, const char *method,
     pack_end(p);
 }
 
+void rpc_pack_response(struct pack *p, msgpack_object id, const struct pack *result,
+                       const char *code, const char *message)
+{
+    pack_array(p, NULL);
+    pack_uint(p, NULL, RPC_RESPONSE);
+    pack_object(p, NULL, id);
+    if (code) {
+        pack_map(p, NULL);
+        pack_text(p, "code", code);
+        pack_text(p, "message", message);
+        pack_end(p);
+    }
+    pack_object(p, NULL, OBJECT_NIL);
+    if (!code && result->data) {
+        pack_nested(p, NULL, result);
+    } else if (!code) {
+        pack_map(p, NULL);
+        pack_end(p);
+    }
+    pack_end(p);
+}
+
+void rpc_begin_notification(struct pack *p, const char *method)
+{
+    pack_array(p, NULL);
+    pack_uint(p, NULL, RPC_NOTIFICATION);
+    pack_text(p, NULL, method);
+    pack_array(p, NULL);
+    pack_map(p, NULL);
+}
+
+void rpc_end(struct pack *p)
+{
+    for (int level = 0; level < 3; level++)
+        pack_end(p);
+}
+
 void rpc_client_cleanup(struct rpc_client *client)
 {
     fd_cleanup(&client->fd);

@@ -12,10 +12,31 @@ enum { RPC_REQUEST, RPC_RESPONSE, RPC_NOTIFICATION };
 #define RPC_BAD_REQUEST "bad-request"
 #define RPC_NO_SUCH_UNIT "no-such-unit"
 #define RPC_FAILED "failed"
+#define RPC_DENIED "denied"
+#define RPC_RATE_LIMITED "rate-limited"
+
+/* How the status of a gateway begins. Its address follows. */
+#define GATEWAY_STATUS "Serving "
+
+/* Why a session ended. They are WebSocket's close codes. */
+enum {
+    CLOSE_MALFORMED = 1007,
+    CLOSE_POLICY = 1008,
+    CLOSE_TOO_LARGE = 1009,
+    CLOSE_REFUSED = 4001,
+    CLOSE_REPLACED,
+    CLOSE_GONE,
+};
 
 /* Appends a request. `parameters` holds one map, and may be NULL. */
 void rpc_pack_request(struct pack *p, uint64_t id, const char *method,
                       const struct pack *parameters);
+/* Appends a response. Give `result`, or else `code` and `message`. */
+void rpc_pack_response(struct pack *p, msgpack_object id, const struct pack *result,
+                       const char *code, const char *message);
+/* Appends a notification, and leaves the map of its parameters open until rpc_end. */
+void rpc_begin_notification(struct pack *p, const char *method);
+void rpc_end(struct pack *p);
 
 struct rpc_client {
     int fd;

@@ -14,7 +14,10 @@ static const char public_events[] =
     "action=enum(start, stop, restart, reload)\n"
     "[Event TaskEnded]\n"
     "outcome=enum(done, failed, cancelled, gone)\n"
-    "[Event SqlDone]\n";
+    "[Event SqlDone]\n"
+    "[Event PlayerLogin]\nname=string(63)\nsecret=string(1023)\n"
+    "[Event PlayerConnected]\nname=string(63)\n"
+    "[Event PlayerLeft]\nname=string(63)\n";
 
 #define TASK "_owner=entity\n_due=u64\n_step=u32\n_mode=u8\n"
 #define QUEUED "_sequence=u64\n_target=entity\n_to=u64\n"
@@ -56,6 +59,8 @@ void schema_add_builtins(struct schema *schema)
         r = schema_parse_stored(schema, "worldd's own schema", internal_tables,
                                 strlen(internal_tables), &err);
     assert(r == 0 && arrlen(schema->components) == BUILTIN_COUNT);
+    arrlast(schema->components[BUILTIN_PLAYER_LOGIN]->fields).secret = true;
+    arrlast(schema->components[BUILTIN_PLAYER_LOGIN + 1]->fields).secret = true;
 }
 
 void schema_add_held(struct schema *schema, const struct component *event)

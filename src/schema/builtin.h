@@ -26,7 +26,7 @@ _Static_assert((int)TASK_OWNER == (int)HELD_OWNER, "a private row's owner is its
 enum role { ROLE_TIMER, ROLE_WAIT, ROLE_LETTER, ROLE_BATCH };
 
 #define HELD_SUFFIX "_held"
-enum { SIGNAL_NAME_MAX = 31 };
+enum { SIGNAL_NAME_MAX = 31, PLAYER_NAME_MAX = 63 };
 
 /* These have the first ids of every running schema. Each event's held table follows it. */
 enum builtin {
@@ -34,7 +34,10 @@ enum builtin {
     BUILTIN_SERVICE_REQUEST = 2,
     BUILTIN_TASK_ENDED = 4,
     BUILTIN_SQL_DONE = 6,
-    BUILTIN_CHANGE = 8, /* Rows of a watched component were added, changed or removed. */
+    BUILTIN_PLAYER_LOGIN = 8,
+    BUILTIN_PLAYER_CONNECTED = 10,
+    BUILTIN_PLAYER_LEFT = 12,
+    BUILTIN_CHANGE = 14, /* Rows of a watched component were added, changed or removed. */
     BUILTIN_ARMED, /* Marks the place in the stream from which a task's wait counts. */
     BUILTIN_LETTER, /* Beside a held event that is a dead letter. */
     BUILTIN_BATCH, /* Beside one that stands for SQL, until its outcome is handled. */

@@ -53,6 +53,7 @@ struct field {
     uint32_t column; /* Where its column starts in a chunk. */
     uint32_t packed; /* Where it is in an event's payload. */
     bool index;
+    bool secret; /* Its values are neither saved nor shown. */
     char *initial; /* `size` bytes. */
 };
 

@@ -218,7 +218,7 @@ static int parse_section_option(struct component *component, const char *word, s
     static const char *const allowed[] = {
         [SORT_COMPONENT] = "was=OLDNAME, visible=all and visible=owner",
         [SORT_RESOURCE] = "was=OLDNAME, visible=all and transient",
-        [SORT_EVENT] = "was=OLDNAME and client",
+        [SORT_EVENT] = "was=OLDNAME, client, visible=all and visible=owner",
         [SORT_SIGNAL] = "was=OLDNAME",
         [SORT_TASK] = "was=OLDNAME",
         [SORT_HELD] = "was=OLDNAME",
@@ -228,9 +228,10 @@ static int parse_section_option(struct component *component, const char *word, s
         xreplace(&component->was, was);
         return component->sort == SORT_HELD ? 0 : check_name(was, "", err);
     }
-    if (component->sort <= SORT_RESOURCE && same_nocase(word, "visible=all"))
+    if (component->sort <= SORT_EVENT && same_nocase(word, "visible=all"))
         component->visible = VISIBLE_ALL;
-    else if (component->sort == SORT_COMPONENT && same_nocase(word, "visible=owner"))
+    else if ((component->sort == SORT_COMPONENT || component->sort == SORT_EVENT) &&
+             same_nocase(word, "visible=owner"))
         component->visible = VISIBLE_OWNER;
     else if (component->sort == SORT_RESOURCE && same_nocase(word, "transient"))
         component->transient = true;

@@ -15,7 +15,7 @@ enum author { AUTHOR_WORLDD, AUTHOR_USER, AUTHOR_SERVICE, AUTHOR_COUNT };
 
 #define OWN_TABLES \
     "'worldd_world', 'worldd_components', 'worldd_blocks', 'worldd_services', " \
-    "'worldd_migrations', 'worldd_batches', 'worldd_keys'"
+    "'worldd_migrations', 'worldd_batches', 'worldd_keys', 'worldd_memos'"
 
 /* The components that the file holds. */
 struct saved_schema {

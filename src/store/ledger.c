@@ -25,6 +25,11 @@ void ledger_cleanup(struct ledger *ledger)
         store_job_cleanup(job);
     arrfree(ledger->loaded_batches);
     arrfree(ledger->keys);
+    EACH (memo, ledger->memos) {
+        free(memo->key);
+        arrfree(memo->value);
+    }
+    arrfree(ledger->memos);
 }
 
 static int save_services(struct db *db, const struct ledger *ledger, struct error *err)
@@ -110,9 +115,34 @@ static int save_keys(struct db *db, const struct ledger *ledger, struct error *e
     return r < 0 ? r : db_run(db, put, err);
 }
 
+static int64_t memo_checksum(const struct memo *memo)
+{
+    return (int64_t)block_checksum((int64_t)block_checksum(0, memo->key, strlen(memo->key)),
+                                   memo->value, arrlenu(memo->value));
+}
+
+static int save_memo(struct db *db, const struct memo *memo, struct error *err)
+{
+    SCOPED(cached) sqlite3_stmt *put = NULL;
+    int r = db_cached(db,
+                      memo->value ? "REPLACE INTO worldd_memos VALUES (?, ?, ?)"
+                                  : "DELETE FROM worldd_memos WHERE key = ?",
+                      &put, err);
+    if (r < 0)
+        return r;
+    sqlite3_bind_text(put, 1, memo->key, -1, SQLITE_STATIC);
+    if (memo->value) {
+        sqlite3_bind_int64(put, 2, memo_checksum(memo));
+        bind_bytes(put, 3, memo->value);
+    }
+    return db_run(db, put, err);
+}
+
 int ledger_write(struct db *db, const struct ledger *ledger, uint64_t blocks, struct error *err)
 {
     int r = save_services(db, ledger, err);
+    EACH (memo, ledger->memos)
+        r = r < 0 ? r : save_memo(db, memo, err);
     if (r < 0 || (r = save_batches(db, ledger, err)) < 0 || (r = save_keys(db, ledger, err)) < 0)
         return r;
     return save_header(db, ledger, blocks, err);
@@ -210,11 +240,27 @@ static int load_keys(struct db *db, struct ledger *ledger, struct error *err)
     return r;
 }
 
+static int load_memos(struct db *db, struct ledger *ledger, struct error *err)
+{
+    SCOPED(statement) sqlite3_stmt *rows = NULL;
+    int r =
+        db_prepare(db, "SELECT key, checksum, value FROM worldd_memos ORDER BY key", &rows, err);
+    while (r >= 0 && (r = db_step(db, rows, err)) > 0) {
+        const char *key = (const char *)sqlite3_column_text(rows, 0);
+        arrput(ledger->memos, ((struct memo){ xstrdup(key ? key : ""), NULL }));
+        struct memo *memo = &arrlast(ledger->memos);
+        append_column(&memo->value, rows, 2);
+        if (!memo->value || memo_checksum(memo) != sqlite3_column_int64(rows, 1))
+            return db_damaged(db, err, "a row of worldd_memos fails its checksum");
+    }
+    return r;
+}
+
 int ledger_read(struct db *db, struct ledger *ledger, uint64_t *blocks, struct error *err)
 {
     int r = load_header(db, ledger, blocks, err);
     if (r < 0 || (r = load_services(db, ledger, err)) < 0 ||
-        (r = load_batches(db, ledger, err)) < 0)
+        (r = load_batches(db, ledger, err)) < 0 || (r = load_memos(db, ledger, err)) < 0)
         return r;
     return load_keys(db, ledger, err);
 }

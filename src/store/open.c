@@ -13,34 +13,30 @@
 #define PRAGMA(name, macro) "PRAGMA " #name " = " TEXT_OF(macro) ";"
 #define IDENTIFY PRAGMA(application_id, APPLICATION_ID) PRAGMA(user_version, FORMAT_VERSION)
 
-static const char create_sql[] = PRAGMA(
-    page_size,
-    STORE_PAGE_SIZE) "PRAGMA synchronous = FULL;"
-                     "BEGIN;" IDENTIFY "CREATE TABLE worldd_world (tick INTEGER NOT NULL, "
-                     "epoch_tick INTEGER NOT NULL,"
-                     "  epoch_nsec INTEGER NOT NULL, rate REAL NOT NULL, seed INTEGER NOT NULL,"
-                     "  blocks INTEGER NOT NULL, schema_version INTEGER NOT NULL, sequence INTEGER "
-                     "NOT NULL);"
-                     "INSERT INTO worldd_world VALUES (0, 0, 0, 0, 0, 0, 0, 0);"
-                     "CREATE TABLE worldd_components (number INTEGER PRIMARY KEY, name TEXT NOT "
-                     "NULL,"
-                     "  definition TEXT NOT NULL, checksum INTEGER NOT NULL);"
-                     "CREATE TABLE worldd_blocks (key INTEGER PRIMARY KEY, checksum INTEGER NOT "
-                     "NULL,"
-                     "  data BLOB NOT NULL);"
-                     "CREATE TABLE worldd_services (name TEXT PRIMARY KEY, wanted TEXT NOT NULL,"
-                     "  populated INTEGER NOT NULL, progress BLOB NOT NULL, subscriptions TEXT NOT "
-                     "NULL)"
-                     "  WITHOUT ROWID;"
-                     "CREATE TABLE worldd_migrations (service TEXT NOT NULL, number INTEGER NOT "
-                     "NULL,"
-                     "  checksum INTEGER NOT NULL, PRIMARY KEY (service, number)) WITHOUT ROWID;"
-                     "CREATE TABLE worldd_batches (entity INTEGER NOT NULL, service TEXT NOT NULL,"
-                     "  request BLOB NOT NULL, outcome BLOB);"
-                     "CREATE TABLE worldd_keys (number INTEGER PRIMARY KEY, checksum INTEGER NOT "
-                     "NULL,"
-                     "  data BLOB NOT NULL);"
-                     "COMMIT;";
+/* clang-format off */
+static const char create_sql[] =
+    PRAGMA(page_size, STORE_PAGE_SIZE) "PRAGMA synchronous = FULL; BEGIN;" IDENTIFY
+    "CREATE TABLE worldd_world (tick INTEGER NOT NULL, epoch_tick INTEGER NOT NULL,"
+    "  epoch_nsec INTEGER NOT NULL, rate REAL NOT NULL, seed INTEGER NOT NULL,"
+    "  blocks INTEGER NOT NULL, schema_version INTEGER NOT NULL, sequence INTEGER NOT NULL);"
+    "INSERT INTO worldd_world VALUES (0, 0, 0, 0, 0, 0, 0, 0);"
+    "CREATE TABLE worldd_components (number INTEGER PRIMARY KEY, name TEXT NOT NULL,"
+    "  definition TEXT NOT NULL, checksum INTEGER NOT NULL);"
+    "CREATE TABLE worldd_blocks (key INTEGER PRIMARY KEY, checksum INTEGER NOT NULL,"
+    "  data BLOB NOT NULL);"
+    "CREATE TABLE worldd_services (name TEXT PRIMARY KEY, wanted TEXT NOT NULL,"
+    "  populated INTEGER NOT NULL, progress BLOB NOT NULL, subscriptions TEXT NOT NULL)"
+    "  WITHOUT ROWID;"
+    "CREATE TABLE worldd_migrations (service TEXT NOT NULL, number INTEGER NOT NULL,"
+    "  checksum INTEGER NOT NULL, PRIMARY KEY (service, number)) WITHOUT ROWID;"
+    "CREATE TABLE worldd_batches (entity INTEGER NOT NULL, service TEXT NOT NULL,"
+    "  request BLOB NOT NULL, outcome BLOB);"
+    "CREATE TABLE worldd_keys (number INTEGER PRIMARY KEY, checksum INTEGER NOT NULL,"
+    "  data BLOB NOT NULL);"
+    "CREATE TABLE worldd_memos (key TEXT PRIMARY KEY, checksum INTEGER NOT NULL,"
+    "  value BLOB NOT NULL);"
+    "COMMIT;";
+/* clang-format on */
 
 /* Only FULL is durable in WAL mode. */
 static const char writer_sql[] = "PRAGMA journal_mode = WAL;"

@@ -31,6 +31,11 @@ struct service_record {
     size_t progress_size;
 };
 
+/* A msgpack value that the daemon keeps under a name, as a growable array of bytes. */
+struct memo {
+    char *key, *value;
+};
+
 /* What a save holds besides blocks. */
 struct ledger {
     struct world_clock clock;
@@ -43,6 +48,7 @@ struct ledger {
      * loaded. The counts are of all time. */
     char *keys;
     uint64_t keys_written, keys_forgotten;
+    struct memo *memos; /* Those that have changed, with no value if they are gone; or all. */
 };
 
 void ledger_cleanup(struct ledger *ledger);

@@ -303,12 +303,13 @@ wd_entity wd_nearest_where(wd *w, wd_space *space, double x, double y, double ra
     need_turn(w, __func__);
     struct shape circle = { { x, y }, { x, y }, -2, false, true };
     SCOPED(array) entity_t *ring = NULL;
-    for (double offered = -1; widen(w, space, &circle, radius);
-         offered = circle.radius * circle.radius) {
+    double offered = -1;
+    while (widen(w, space, &circle, radius)) {
         size_t count = 0;
         EACH (hit, hits)
             if (hit->rank > offered)
                 hits[count++] = *hit;
+        offered = circle.radius * circle.radius;
         arrsetlen(hits, count);
         arrsetlen(ring, count);
         report(ring, count);

@@ -50,7 +50,7 @@ static inline bool wants_prefetch(const struct column *column)
 static bool aim_prefetcher(const struct trip *t, struct prefetcher *p)
 {
     const struct column *last = t->group->columns + arrlen(t->group->columns);
-    for (; p->column < last; p->column++) {
+    for (; p->column && p->column < last; p->column++) {
         const char *chunk = wants_prefetch(p->column)
                                 ? source_chunk(&t->next[p->column->use], p->column->bit)
                                 : NULL;

@@ -68,6 +68,16 @@ double proportional_bytes(int64_t pid)
     return 1024 * strtod(must("awk '/^Pss:/ { print $2 }' /proc/%d/smaps_rollup", (int)pid), NULL);
 }
 
+double family_cpu_nsec(int pid)
+{
+    return strtod(
+        must(
+            "for p in %d $(cat /proc/%d/task/*/children); do cat /proc/$p/task/*/schedstat; done | "
+            "awk '{ sum += $1 } END { print sum }'",
+            pid, pid),
+        NULL);
+}
+
 void print_pair(const char *what, double *ours, double *theirs, bool more_is_better)
 {
     double *ratios = NULL;
@@ -84,7 +94,8 @@ void print_pair_titles(void)
 
 bool wants_part(const char *name)
 {
-    return !getenv("PART") || same(getenv("PART"), name);
+    const char *part = getenv("PART");
+    return !part || same(part, name);
 }
 
 double step_usec(long steps)

@@ -12,6 +12,8 @@ struct label spread(double *samples);
 double time_program(char *const *arguments);
 /* A process's memory. Shared pages count once, split among the processes that map them. */
 double proportional_bytes(int64_t pid);
+/* The time of a process and its children on a core, from the scheduler's own count. */
+double family_cpu_nsec(int pid);
 
 /* A row of medians, with the ratio taken in each round. */
 void print_pair(const char *what, double *ours, double *theirs, bool more_is_better);

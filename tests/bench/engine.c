@@ -191,27 +191,16 @@ static void time_save_start(void)
     world_stop(pid);
 }
 
-/* The daemon's and its workers' time on a core, from the scheduler's own count. */
-static double busy_nsec(int pid)
-{
-    return strtod(
-        must(
-            "for p in %d $(cat /proc/%d/task/*/children); do cat /proc/$p/task/*/schedstat; done | "
-            "awk '{ sum += $1 } END { print sum }'",
-            pid, pid),
-        NULL);
-}
-
 static void time_idling(void)
 {
     scratch_enter();
     must("svcctl init w");
     int pid = world_start("--paused");
     for (int running = 0; running < 2; running++) {
-        double before = busy_nsec(pid);
+        double before = family_cpu_nsec(pid);
         must("sleep 3");
         printf("the village, %s: %.3f%% of a core\n", running ? "at 60 Hz" : "paused",
-               (busy_nsec(pid) - before) / 3e7);
+               (family_cpu_nsec(pid) - before) / 3e7);
         must("svcctl resume");
     }
     world_stop(pid);

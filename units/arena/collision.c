@@ -3,13 +3,14 @@
 #include <worldd.h>
 
 WD_FIELDS(WD_WRITE(int32_t, Health, hp), WD_WRITE(int64_t, Score, hits),
-          WD_WRITE(int64_t, Score, kills));
+          WD_WRITE(int64_t, Score, kills), WD_READ(wd_entity, Shot, by));
 
 static wd_space *enemies;
 static double radius;
 
 static void hit(wd *w, wd_entity bullet, wd_entity enemy)
 {
+    wd_entity pilot = wd_get(w, bullet, Shot, by);
     wd_despawn(w, bullet);
     *wd_edit(w, WD_WORLD, Score, hits) += 1;
     int32_t *hp = wd_edit(w, enemy, Health, hp);
@@ -18,6 +19,8 @@ static void hit(wd *w, wd_entity bullet, wd_entity enemy)
     } else {
         wd_despawn(w, enemy);
         *wd_edit(w, WD_WORLD, Score, kills) += 1;
+        if (pilot)
+            wd_emit(w, "Kill", pilot);
     }
 }
 

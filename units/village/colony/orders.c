@@ -1,4 +1,6 @@
 /* What `svcctl call` can ask of the colony. */
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "../valley.h"
@@ -99,6 +101,37 @@ static void why(wd *w, const wd_event *order)
     wd_reply(w, order, text);
 }
 
+static void print_amounts(FILE *out, const struct amount *amounts, int count)
+{
+    for (int i = 0; i < count; i++)
+        fprintf(out, "%s%d %s", i ? ", " : "", amounts[i].count, amounts[i].good.text);
+    fputs(count ? "" : "nothing", out);
+}
+
+/* A line each, such as "sawmill: 2 wood -> 1 plank in 5s". */
+static void list_recipes(wd *w, const wd_event *order)
+{
+    const struct content *content = land_now(w)->content;
+    char *text;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    if (!out)
+        wd_fail(w, "out of memory");
+    for (size_t i = 0; i < content->building_count; i++) {
+        const struct recipe *recipe = &content->buildings[i].recipe;
+        if (!recipe->seconds)
+            continue;
+        fprintf(out, "%s%s: ", ftell(out) ? "\n" : "", content->buildings[i].name.text);
+        print_amounts(out, recipe->inputs.items, recipe->inputs.count);
+        fputs(" -> ", out);
+        print_amounts(out, &recipe->output, recipe->output.count > 0);
+        fprintf(out, " in %gs", recipe->seconds);
+    }
+    fclose(out);
+    wd_reply(w, order, text);
+    free(text);
+}
+
 void orders_provision(wd *w)
 {
     wd_on(w, "Place", place);
@@ -106,4 +139,5 @@ void orders_provision(wd *w)
     wd_on(w, "Recruit", recruit);
     wd_on(w, "SetPriorities", set_priorities);
     wd_on(w, "Why", why);
+    wd_on(w, "Recipes", list_recipes);
 }

@@ -2,6 +2,7 @@
  * see whether another lies across it, and if so add that one and try again. */
 #include "path.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include "building.h"
@@ -59,10 +60,12 @@ static bool find_way(struct map *map)
 {
     float cost[NODES_MAX], ahead[NODES_MAX];
     bool settled[NODES_MAX];
+    assert(map->node_count > START && map->node_count > END);
     for (int i = 0; i < map->node_count; i++) {
         cost[i] = i == END ? 0 : INFINITY;
         ahead[i] = distance(map->nodes[i], map->nodes[START]);
         settled[i] = false;
+        map->toward_end[i] = END;
     }
     for (int node = END; node != START;) {
         int best = -1;

@@ -1,5 +1,4 @@
-/* Reading and writing libuv streams, for clients and workers alike. */
-#include "daemon/daemon.h"
+#include "rpc/stream.h"
 
 struct sending {
     uv_write_t write;

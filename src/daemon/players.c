@@ -1,0 +1,244 @@
+/* Logging in, and what services and players hear of each other. */
+#include "daemon/players.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "daemon/connection.h"
+
+/* Memos: the entity of each name that has tokens, and the name of each entity that is connected. */
+#define ENTITY_OF "player/"
+#define ONLINE "online/"
+
+int player_check_name(msgpack_object name, struct error *err)
+{
+    SCOPED(memory) char *text = object_is_text(name) ? object_text(name) : NULL;
+    SCOPED(memory) char *printable = text ? text_printable(text, strlen(text), "") : NULL;
+    if (!text || !*text || strlen(text) > PLAYER_NAME_MAX || !same(text, printable))
+        return error_invalid(err,
+                             "a player's name is 1 to %d bytes of UTF-8, with no control "
+                             "characters",
+                             PLAYER_NAME_MAX);
+    return 0;
+}
+
+static bool can_be_player(const struct daemon *d, entity_t e)
+{
+    return e && world_alive(&d->world, e) &&
+           !kind_realm(d->world.index->slots[entity_block(e)].kind);
+}
+
+int player_assign(struct daemon *d, msgpack_object name, entity_t e, struct error *err)
+{
+    if (!can_be_player(d, e))
+        return error_set(err, -ENOENT, "there is no entity %" PRIu64, e);
+    SCOPED(memory) char *text = object_text(name);
+    SCOPED(memory) char *key = xasprintf(ENTITY_OF "%s", text);
+    SCOPED(pack) struct pack value = { 0 };
+    pack_uint(&value, NULL, e);
+    memo_put(d, key, &value);
+    return 0;
+}
+
+static void announce(struct daemon *d, enum builtin type, entity_t e, const char *name)
+{
+    SCOPED(memory) char *key = xasprintf(ONLINE "%" PRIu64, e);
+    SCOPED(pack) struct pack value = { 0 };
+    snprintf(record_payload(records_add(&d->post.own, d->schema.components[type], e)),
+             PLAYER_NAME_MAX + 1, "%s", name);
+    pack_text(&value, NULL, name);
+    memo_put(d, key, type == BUILTIN_PLAYER_CONNECTED ? &value : NULL);
+}
+
+void players_leave(struct connection *c)
+{
+    struct daemon *d = c->daemon;
+    if (!c->player)
+        return;
+    (void)hmdel(d->players.online, c->player);
+    /* The event could not follow the memo into a save. The next boot sends it. */
+    if (d->run_state < RUN_SAVING)
+        arrput(d->players.departures, ((struct departure){ c->player, TAKE(c->name) }));
+}
+
+void players_recall(struct daemon *d)
+{
+    SCOPED(strings) char **keys = memo_keys(d, ONLINE);
+    EACH (key, keys) {
+        SCOPED(frame) struct frame name = memo_get(d, *key);
+        SCOPED(memory) char *text = object_text(name.root);
+        announce(d, BUILTIN_PLAYER_LEFT, strtoull(*key + strlen(ONLINE), NULL, 10),
+                 text ? text : "");
+    }
+    post_flush(d);
+}
+
+static void announce_departures(struct daemon *d)
+{
+    EACH (departure, d->players.departures) {
+        announce(d, BUILTIN_PLAYER_LEFT, departure->entity, departure->name);
+        free(departure->name);
+    }
+    arrfree(d->players.departures);
+}
+
+static void reply_to_login(struct request *request, const struct connection *c)
+{
+    pack_map(&request->result, NULL);
+    pack_text(&request->result, "role", c->player ? "player" : "admin");
+    pack_text(&request->result, "name", c->name);
+    pack_object(&request->result, "entity", c->player ? object_from_uint(c->player) : OBJECT_NIL);
+    pack_end(&request->result);
+}
+
+static void connect_player(struct request *request, entity_t e)
+{
+    struct daemon *d = request->daemon;
+    struct connection *c = request->connection,
+                      *before = d->players.online ? hmget(d->players.online, e) : NULL;
+    if (before)
+        session_close(before, CLOSE_REPLACED, "this player has connected from somewhere else");
+    announce_departures(d);
+    announce(d, BUILTIN_PLAYER_CONNECTED, e, c->name);
+    hmput(d->players.online, e, c);
+    c->player = e;
+    session_admit(c, STANDING_PLAYER);
+    reply_to_login(request, c);
+    request_reply_when_saved(request, false);
+}
+
+/* A name that has no living entity gets an empty one, for services to furnish. */
+static int find_entity(struct daemon *d, const char *name, entity_t *e, struct error *err)
+{
+    SCOPED(memory) char *key = xasprintf(ENTITY_OF "%s", name);
+    SCOPED(frame) struct frame memo = memo_get(d, key);
+    if (can_be_player(d, *e = object_uint(memo.root)))
+        return 0;
+    int r = editor_begin(&d->editor, ++d->stamp, err);
+    if (r >= 0)
+        *e = draft_spawn(d->editor.draft, draft_kind(NULL));
+    if (r < 0 || (r = commit_edit(d, NULL, err)) < 0)
+        return r;
+    return player_assign(d, object_from_text(name, strlen(name)), *e, err);
+}
+
+static int ask_services(struct request *request, struct error *err)
+{
+    struct daemon *d = request->daemon;
+    const struct component *event = d->schema.components[BUILTIN_PLAYER_LOGIN];
+    const struct field *secret = &arrlast(event->fields);
+    SCOPED(array) char *records = NULL;
+    char *payload = record_payload(records_add(&records, event, 0));
+    msgpack_object given = request_get(request, "secret");
+    snprintf(payload, PLAYER_NAME_MAX + 1, "%s", request->connection->name);
+    if (!component_set_has(&d->post.listened, event->id))
+        return error_set(err, -EACCES, "this world admits players only by token");
+    if (!object_is_nil(given) && field_store(secret, given, payload + secret->packed, err) < 0)
+        return error_set(err, -EACCES, "secret must be text of up to %u bytes", secret->size - 1);
+    return calls_begin(request, records, err);
+}
+
+static void arrive(const struct arrival *arrival)
+{
+    struct request *request = arrival->request;
+    struct daemon *d = request->daemon;
+    const struct connection *c = request->connection;
+    struct error err;
+    entity_t e = arrival->entity;
+    int r = 0;
+    if (!c || d->saver.failing_since || d->run_state != RUN_SERVING)
+        r = error_set(&err, -EAGAIN, "the world cannot take players just now");
+    else if (c->token)
+        r = find_entity(d, c->name, &e, &err);
+    else if (!e && (r = ask_services(request, &err)) >= 0)
+        return;
+    else if (e && !can_be_player(d, e))
+        r = error_set(&err, -EACCES, "PlayerLogin was answered with no living entity");
+    if (r < 0)
+        request_fail(request, r == -EACCES ? RPC_DENIED : RPC_FAILED, "%s", err.message);
+    else
+        connect_player(request, e);
+}
+
+void players_take_answer(struct request *request, msgpack_object answer)
+{
+    double real = object_real(answer);
+    if (real >= 1 && real < 0x1p53)
+        arrput(request->daemon->players.arrivals, ((struct arrival){ request, (entity_t)real }));
+    else
+        request_fail(request, RPC_DENIED, "no service admitted this player");
+}
+
+void method_login(struct request *request)
+{
+    struct connection *c = request->connection;
+    msgpack_object token = request_get(request, "token"), name = request_get(request, "name");
+    struct error err;
+    if (c->tried_login) {
+        request_fail(request, RPC_DENIED, "a connection has one try to log in");
+        return;
+    }
+    c->tried_login = true;
+    SCOPED(frame)
+    struct frame grant =
+        object_is_nil(token) ? (struct frame){ 0 } : token_find(c->daemon, token, &c->token);
+    msgpack_object role = object_get(grant.root, "role");
+    if (object_equals(role, "admin")) {
+        session_admit(c, STANDING_ADMIN);
+        reply_to_login(request, c);
+        request_reply(request);
+    } else if (c->token && !object_equals(role, "player")) {
+        request_fail(request, RPC_DENIED, "the token is wrong, revoked or expired");
+    } else if (!c->token && player_check_name(name, &err) < 0) {
+        request_fail(request, RPC_DENIED, "give a token, or a name and a secret; %s", err.message);
+    } else {
+        c->name = object_text(c->token ? object_get(grant.root, "player") : name);
+        request_hold(request);
+        arrput(c->daemon->players.arrivals, ((struct arrival){ request, 0 }));
+    }
+}
+
+bool players_advance(struct daemon *d)
+{
+    struct players *players = &d->players;
+    if (migration_holds_world(d))
+        return false;
+    for (ptrdiff_t i = hmlen(players->online) - 1;
+         i >= 0 && players->stamp != d->world.index->slots_stamp; i--)
+        if (!world_alive(&d->world, players->online[i].key))
+            session_close(players->online[i].value, CLOSE_GONE, "the player's entity is gone");
+    players->stamp = d->world.index->slots_stamp;
+
+    SCOPED(array) struct arrival *arrivals = TAKE(players->arrivals);
+    bool moved = arrivals || players->departures;
+    announce_departures(d);
+    EACH (arrival, arrivals)
+        arrive(arrival);
+    post_flush(d);
+    return moved;
+}
+
+void players_tell(struct daemon *d, const struct record *record)
+{
+    const struct component *event = d->schema.components[record->component];
+    struct connection *owner = hmget(d->players.online, record->target);
+    if (record->to || (event->visible == VISIBLE_OWNER && !owner))
+        return;
+    SCOPED(pack) struct pack p = { 0 };
+    rpc_begin_notification(&p, "event");
+    record_pack(d, record, &p);
+    rpc_end(&p);
+    if (event->visible == VISIBLE_OWNER)
+        connection_send(owner, &p);
+    for (ptrdiff_t i = 0; event->visible == VISIBLE_ALL && i < hmlen(d->players.online); i++)
+        connection_send(d->players.online[i].value, &p);
+}
+
+void players_cleanup(struct players *players)
+{
+    EACH (departure, players->departures)
+        free(departure->name);
+    arrfree(players->departures);
+    arrfree(players->arrivals);
+    hmfree(players->online);
+}

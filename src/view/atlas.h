@@ -1,0 +1,26 @@
+/* Finds the entities that pass a filter, with grids and lookups that all views share. Daemon's loop
+ * thread only, while no turn runs. */
+#pragma once
+
+#include "view/filter.h"
+
+/* Starts as { .world }. */
+struct atlas {
+    const struct world *world;
+    struct chart **charts;
+    struct atlas_index {
+        const struct field *field;
+        struct lookup *lookup;
+    } * indexes;
+    entity_t *found;
+};
+
+/* It can be used again afterwards. */
+void atlas_cleanup(struct atlas *atlas);
+
+/* Whether the filter is only by components, so that each block can be worked out alone. */
+bool filter_is_plain(const struct filter *f);
+/* These fill atlas->found, the first for a plain filter and the second for any other. They leave it
+ * to the caller to test for the components that are shown. */
+void atlas_list_block(struct atlas *atlas, const struct filter *f, uint32_t block);
+void atlas_search(struct atlas *atlas, const struct filter *f);

@@ -1,0 +1,304 @@
+#include "view/view.h"
+
+#include "base/hash.h"
+
+/* A plain filter's update stops at the block that takes it past either. */
+#define UPDATE_SIZE (256 * KIB)
+enum { UPDATE_ENTITIES = 32768 };
+
+/* An entity's entry is a head and then, for each component that it was sent with, a mark. A head is
+ * its id and the count of marks. A mark is a hash, with the component's place in the filter. */
+enum { ID_BITS = 53, PLACE_MASK = COMPONENTS_MAX - 1 };
+#define ID_MASK (((uint64_t)1 << ID_BITS) - 1)
+#define STAYED ((uint64_t)1 << 63)
+
+struct page {
+    uint64_t stamp;
+    uint64_t *entries;
+};
+
+struct view {
+    struct atlas *atlas;
+    struct filter filter;
+    /* The resources; then a page for each block or, unless the filter is plain, one for all. */
+    struct page *pages;
+    uint64_t stamp; /* As of the start of the last sweep over the pages. */
+    uint32_t next_page; /* Of a sweep that is under way, or 0. */
+    bool introduced;
+};
+
+enum { ENTER, CHANGE, LEAVE, LISTS };
+
+static struct {
+    struct list {
+        char *bytes;
+        uint32_t count;
+    } lists[LISTS];
+    uint64_t *entries;
+    uint32_t *table; /* From slots to the old entries, counted from 1. */
+} scratch;
+
+struct view *view_new(struct atlas *atlas, struct filter *filter)
+{
+    struct view *v = xcalloc(1, sizeof *v);
+    *v = (struct view){ .atlas = atlas, .filter = *filter };
+    *filter = (struct filter){ 0 };
+    return v;
+}
+
+void view_free(struct view *v)
+{
+    if (!v)
+        return;
+    EACH (page, v->pages)
+        arrfree(page->entries);
+    arrfree(v->pages);
+    filter_cleanup(&v->filter);
+    free(v);
+}
+
+static inline uint32_t count_marks(const uint64_t *entry)
+{
+    return entry[0] >> ID_BITS & PLACE_MASK;
+}
+
+#define EACH_ENTRY(entry, entries) \
+    for (uint64_t * (entry) = (entries); (entry) && (entry) < (entries) + arrlen(entries); \
+         (entry) += 1 + count_marks(entry))
+
+static inline uint32_t *probe(uint64_t *entries, entity_t e)
+{
+    size_t size = arrlenu(scratch.table), at = (e * 0x9e3779b97f4a7c15 >> 32) & (size - 1);
+    while (scratch.table[at] && (entries[scratch.table[at] - 1] & ID_MASK) != e)
+        at = (at + 1) & (size - 1);
+    return &scratch.table[at];
+}
+
+static void index_entries(uint64_t *entries)
+{
+    size_t size = (size_t)4 << (63 - __builtin_clzll(arrlenu(entries) | 1));
+    arrsetlen(scratch.table, size);
+    memset(scratch.table, 0, size * sizeof *scratch.table);
+    EACH_ENTRY(entry, entries)
+    *probe(entries, *entry & ID_MASK) = (uint32_t)(entry - entries) + 1;
+}
+
+static inline int append(void *list, const char *data, size_t size)
+{
+    memcpy(arraddnptr(((struct list *)list)->bytes, size), data, size);
+    return 0;
+}
+
+static inline uint64_t hash_row(const struct component *component, const char *chunk, uint32_t row)
+{
+    uint64_t hash = 0;
+    EACH (f, component->fields) {
+        const char *value = chunk + field_offset(f, row);
+        uint64_t bits = 0;
+        if (f->size <= sizeof bits)
+            value_copy(&bits, value, f->size);
+        else
+            bits = XXH3_64bits(value, f->size);
+        hash = (hash ^ bits) * 0xbf58476d1ce4e5b9;
+        hash = (hash ^ hash >> 32) * 0x94d049bb133111eb;
+        hash ^= hash >> 29;
+    }
+    return hash & ~(uint64_t)PLACE_MASK;
+}
+
+static inline void put_values(struct list *list, const struct component *component,
+                              const char *chunk, uint32_t row)
+{
+    msgpack_pack_array(&(msgpack_packer){ list, append }, arrlenu(component->fields));
+    EACH (f, component->fields) {
+        const char *value = chunk + field_offset(f, row);
+        if (f->length)
+            msgpack_pack_array(&(msgpack_packer){ list, append }, f->length);
+        for (uint32_t i = 0; i < field_elements(f); i++) {
+            if (f->type == TYPE_F32)
+                msgpack_pack_float(&(msgpack_packer){ list, append }, ((const float *)value)[i]);
+            else
+                msgpack_pack_object(&(msgpack_packer){ list, append }, field_load(f, value, i));
+        }
+    }
+}
+
+/* What is to be sent of one entity. */
+struct news {
+    uint32_t count;
+    struct {
+        uint32_t place;
+        const char *chunk; /* NULL if the component is gone. */
+    } items[COMPONENTS_MAX];
+};
+
+static inline void put_row(struct list *list, const struct filter *f, entity_t e,
+                           const struct news *news)
+{
+    list->count++;
+    msgpack_pack_array(&(msgpack_packer){ list, append }, 1 + 2 * (size_t)news->count);
+    msgpack_pack_uint64(&(msgpack_packer){ list, append }, e);
+    for (uint32_t i = 0; i < news->count; i++) {
+        msgpack_pack_uint32(&(msgpack_packer){ list, append }, news->items[i].place);
+        if (news->items[i].chunk)
+            put_values(list, f->shown[news->items[i].place].component, news->items[i].chunk,
+                       entity_row(e));
+        else
+            msgpack_pack_nil(&(msgpack_packer){ list, append });
+    }
+}
+
+/* Writes the entity's new entry, given the old one or NULL. Returns its length, which is 0 if the
+ * entity is not in the view. */
+static inline uint32_t compare(const struct view *v, uint64_t since, entity_t e,
+                               const uint64_t *old, uint64_t *entry, struct news *news)
+{
+    const struct world *w = v->atlas->world;
+    const struct filter *f = &v->filter;
+    uint32_t block = entity_block(e), row = entity_row(e), marks = 0, place = 0, next = 1;
+    uint32_t old_end = old ? 1 + count_marks(old) : 0;
+    news->count = 0;
+    for (const struct named_field *shown = f->shown; place < arrlenu(f->shown); place++, shown++) {
+        const struct block *b = world_block(w, shown->component, block);
+        bool had = next < old_end && (old[next] & PLACE_MASK) == place;
+        bool has = b && bit_get(world_rows(w, shown->component, block)->words, row) &&
+                   (!shown->owned || player_owns(w, f->player, e, shown));
+        if (!has && shown->required && e != ENTITY_WORLD)
+            return 0;
+        const char *chunk = has ? block_chunk(w, b) : NULL;
+        if (has)
+            entry[++marks] = had && block_stamp(w, b) <= since
+                                 ? old[next]
+                                 : hash_row(shown->component, chunk, row) | place;
+        if (has != had || (has && entry[marks] != old[next])) {
+            news->items[news->count].place = place;
+            news->items[news->count++].chunk = chunk;
+        }
+        next += had;
+    }
+    entry[0] = e | (uint64_t)marks << ID_BITS;
+    return marks ? 1 + marks : 0;
+}
+
+/* Brings a page in step with the entities that the atlas has found. */
+__attribute__((flatten)) static void update_page(struct view *v, struct page *page)
+{
+    static struct news news;
+    size_t length = 0;
+    index_entries(page->entries);
+    EACH (e, v->atlas->found) {
+        uint32_t place = *probe(page->entries, *e);
+        uint64_t *old = place ? &page->entries[place - 1] : NULL;
+        arrsetlen(scratch.entries, length + 1 + arrlenu(v->filter.shown));
+        uint32_t added = compare(v, page->stamp, *e, old, scratch.entries + length, &news);
+        length += added;
+        if (added && old)
+            *old |= STAYED;
+        if (added && news.count)
+            put_row(&scratch.lists[old ? CHANGE : ENTER], &v->filter, *e, &news);
+    }
+    EACH_ENTRY(entry, page->entries)
+    {
+        if (*entry & STAYED)
+            continue;
+        scratch.lists[LEAVE].count++;
+        msgpack_pack_uint64(&(msgpack_packer){ &scratch.lists[LEAVE], append }, *entry & ID_MASK);
+    }
+    if (arrcap(page->entries) > 4 * length)
+        arrfree(page->entries);
+    ARRAY_CLEAR(page->entries);
+    if (length)
+        memcpy(arraddnptr(page->entries, length), scratch.entries, length * sizeof(uint64_t));
+    page->stamp = v->atlas->world->index->stamp;
+}
+
+static bool block_changed(const struct view *v, uint32_t block)
+{
+    const struct world *w = v->atlas->world;
+    EACH (input, v->filter.inputs) {
+        const struct table *table = &w->index->tables[(*input)->id];
+        if (bit_get(table->known.words, block) &&
+            block_stamp(w, &table->blocks[block]) > v->pages[block].stamp)
+            return true;
+    }
+    return false;
+}
+
+static bool is_stale(const struct view *v)
+{
+    EACH (input, v->filter.inputs)
+        if (v->atlas->world->index->tables[(*input)->id].stamp > v->stamp)
+            return true;
+    return false;
+}
+
+static void sweep(struct view *v)
+{
+    const struct world_index *index = v->atlas->world->index;
+    bool plain = filter_is_plain(&v->filter);
+    size_t end = plain ? MAX(index->block_end, 1) : 2, visited = 0;
+    while (arrlenu(v->pages) < end)
+        arrput(v->pages, (struct page){ 0 });
+    if (!v->next_page)
+        v->stamp = index->stamp;
+    for (; v->next_page < end; v->next_page++) {
+        uint32_t number = v->next_page;
+        if (visited > UPDATE_ENTITIES ||
+            (plain && arrlenu(scratch.lists[ENTER].bytes) + arrlenu(scratch.lists[CHANGE].bytes) >
+                          UPDATE_SIZE))
+            return;
+        if ((plain || !number) && !block_changed(v, number))
+            continue;
+        if (!number) {
+            ARRAY_CLEAR(v->atlas->found);
+            arrput(v->atlas->found, ENTITY_WORLD);
+        } else if (plain) {
+            atlas_list_block(v->atlas, &v->filter, number);
+        } else {
+            atlas_search(v->atlas, &v->filter);
+        }
+        visited += arrlenu(v->atlas->found);
+        update_page(v, &v->pages[number]);
+    }
+    v->next_page = 0;
+}
+
+static void pack_layout(const struct view *v, struct pack *p)
+{
+    pack_array(p, "layout");
+    EACH (shown, v->filter.shown) {
+        pack_map(p, NULL);
+        pack_text(p, "name", shown->component->name);
+        pack_array(p, "fields");
+        EACH (f, shown->component->fields)
+            pack_text(p, NULL, f->name);
+        pack_end(p);
+        pack_end(p);
+    }
+    pack_end(p);
+}
+
+bool view_update(struct view *v, struct pack *p)
+{
+    static const char *const names[LISTS] = { "enter", "change", "leave" };
+    bool first = !v->introduced, continued = v->next_page, news = false;
+    if (!first && !continued && !is_stale(v))
+        return false;
+    if (first)
+        pack_layout(v, p);
+    v->introduced = true;
+    sweep(v);
+    for (struct list *list = scratch.lists; list < scratch.lists + LISTS; list++) {
+        news |= list->count;
+        pack_items(p, names[list - scratch.lists], list->bytes, list->count);
+        list->count = 0;
+        ARRAY_CLEAR(list->bytes);
+    }
+    pack_bool(p, "more", v->next_page);
+    return first || news || (continued && !v->next_page);
+}
+
+bool view_has_more(const struct view *v)
+{
+    return v->next_page;
+}
