@@ -96,7 +96,8 @@ zshcompletiondir = $(datadir)/zsh/site-functions
 dist_bashcompletion_DATA = ctl/completion/bash/svcctl
 dist_zshcompletion_DATA = ctl/completion/zsh/_svcctl
 
-EXTRA_DIST = LICENSE bootstrap .clang-format .clang-tidy
+EXTRA_DIST = LICENSE bootstrap .clang-format .clang-tidy .luacheckrc .luarc.json eslint.config.mjs \
+	package.json package-lock.json tsconfig.json
 CLEANFILES = lua_sources.inc worldd-uninstalled.pc
 
 # The worker holds these. They are installed for editors, which read their annotations.

@@ -146,6 +146,18 @@ All of these but *daemon-reload* take *--units* _dir_, and then need no daemon.
 	go into _dir_, or the current folder if that is a world, or else the running
 	world's. Nothing is overwritten.
 
+# THE GATEWAY
+
+*token* create *--admin*|*--metrics*|*--player* _name_ [*--to* _id_] [*--expires* _time_]
+	Print a new token, which cannot be shown again. *--to* gives the player an entity
+	that exists. See *worldd-gateway*(8).
+
+*token* list, *token* revoke _token_|_id_|*--player* _name_
+	Revoking ends the connections that use it.
+
+*dashboard* [*--expires* _time_]
+	Print the dashboard's address, with an administrator's token that lasts a day.
+
 # DATA
 
 _data.md_, in worldd's documentation folder, explains these. They save a running

@@ -11,12 +11,13 @@ _parameters_ is an array that is empty or holds one map. The
 response is [1, id, error, result]. A notification, [2, method, parameters], gets none.
 
 An error is a map of _code_ and _message_. The codes are _bad-request_,
-_no-such-unit_ and _failed_. Bytes that are not a request get an error with a nil
+_no-such-unit_ and _failed_, and through a gateway _denied_ and _rate-limited_. Bytes that are not a request get an error with a nil
 id, and end the connection.
 
 A client may send many requests at once. They are begun in order, and responses
 may come in any order. Those that change the world apply between two ticks, are
-answered once a save holds them, and share that save. If the save fails, the
+answered once a save holds them, and share that save; a notification waits for
+the next ordinary one. If the save fails, the
 error says that the change was made but is not durable; *pause* and the unit
 commands succeed instead, with the reason in _unsaved_.
 
@@ -35,7 +36,7 @@ in _nsec_.
 
 *list*
 	An array with, for each unit: name, state, reason, error, pid, restarts,
-	turns, description, wanted, since, restart_in_usec, waiting, reloading,
+	turns, description, status, wanted, since, restart_in_usec, waiting, reloading,
 	requires, wants, after, before, turn_nsec, longest_turn_nsec, in_turn_usec,
 	budget, overruns, memory, dropped_lines, lost_events, systems, warnings,
 	awaiting_reload, and the folder, files, loaded_at, held_files and held_at from
@@ -59,7 +60,8 @@ in _nsec_.
 # THE WORLD
 
 *status*
-	Gives pid, tick, saved_tick, paused, paused_because, degraded, entities,
+	Gives pid, tick, saved_tick, paused, paused_because, degraded, unhealthy (the
+	reason, or nil), players, subscriptions, entities,
 	tasks_and_timers, dead_letters, save_error, saves, last_save_usec,
 	save_copy_usec (for which that save held up the tick), load_usec,
 	time (in seconds), tick_rate, tick_nsec, slipped_ticks, memory, threads, seed,
@@ -84,7 +86,8 @@ in _nsec_.
 	Gives {columns, rows}; each row is an array.
 
 *schema*
-	Gives {text}.
+	Gives {text, types}. Each type has name, sort and fields, and each field name, type
+	and an enum's _values_.
 
 # ENTITIES
 
@@ -121,6 +124,66 @@ field's type, or is text as in *worldd.schema*(5). _entity_ is an id, or "world"
 *retry*, *discard* {letters}
 	Take an array of dead letters' ids.
 
+# SUBSCRIPTIONS
+
+*subscribe* {components, optional, where, near, rate}
+	Gives {subscription}, a number. It follows the entities that have all of
+	_components_, and shows those and _optional_; with only _optional_, an entity needs
+	one of them. With neither it shows all that it may. Resources in either list come
+	as entity 0.
+
+	_where_ maps one field that has *index* to a value, as in {"Place.room": "hall"}.
+	_near_ is {x, y, radius} or {entity, radius}. It uses Position.x and Position.y,
+	unless its _position_ names two other fields. _rate_ is the most updates a second,
+	by default 10. A player gets no more than the gateway's settings allow.
+
+*unsubscribe* {subscription}
+
+The notification *update* has {subscription, tick, enter, change, leave, more}.
+
+- The first also has _layout_, an array of {name, fields}. So has the first after a change
+  of schema. Drop your copy when it comes.
+- _leave_ has ids. _enter_ and _change_ have rows: an id, and then pairs of an index into
+  the layout and that component's values. In _change_, only the components that differ are
+  there, with nil for one that is gone.
+- A large update comes in parts, perhaps of different ticks. All but the last have _more_.
+- Nothing is sent while nothing changes, or while the last is unread: a slow reader
+  skips to the present. One that reads nothing for 30 s is dropped, with a line in the
+  log.
+
+If a change of schema leaves a subscription meaningless, it ends with the notification
+*unsubscribed* {subscription, reason}.
+
+# TOKENS
+
+*token-create* {role, player, entity, lifetime}
+	_role_ is admin, metrics or player. Gives {token, id, role, player, created,
+	expires}. Only the token's SHA-256 is kept. Expiry does not end a connection.
+
+*token-list*, *token-check* {token}, *token-revoke* {token, player}
+	They give an array of the same without _token_; {role}, which is nil unless it is
+	valid; and a count of those _revoked_. For the last, _token_ may be an id.
+
+# SESSIONS
+
+These are for writing a gateway. A session is a client whose messages pass inside
+notifications. It may only *login* at first; see *worldd-gateway*(8).
+
+*carry* {sight, position, room, update_rate}
+	Sets what this connection's players see. _sight_ is text.
+
+*session-open*, *session-close* {session}
+	The gateway numbers its sessions. When worldd closes one, it adds _code_ and _reason_.
+
+*session-data* {session, data}
+	One whole message as binary data, in either direction.
+
+*session-hold* {session, held}
+	While it is held, a session gets no updates and its requests wait.
+
+*session-admitted* {session, admin}
+	From worldd, when a login succeeds.
+
 # SEE ALSO
 
-*svcctl*(1), *worldd*(1)
+*svcctl*(1), *worldd*(1), *worldd-gateway*(8)

@@ -46,7 +46,8 @@ match in any letter case.
 *[Task* _Name_*]*
 	The locals of a task.
 
-The options *client* and *visible=* are checked and have no effect yet.
+After the name, *visible=all* or *visible=owner* shows a component, resource or event to
+players, and *client* lets them send an event. See *worldd-gateway*(8).
 
 Every world has these events:
 
@@ -59,6 +60,10 @@ Every world has these events:
 :  outcome=enum(done, failed, cancelled, gone); its target is the task
 |  SqlDone
 :  The outcome of SQL that names no other event
+|  PlayerLogin
+:  name=string(63), secret=string(1023)
+|  PlayerConnected, PlayerLeft
+:  name=string(63); the target is the player
 
 # FIELDS
 

@@ -87,13 +87,14 @@ relative to the world's folder, which is also each process's current folder.
 
 *ExecStart=*
 	A program and its arguments, with quotes but no shell. It is looked for in
-	the world's folder, then on the PATH. It takes no turns, and gets SIGTERM to
+	the world's folder, among worldd's own programs, then on the PATH. It takes no turns, and gets SIGTERM to
 	stop. Its environment has *WORLDD_SOCKET*, *WORLDD_UNIT*, and each *[Config]*
 	key in upper case as *WORLDD_CONFIG_KEY*. It may use the socket during boot.
 
 *Type=*
 	When a program is up: with _simple_, the default, or _exec_, once it runs;
-	with _notify_, once it sends READY=1 as in *sd_notify*(3).
+	with _notify_, once it sends READY=1 as in *sd_notify*(3). *svcctl status* shows its
+	STATUS=.
 
 *AutoStart=*
 	Start it, unless it has ever been started or stopped by hand. For such a unit,

@@ -58,4 +58,5 @@ EXTRA_DIST += $(test_module_names:%=tests/modules/%.c) tests/modules/test.schema
 	tests/modules/counter.lua tests/modules/tour.lua tests/bench/swarm-tables.lua \
 	tests/saves/format-1.db tests/saves/format-1.schema tests/saves/format-1.jsonl \
 	tests/unit-syntax.json $(baselines:%=%.c) tests/bench/cycle-entt.cpp \
+	tests/web/world.mjs tests/web/clients.test.mjs tests/web/pages.test.mjs \
 	tests/modules/loads.h tests/modules/loads.schema tests/check-includes tests/check-install

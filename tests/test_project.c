@@ -43,6 +43,9 @@ START_TEST(the_manual_has_every_name)
     assert_documented("worldd-rpc.7",
                       "grep -oP '{ \"\\K[a-z-]+(?=\", method_)' \"$SOURCE/src/daemon/methods.c\"",
                       20);
+    assert_documented(
+        "worldd-gateway.8",
+        "grep -oP '{ \"\\K[A-Z]\\w+(?=\", )' \"$SOURCE/src/gateway/main.c\" | sed 's/$/=/'", 15);
     assert_documented("worldd-lua.3",
                       "cat \"$SOURCE/src/lua/worldd.lua\" \"$SOURCE/src/lua/worldd/async.lua\" | "
                       "grep -v '^ *--' | grep -oP '(^|^function |, )\\K(wd|async)\\.\\w+'",

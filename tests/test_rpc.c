@@ -36,7 +36,7 @@ static const struct {
     size_t size;
     const char *says;
 } bad[] = {
-    { BYTES("GET / HTTP/1.1\r\n\r\n"), "a request is the msgpack array" },
+    { BYTES("GET / HTTP/1.1\r\n\r\n"), "a request is the array" },
     { BYTES("\xdd\xff\xff\xff\xff"), "larger than the limit" },
     { BYTES("\x94\x00\x01\xa5statu\x90"), "did you mean \"status\"" },
     { BYTES("\x94\x00\x01\x07\x90"), "unknown method" },

@@ -63,7 +63,7 @@ START_TEST(a_wrong_statement_fails_its_service_and_leaves_nothing)
     ASSERT_FAILS(1, misdeeds[_i].says, "svcctl start clerk");
     must("svcctl spawn Count");
     ck_assert_int_eq(
-        query_number("SELECT count(*) FROM sqlite_schema WHERE name NOT LIKE 'worldd%%'"), 0);
+        query_number("SELECT count(*) FROM sqlite_schema WHERE tbl_name NOT LIKE 'worldd%%'"), 0);
     world_stop(pid);
 }
 END_TEST

@@ -18,6 +18,7 @@ struct subscription {
     struct frame request;
     struct view *view; /* NULL after a change of schema. */
     usec_t period, due;
+    uint64_t stamp; /* The daemon's, when it was last up to date. */
 };
 
 static int open_view(struct subscription *s, struct error *err)
@@ -141,6 +142,10 @@ static bool update(struct subscription *s)
         connection_send(s->connection, &p);
     if (!fits)
         end(s);
+    else if (view_has_more(s->view))
+        s->due = 0;
+    else
+        s->stamp = s->connection->daemon->stamp;
     return fits;
 }
 
@@ -149,11 +154,23 @@ static size_t backlog(const struct connection *c)
     return uv_stream_get_write_queue_size((const uv_stream_t *)c->pipe);
 }
 
+static void prefetch_after(const struct feed *feed)
+{
+    if (feed->cursor + 2 >= arrlenu(feed->all))
+        return;
+    const struct subscription *next = feed->all[feed->cursor + 1];
+    __builtin_prefetch(feed->all[feed->cursor + 2]);
+    __builtin_prefetch(next->connection);
+    __builtin_prefetch(&next->connection->number);
+    for (size_t line = 0; next->view && line < 6; line++)
+        __builtin_prefetch((const char *)next->view + line * CACHE_LINE);
+}
+
 /* All are due at multiples of their period, so that they share the atlas's work. */
 static void sweep(struct connection *c, usec_t now, uint64_t slice)
 {
     struct feed *feed = &c->feed;
-    uint64_t until = 0;
+    uint64_t until = 0, stamp = c->daemon->stamp;
     if (!feed->cursor)
         feed->next_due = USEC_INFINITY;
     while (feed->cursor < arrlenu(feed->all)) {
@@ -163,11 +180,11 @@ static void sweep(struct connection *c, usec_t now, uint64_t slice)
                 connection_flush(c);
             if (backlog(c) || (until && clock_nsec() > until))
                 return;
-            bool held = s->connection->held;
-            if (!held && !update(s))
+            prefetch_after(feed);
+            s->due = round_up(now + 1, s->period);
+            if (s->stamp != stamp && !s->connection->held && !update(s))
                 continue;
             until = until ? until : clock_nsec() + slice;
-            s->due = !held && view_has_more(s->view) ? now : round_up(now + 1, s->period);
         }
         feed->next_due = MIN(feed->next_due, s->due);
         feed->cursor++;

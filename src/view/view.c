@@ -5,6 +5,8 @@
 /* A plain filter's update stops at the block that takes it past either. */
 #define UPDATE_SIZE (256 * KIB)
 enum { UPDATE_ENTITIES = 32768 };
+/* The most that msgpack takes for a number or a header. */
+enum { SCALAR_MAX = 9 };
 
 /* An entity's entry is a head and then, for each component that it was sent with, a mark. A head is
  * its id and the count of marks. A mark is a hash, with the component's place in the filter. */
@@ -24,6 +26,7 @@ struct view {
     struct page *pages;
     uint64_t stamp; /* As of the start of the last sweep over the pages. */
     uint32_t next_page; /* Of a sweep that is under way, or 0. */
+    size_t row_size_max;
     bool introduced;
 };
 
@@ -41,7 +44,14 @@ static struct {
 struct view *view_new(struct atlas *atlas, struct filter *filter)
 {
     struct view *v = xcalloc(1, sizeof *v);
-    *v = (struct view){ .atlas = atlas, .filter = *filter };
+    *v = (struct view){ .atlas = atlas, .filter = *filter, .row_size_max = 2UL * SCALAR_MAX };
+    EACH (shown, filter->shown) {
+        v->row_size_max += 2UL * SCALAR_MAX;
+        EACH (f, shown->component->fields)
+            v->row_size_max +=
+                SCALAR_MAX + (size_t)field_elements(f) *
+                                 (SCALAR_MAX + (f->names ? NAME_SIZE_MAX : f->element_size));
+    }
     *filter = (struct filter){ 0 };
     return v;
 }
@@ -83,43 +93,65 @@ static void index_entries(uint64_t *entries)
     *probe(entries, *entry & ID_MASK) = (uint32_t)(entry - entries) + 1;
 }
 
-static inline int append(void *list, const char *data, size_t size)
+/* The room must have been made. */
+static inline int append(void *cursor, const char *data, size_t size)
 {
-    memcpy(arraddnptr(((struct list *)list)->bytes, size), data, size);
+    *(char **)cursor = (char *)memcpy(*(char **)cursor, data, size) + size;
     return 0;
+}
+
+#define AT(cursor) (&(msgpack_packer){ cursor, append })
+
+static inline char *list_begin(struct list *list, size_t most)
+{
+    arrsetcap(list->bytes, arrlenu(list->bytes) + most);
+    list->count++;
+    return list->bytes + arrlenu(list->bytes);
+}
+
+static inline void list_end(struct list *list, const char *cursor)
+{
+    stbds_header(list->bytes)->length = (size_t)(cursor - list->bytes);
+}
+
+static inline uint64_t bits_of(const char *value, size_t size)
+{
+    return size == 4   ? *(const uint32_t *)value
+           : size == 1 ? *(const uint8_t *)value
+                       : XXH3_64bits(value, size);
 }
 
 static inline uint64_t hash_row(const struct component *component, const char *chunk, uint32_t row)
 {
     uint64_t hash = 0;
     EACH (f, component->fields) {
-        const char *value = chunk + field_offset(f, row);
-        uint64_t bits = 0;
-        if (f->size <= sizeof bits)
-            value_copy(&bits, value, f->size);
-        else
-            bits = XXH3_64bits(value, f->size);
-        hash = (hash ^ bits) * 0xbf58476d1ce4e5b9;
+        hash = (hash ^ bits_of(chunk + field_offset(f, row), f->size)) * 0xbf58476d1ce4e5b9;
         hash = (hash ^ hash >> 32) * 0x94d049bb133111eb;
         hash ^= hash >> 29;
     }
     return hash & ~(uint64_t)PLACE_MASK;
 }
 
-static inline void put_values(struct list *list, const struct component *component,
-                              const char *chunk, uint32_t row)
+__attribute__((noinline)) static char *put_field(char *cursor, const struct field *f,
+                                                 const char *value)
 {
-    msgpack_pack_array(&(msgpack_packer){ list, append }, arrlenu(component->fields));
+    if (f->length)
+        msgpack_pack_array(AT(&cursor), f->length);
+    for (uint32_t i = 0; i < field_elements(f); i++)
+        msgpack_pack_object(AT(&cursor), field_load(f, value, i));
+    return cursor;
+}
+
+static inline void put_values(char **cursor, const struct component *component, const char *chunk,
+                              uint32_t row)
+{
+    msgpack_pack_array(AT(cursor), arrlenu(component->fields));
     EACH (f, component->fields) {
         const char *value = chunk + field_offset(f, row);
-        if (f->length)
-            msgpack_pack_array(&(msgpack_packer){ list, append }, f->length);
-        for (uint32_t i = 0; i < field_elements(f); i++) {
-            if (f->type == TYPE_F32)
-                msgpack_pack_float(&(msgpack_packer){ list, append }, ((const float *)value)[i]);
-            else
-                msgpack_pack_object(&(msgpack_packer){ list, append }, field_load(f, value, i));
-        }
+        if (f->type == TYPE_F32 && !f->length)
+            msgpack_pack_float(AT(cursor), *(const float *)value);
+        else
+            *cursor = put_field(*cursor, f, value);
     }
 }
 
@@ -132,20 +164,21 @@ struct news {
     } items[COMPONENTS_MAX];
 };
 
-static inline void put_row(struct list *list, const struct filter *f, entity_t e,
+static inline void put_row(struct list *list, const struct view *v, entity_t e,
                            const struct news *news)
 {
-    list->count++;
-    msgpack_pack_array(&(msgpack_packer){ list, append }, 1 + 2 * (size_t)news->count);
-    msgpack_pack_uint64(&(msgpack_packer){ list, append }, e);
+    char *cursor = list_begin(list, v->row_size_max);
+    msgpack_pack_array(AT(&cursor), 1 + 2 * (size_t)news->count);
+    msgpack_pack_uint64(AT(&cursor), e);
     for (uint32_t i = 0; i < news->count; i++) {
-        msgpack_pack_uint32(&(msgpack_packer){ list, append }, news->items[i].place);
+        msgpack_pack_uint32(AT(&cursor), news->items[i].place);
         if (news->items[i].chunk)
-            put_values(list, f->shown[news->items[i].place].component, news->items[i].chunk,
-                       entity_row(e));
+            put_values(&cursor, v->filter.shown[news->items[i].place].component,
+                       news->items[i].chunk, entity_row(e));
         else
-            msgpack_pack_nil(&(msgpack_packer){ list, append });
+            msgpack_pack_nil(AT(&cursor));
     }
+    list_end(list, cursor);
 }
 
 /* Writes the entity's new entry, given the old one or NULL. Returns its length, which is 0 if the
@@ -195,14 +228,15 @@ __attribute__((flatten)) static void update_page(struct view *v, struct page *pa
         if (added && old)
             *old |= STAYED;
         if (added && news.count)
-            put_row(&scratch.lists[old ? CHANGE : ENTER], &v->filter, *e, &news);
+            put_row(&scratch.lists[old ? CHANGE : ENTER], v, *e, &news);
     }
     EACH_ENTRY(entry, page->entries)
     {
         if (*entry & STAYED)
             continue;
-        scratch.lists[LEAVE].count++;
-        msgpack_pack_uint64(&(msgpack_packer){ &scratch.lists[LEAVE], append }, *entry & ID_MASK);
+        char *cursor = list_begin(&scratch.lists[LEAVE], SCALAR_MAX);
+        msgpack_pack_uint64(AT(&cursor), *entry & ID_MASK);
+        list_end(&scratch.lists[LEAVE], cursor);
     }
     if (arrcap(page->entries) > 4 * length)
         arrfree(page->entries);
@@ -210,6 +244,24 @@ __attribute__((flatten)) static void update_page(struct view *v, struct page *pa
     if (length)
         memcpy(arraddnptr(page->entries, length), scratch.entries, length * sizeof(uint64_t));
     page->stamp = v->atlas->world->index->stamp;
+}
+
+/* Those that a search finds lie anywhere in memory, so their first fields are all asked for at
+ * once. */
+static void search(struct view *v, const struct page *page)
+{
+    enum { FEW = 512, FIELDS = 3 };
+    const struct world *w = v->atlas->world;
+    for (size_t i = 0; i < MIN(arrlenu(page->entries), FEW);
+         i += CACHE_LINE / sizeof *page->entries)
+        __builtin_prefetch(page->entries + i, 1);
+    atlas_search(v->atlas, &v->filter);
+    const struct component *first = v->filter.shown ? v->filter.shown->component : NULL;
+    EACH (e, first && arrlen(v->atlas->found) < FEW ? v->atlas->found : NULL) {
+        const struct block *b = world_block(w, first, entity_block(*e));
+        for (ptrdiff_t i = 0; b && i < MIN(arrlen(first->fields), FIELDS); i++)
+            __builtin_prefetch(block_chunk(w, b) + field_offset(&first->fields[i], entity_row(*e)));
+    }
 }
 
 static bool block_changed(const struct view *v, uint32_t block)
@@ -255,7 +307,7 @@ static void sweep(struct view *v)
         } else if (plain) {
             atlas_list_block(v->atlas, &v->filter, number);
         } else {
-            atlas_search(v->atlas, &v->filter);
+            search(v, &v->pages[number]);
         }
         visited += arrlenu(v->atlas->found);
         update_page(v, &v->pages[number]);

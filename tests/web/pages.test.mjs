@@ -63,7 +63,7 @@ test('the dashboard shows the village and controls it', async (t) => {
   await until(
     async () => places.add(await page.locator('[name="Position.x"]').inputValue()).size > 2,
   );
-  await page.getByLabel('Start weather').click();
+  await page.getByLabel('Start weather', { exact: true }).click();
   await weather.getByText('up', { exact: true }).waitFor();
 
   await page.locator('#chains').getByText('plank', { exact: true }).last().waitFor();
