@@ -215,7 +215,7 @@ bool client_pump(struct client *c)
     for (size_t size;
          c->bytes && (size = take_frame(c, c->bytes + done, arrlenu(c->bytes) - done));)
         done += size;
-    if (done)
+    if (c->bytes)
         arrdeln(c->bytes, 0, done);
     return true;
 }

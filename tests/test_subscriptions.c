@@ -5,6 +5,7 @@
 
 static void change_at_random(struct client *c, uint64_t *seed, int64_t **entities, int64_t anchor)
 {
+    ck_assert_ptr_nonnull(*entities);
     size_t pick = random_below(seed, arrlenu(*entities));
     int64_t e = (*entities)[pick];
     long x = (long)random_below(seed, 200) - 100, y = (long)random_below(seed, 200) - 100;

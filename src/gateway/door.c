@@ -136,7 +136,7 @@ char *door_open(void)
                      "127.0.0.1:7070 or [::]:7070",
                      given);
     int fd = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    struct sockaddr_storage bound = { 0 };
+    struct sockaddr_in6 bound = { 0 }; /* Both families keep the port in one place. */
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) < 0 ||
         bind(fd, found->ai_addr, found->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0 ||
         getsockname(fd, (struct sockaddr *)&bound, &(socklen_t){ sizeof bound }) < 0)
@@ -148,8 +148,7 @@ char *door_open(void)
     const char *name = gateway.hosts && gateway.settings.key ? gateway.hosts[0]
                        : anywhere                            ? "localhost"
                                                              : host;
-    return xasprintf(strchr(name, ':') ? "[%s]:%u" : "%s:%u", name,
-                     ntohs(((struct sockaddr_in *)&bound)->sin_port));
+    return xasprintf(strchr(name, ':') ? "[%s]:%u" : "%s:%u", name, ntohs(bound.sin6_port));
 }
 
 static bool is_listed(char *const *list, const char *name)

@@ -23,6 +23,7 @@ struct crowd {
 static void skim(struct crowd *crowd, size_t number)
 {
     static char buffer[64 * KIB];
+    assert(number < arrlenu(crowd->clients));
     struct client *c = crowd->clients[number];
     ssize_t got = read(c->fd, buffer, sizeof buffer);
     size_t done = 0;

@@ -60,7 +60,7 @@ static bool find_way(struct map *map)
 {
     float cost[NODES_MAX], ahead[NODES_MAX];
     bool settled[NODES_MAX];
-    assert(map->node_count > START && map->node_count > END);
+    assert(map->node_count >= 2);
     for (int i = 0; i < map->node_count; i++) {
         cost[i] = i == END ? 0 : INFINITY;
         ahead[i] = distance(map->nodes[i], map->nodes[START]);
