@@ -2,7 +2,7 @@ AM_CPPFLAGS = -include config.h -I$(srcdir)/src -I$(srcdir)/src/sdk \
 	-DBINDIR='"$(bindir)"' -DPKGLIBDIR='"$(pkglibdir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
 	-DLUADIR='"$(luadir)"' \
 	$(STB_CFLAGS) $(XXHASH_CFLAGS) $(MSGPACK_CFLAGS) $(SQLITE_CFLAGS) $(UV_CFLAGS) $(DW_CFLAGS) \
-	$(JANSSON_CFLAGS) $(LUA_CFLAGS) $(LWS_CFLAGS) $(MD_CFLAGS) $(CHECK_CFLAGS)
+	$(JANSSON_CFLAGS) $(LUA_CFLAGS) $(LWS_CFLAGS) $(MD_CFLAGS) $(NATS_CFLAGS) $(CHECK_CFLAGS)
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden $(CPU_CFLAGS) $(LTO_CFLAGS) $(WARNINGS) $(SANITIZE)
 AM_LDFLAGS = -Wl,--as-needed -fno-lto
@@ -43,26 +43,28 @@ libserver_a_SOURCES = \
 
 bin_PROGRAMS = worldd svcctl
 worldd_SOURCES = \
-	src/daemon/backtrace.c src/daemon/boot.c src/daemon/calls.c src/daemon/channel.c \
+	src/daemon/accounts.c src/daemon/arrivals.c src/daemon/backtrace.c src/daemon/boot.c \
+	src/daemon/calls.c src/daemon/cargo.c src/daemon/cargo.h src/daemon/channel.c \
 	src/daemon/commit.c src/daemon/connection.h src/daemon/daemon.h src/daemon/death.c \
-	src/daemon/import.c src/daemon/import.h src/daemon/import_read.c src/daemon/inspect.c \
-	src/daemon/journal.c src/daemon/keys.c src/daemon/launch.c src/daemon/loop.c \
-	src/daemon/main.c src/daemon/memos.c src/daemon/methods.c src/daemon/methods_entities.c \
-	src/daemon/methods_events.c src/daemon/methods_status.c src/daemon/methods_units.c \
-	src/daemon/methods_world.c src/daemon/migration.c src/daemon/notify.c src/daemon/opening.c \
-	src/daemon/opening.h src/daemon/players.c src/daemon/players.h src/daemon/post.c \
-	src/daemon/post.h src/daemon/process.c src/daemon/reload.c src/daemon/request.h \
-	src/daemon/saver.c src/daemon/server.c src/daemon/service.h src/daemon/services.c \
-	src/daemon/sessions.c src/daemon/sql.c src/daemon/sql.h src/daemon/stage.c \
-	src/daemon/subscriptions.c src/daemon/supervise.c src/daemon/tick.c src/daemon/tokens.c \
-	src/daemon/watcher.c
+	src/daemon/departures.c src/daemon/dispatch.c src/daemon/exchange.c src/daemon/import.c \
+	src/daemon/import_read.c src/daemon/inspect.c src/daemon/journal.c src/daemon/keys.c \
+	src/daemon/launch.c src/daemon/loop.c src/daemon/main.c src/daemon/memos.c \
+	src/daemon/methods.c src/daemon/methods_entities.c src/daemon/methods_events.c \
+	src/daemon/methods_status.c src/daemon/methods_units.c src/daemon/methods_world.c \
+	src/daemon/migration.c src/daemon/notify.c src/daemon/opening.c src/daemon/opening.h \
+	src/daemon/passports.c src/daemon/peers.c src/daemon/peers.h src/daemon/players.c \
+	src/daemon/players.h src/daemon/post.c src/daemon/post.h src/daemon/process.c \
+	src/daemon/reload.c src/daemon/request.h src/daemon/saver.c src/daemon/server.c \
+	src/daemon/service.h src/daemon/services.c src/daemon/sessions.c src/daemon/sql.c \
+	src/daemon/sql.h src/daemon/stage.c src/daemon/subscriptions.c src/daemon/supervise.c \
+	src/daemon/tick.c src/daemon/tokens.c src/daemon/watcher.c
 worldd_LDFLAGS = -Wl,--as-needed
 worldd_LDADD = libserver.a libecs.a libcommon.a $(UV_LIBS) $(SQLITE_LIBS) $(DW_LIBS) $(MSGPACK_LIBS) \
 	$(JANSSON_LIBS) $(CSV_LIBS) $(XXHASH_LIBS) $(MD_LIBS)
 svcctl_SOURCES = \
 	ctl/call.c ctl/complete.c ctl/ctl.h ctl/data.c ctl/dependencies.c ctl/edit.c ctl/events.c \
 	ctl/files.c ctl/init.c ctl/main.c ctl/new.c ctl/output.c ctl/sql.c ctl/status.c \
-	ctl/tokens.c ctl/top.c ctl/units.c ctl/verbs.c ctl/world.c
+	ctl/tokens.c ctl/top.c ctl/units.c ctl/verbs.c ctl/world.c ctl/zones.c
 svcctl_LDADD = libcommon.a $(MSGPACK_LIBS)
 
 # Modules link against nothing: they find the SDK's functions in the worker.
@@ -75,8 +77,8 @@ worldd_worker_SOURCES = \
 	src/worker/module.c src/worker/natives.c src/worker/outbox.c src/worker/pass.c \
 	src/worker/pointers.c src/worker/private.c src/worker/script.c src/worker/script.h \
 	src/worker/space.c src/worker/space.h src/worker/sql.c src/worker/strips.c \
-	src/worker/tasks.c src/worker/timers.c src/worker/turn.c src/worker/waits.c \
-	src/worker/watch.c src/worker/worker.h
+	src/worker/tasks.c src/worker/timers.c src/worker/travel.c src/worker/turn.c \
+	src/worker/waits.c src/worker/watch.c src/worker/worker.h
 # It keeps libm loaded, for modules that forget to ask for it.
 worldd_worker_LDFLAGS = -rdynamic -Wl,--no-as-needed
 worldd_worker_LDADD = libecs.a libcommon.a $(MSGPACK_LIBS) $(LUA_LIBS) -lm
@@ -87,6 +89,12 @@ worldd_gateway_SOURCES = \
 	src/gateway/message.h src/gateway/metrics.c src/gateway/pages.c src/gateway/sockets.c \
 	src/gateway/uplink.c
 worldd_gateway_LDADD = libcommon.a $(LWS_LIBS) $(UV_LIBS) $(MSGPACK_LIBS) $(JANSSON_LIBS)
+
+if HAVE_NATS
+pkglibexec_PROGRAMS += worldd-bridge
+endif
+worldd_bridge_SOURCES = src/bridge/bridge.h src/bridge/broker.c src/bridge/main.c src/bridge/options.c
+worldd_bridge_LDADD = libcommon.a $(NATS_LIBS) $(MSGPACK_LIBS)
 
 include_HEADERS = src/sdk/worldd.h
 pkgconfig_DATA = worldd.pc

@@ -33,6 +33,11 @@ PKG_CHECK_MODULES([JANSSON], [jansson], [], [MISSING([Jansson])])
 PKG_CHECK_MODULES([LUA], [luajit >= 2.1], [], [MISSING([LuaJIT])])
 PKG_CHECK_MODULES([LWS], [libwebsockets >= 4.1], [], [MISSING([libwebsockets])])
 PKG_CHECK_MODULES([MD], [libmd], [], [MISSING([libmd])])
+AC_ARG_WITH([nats], [AS_HELP_STRING([--without-nats], [leave out the bridge between worlds])])
+AS_IF([test "$with_nats" != no],
+      [PKG_CHECK_MODULES([NATS], [libnats >= 3.4], [with_nats=yes],
+                         [AS_IF([test "$with_nats" = yes], [MISSING([libnats])])])])
+AM_CONDITIONAL([HAVE_NATS], [test "$with_nats" = yes])
 AC_CHECK_LIB([csv], [csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])], [MISSING([libcsv])])
 PKG_CHECK_MODULES([CHECK], [check >= 0.15 jansson], [], [MISSING([Check])])
 AC_CHECK_PROG([SCDOC], [scdoc], [scdoc])

@@ -127,6 +127,8 @@ int verb_spawn(struct ctl *c);
 int verb_get(struct ctl *c);
 int verb_set(struct ctl *c);
 int verb_remove(struct ctl *c);
+/* Adds the arguments as an array of ids. Returns an exit status. */
+int pack_ids(struct ctl *c, const char *key, struct pack *p);
 int verb_with_ids(struct ctl *c);
 int verb_emit(struct ctl *c);
 int verb_events(struct ctl *c);
@@ -148,3 +150,9 @@ int verb_complete(struct ctl *c);
 
 /* init.c */
 void list_examples(char ***names);
+
+/* zones.c */
+int verb_send(struct ctl *c);
+int verb_forget(struct ctl *c);
+/* Says why what was just sent to another world cannot leave yet. */
+void warn_of_delay(const struct ctl *c);

@@ -15,6 +15,8 @@ int verb_emit(struct ctl *c)
     pack_text(&p, "event", c->arguments[0]);
     pack_uint(&p, "target", target);
     pack_text(&p, "name", c->options['N']);
+    if (c->options['w'])
+        pack_text(&p, "world", c->options['w']);
     pack_map(&p, "fields");
     for (int i = 1; i < c->count; i++) {
         const char *equals = strchr(c->arguments[i], '=');
@@ -34,6 +36,8 @@ int verb_emit(struct ctl *c)
     fputs(object_is_nil(reply) ? "" : "\n", stdout);
     if (same(c->verb->name, "emit") && !object_true(object_get(c->reply.result, "queued")))
         complain(0, "warning: no service handles %s", c->arguments[0]);
+    if (c->options['w'])
+        warn_of_delay(c);
     return 0;
 }
 

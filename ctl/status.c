@@ -93,6 +93,34 @@ static void print_heading(enum colour colour, msgpack_object name, msgpack_objec
     putchar('\n');
 }
 
+static void print_peers(msgpack_object world)
+{
+    print_value_row("Name", PLAIN, object_get(world, "world"));
+    print_value_row("Bridge", YELLOW, object_get(world, "bridge_waiting"));
+    const char *title = "Backlog";
+    EACH_ITEM (other, object_get(world, "worlds")) {
+        SCOPED(memory) char *name = value_text(object_get(*other, "name"));
+        SCOPED(memory) char *why = value_text(object_get(*other, "waiting"));
+        SCOPED(memory) char *refusing = value_text(object_get(*other, "refusing"));
+        bool full = object_true(object_get(*other, "full"));
+        print_row(title,
+                  full   ? RED
+                  : *why ? YELLOW
+                         : PLAIN,
+                  "%" PRIu64 " for %s, in %s of %s%s%s%s", number(*other, "backlog"), name,
+                  label_size(number(*other, "backlog_bytes")).text,
+                  label_size(number(world, "backlog_max")).text, full ? " (full)" : "",
+                  *why ? ": " : "", why);
+        title = "";
+        if (*refusing)
+            print_row("", YELLOW, "what %s has sent must wait: %s", name, refusing);
+    }
+    if (number(world, "lost_sends"))
+        print_row("Lost", RED,
+                  "%" PRIu64 " events for other worlds, which found no room among the dead letters",
+                  number(world, "lost_sends"));
+}
+
 static void print_world(msgpack_object world)
 {
     bool paused = object_true(object_get(world, "paused")),
@@ -127,6 +155,7 @@ static void print_world(msgpack_object world)
               number(world, "units"));
     if (number(world, "players"))
         print_row("Players", PLAIN, "%" PRIu64, number(world, "players"));
+    print_peers(world);
     if (number(world, "dead_letters"))
         print_row("Dead", RED, "%" PRIu64 " letters; see svcctl dead-letters",
                   number(world, "dead_letters"));

@@ -145,16 +145,22 @@ int verb_remove(struct ctl *c)
     return finish_call(c, &p, pack_entity(c, c->arguments[0], false, &p, "entity"));
 }
 
+int pack_ids(struct ctl *c, const char *key, struct pack *p)
+{
+    int status = 0;
+    pack_array(p, key);
+    for (int i = 0; !status && i < c->count; i++)
+        status = pack_entity(c, c->arguments[i], false, p, NULL);
+    pack_end(p);
+    return status;
+}
+
 int verb_with_ids(struct ctl *c)
 {
     SCOPED(pack) struct pack p = { 0 };
-    int status = 0;
     pack_map(&p, NULL);
-    pack_array(&p, same(c->verb->name, "despawn") ? "entities" : "letters");
-    for (int i = 0; !status && i < c->count; i++)
-        status = pack_entity(c, c->arguments[i], false, &p, NULL);
-    pack_end(&p);
-    return finish_call(c, &p, status);
+    return finish_call(c, &p,
+                       pack_ids(c, same(c->verb->name, "despawn") ? "entities" : "letters", &p));
 }
 
 int verb_schema(struct ctl *c)

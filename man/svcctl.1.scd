@@ -139,7 +139,7 @@ All of these but *daemon-reload* take *--units* _dir_, and then need no daemon.
 
 *init* [*--example* _name_] _dir_
 	Copy an example world, with its sources and a Makefile: *village*, the
-	default, *arena*, *bank*, *segregation* or *swarm*.
+	default, *arena*, *bank*, *segregation*, *zones* or *swarm*.
 
 *new* [*--lua*] [*--units* _dir_] _name_
 	Write a unit, a schema and a source to start from, and for C a Makefile. They
@@ -210,9 +210,10 @@ _text_: a repeat with the same key changes nothing, and gets the first answer.
 
 # EVENTS
 
-*emit* _event_ [_field_=_value_...] [*--to* _id_] [*--name* _name_]
+*emit* _event_ [_field_=_value_...] [*--to* _id_] [*--name* _name_] [*--world* _world_|all]
 	Send an event, to all or aimed at an entity, or a named signal on an entity.
 	Once this returns, each service that handles it will do so exactly once.
+	With *--world* it goes to another world, or to all others.
 
 *call* _event_ [_field_=_value_...] [*--to* _id_] [*--name* _name_]
 	The same, then wait for the handler and print its reply. It works while the
@@ -223,12 +224,24 @@ _text_: a repeat with the same key changes nothing, and gets the first answer.
 	sent.
 
 *dead-letters*
-	List the events that failed their handler twice, the tasks that failed, and
-	SQL whose failure nothing handled.
+	List the events that failed their handler twice, or did not reach another world;
+	the tasks that failed; and SQL whose failure nothing handled.
 
 *retry* _id_..., *discard* _id_...
-	Send dead letters again to the service that failed, or drop them. SQL that
+	Send dead letters again to the service or world that failed, or drop them. SQL that
 	failed runs again. A task cannot be retried.
+
+# OTHER WORLDS
+
+_zones.md_ explains these.
+
+*send* _id_... *--to* _world_
+	Move entities to another world as one group, with their tasks and timers. It returns
+	once their leaving is saved, and takes *--key*.
+
+*forget* _world_ [*--force*]
+	Take back the backlog for a world, and leave it out of _all_ until it is met again.
+	If it has been met, this needs *--force*, since what was under way may have arrived.
 
 # EXIT STATUS
 

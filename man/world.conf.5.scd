@@ -40,6 +40,9 @@ The file is optional, and is read when worldd starts. It has the syntax of
 	fails whole. Drafts and the copy for a save come on top. Default: the
 	machine's memory.
 
+*BacklogMax=*
+	The most that waits to go to one other world; see *worldd-bridge*(8). Default: 64M.
+
 # SEE ALSO
 
 *worldd*(1)

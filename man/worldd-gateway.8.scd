@@ -38,7 +38,7 @@ under *--ticks*, leaves it idle.
 
 A world is unhealthy while saves fail, a save has run for 10 s more than twice the
 last, a tick has run for 3 s, worldd has not answered for 3 s, or it has paused
-itself.
+itself. The answer may be half a second old. Each metric's help line says what it is.
 
 # SETTINGS
 
@@ -53,7 +53,8 @@ itself.
 	The names by which it may be reached, besides _localhost_ and IP addresses.
 
 *Origins=*
-	Other sites whose pages may connect, such as _https://game.example_.
+	Other sites whose pages may connect, such as _https://game.example_. They may also
+	import the client.
 
 *Public=*
 	A folder to serve. Hidden files, and links that leave it, are not served.
@@ -61,7 +62,8 @@ itself.
 *Sight=*
 	How far a player sees from its entity: a number, _infinity_, or a field of that
 	entity such as _Eyes.range_. An entity with no position is seen from anywhere,
-	and a player with none sees only those. Default: 100, if the world has positions.
+	and a player with none sees only those. Default: 100, if the world has a component
+	Position.
 
 *Position=*
 	The two fields that give a place. Default: Position.x Position.y.
@@ -80,7 +82,7 @@ itself.
 *MessageRate=*, *MessageBytes=*
 	A player's messages a second, with twice as many in a burst, and their size.
 	Past the rate, a request fails with _rate-limited_ and a notification is
-	ignored. Defaults: 60, 16384. An administrator has no rate, and 1 MiB.
+	ignored. Defaults: 60, 16K. An administrator has no rate, and 1 MiB.
 
 *LoginSec=*, *StallSec=*
 	How long a client may take to log in, and may read nothing while there is
@@ -94,11 +96,17 @@ A player is a connection that is bound to an entity. There are two ways in.
   and the first after its entity has died, spawns an empty entity.
 - A client with no token gives a name and a secret, which come to services as the
   event *PlayerLogin*. A handler admits it by replying with an entity. If none does,
-  it is refused. The secret is never saved, so it is empty after a crash of worldd.
+  it is refused. The secret is never saved, so a handler that gets the event after a
+  restart or a change of schema finds it empty.
+
+worldd has no password hash. Let the secret be a ticket from your own sign-in service, or
+hash it with a library such as libcrypt; or use tokens. To throw out a player whom a service
+admitted, despawn its entity and refuse its next login.
 
 Services then get *PlayerConnected*, and later *PlayerLeft*, also after a crash. Both
 are aimed at the entity, which is the player's identity; a name alone proves
-nothing. A second login for an entity ends the first.
+nothing. A second login for an entity ends the first. One who is admitted after it has gone
+gets only *PlayerLeft*.
 
 The schema says what players may do. All else is private.
 
@@ -111,8 +119,31 @@ The schema says what players may do. All else is private.
 [Event Shout visible=all]           # goes to every player, however far
 ```
 
-Events reach only those who are connected. They and updates are sent before they
-are saved; the reply to a *call* is sent after.
+An event cannot be both *client* and visible: a handler passes on what it accepts. Events
+reach only those who are connected. They and updates are sent before they are saved; the
+reply to a *call* is sent after. This is a chat with rooms, for guests:
+
+```
+local wd = require "worldd"
+
+wd.on("PlayerLogin", function(login)
+    wd.reply(login, wd.spawn { Place = { room = "hall" } })
+end)
+
+wd.on("Say", function(said)               -- [Event Say client]
+    local room = wd.get(said._target, "Place.room")
+    if said.text == "" then
+        return wd.refuse(said, "say something")
+    end
+    for _, listener in ipairs(wd.find("Place.room", room)) do
+        wd.emit("Heard", { _target = listener, text = said.text })    -- visible=owner
+    end
+end)
+
+wd.on("PlayerLeft", function(left)
+    wd.despawn(left._target)
+end)
+```
 
 # THE WEBSOCKET
 
@@ -123,7 +154,21 @@ _/ws?format=msgpack_ msgpack, which is several times cheaper.
 The first request is *login* {token} or {name, secret}, and a connection has one try.
 It gives {role, name, entity}. An administrator may then use every method that
 *svcctl* does. A player may use *subscribe*, *unsubscribe*, *call* and *emit*, and gets
-the notification *event* {event, target, fields, tick}.
+the notification *event* {event, target, name, fields, tick}. Its errors tell nothing of the
+server, and have these codes:
+
+|[ _refused_
+:[ The handler refused it, and the message is the handler's
+|  _denied_
+:  Players may not do that, which includes giving a _key_; or the login is refused
+|  _failed_
+:  Most often, it had no effect because the handler is down or crashed, and may be tried again
+|  _pending_
+:  The handler went down first. It is saved, and will be handled
+|  _rate-limited_, _bad-request_
+:  It was not looked at
+
+A notification that fails gets a line in the log, at most every 10 s.
 
 ```
 > [0, 1, "login", [{"token": "9f2c..."}]]
@@ -148,11 +193,13 @@ The gateway pings a quiet client after a minute. It closes with a reason, and a 
 |  1009
 :  A message is too large
 |  4001
-:  Its token was revoked
+:  Its token was revoked, or has expired
 |  4002
 :  The player has connected from somewhere else
 |  4003
 :  The player's entity is gone
+|  4004
+:  It has moved to another world; the reason is the address there, if that has one
 
 # THE JAVASCRIPT CLIENT
 
@@ -171,8 +218,10 @@ console.log(await world.call('Buy', { item: 'rope' }));
 
 *connect* takes _token_, or _name_ and _secret_. In Node, copy the two files from the
 gateway, and give it _url_ and, before version 22, the class _WebSocket_ of the package
-ws. It reconnects and subscribes again until *close*() is called, its login is denied,
-or it is closed with 4001 or 4002.
+ws. It reconnects, follows its player to other worlds, and subscribes again, until
+*close*() is called or the error's code is _denied_, _replaced_, or _moved_ with no address. Until it
+has logged in, *subscribe* waits, *emit* does nothing and the rest fail. Integers beyond 2^53 come as
+BigInt, and an f32 with all its digits, as in 0.10000000149.
 
 |[ *world.ready*, *world.identity*
 :[ A promise of the first login's result; the present one, or null
@@ -181,7 +230,7 @@ or it is closed with 4001 or 4002.
 |  *world.call*, *world.emit*(event, fields)
 :  A promise of the handler's reply; nothing
 |  *world.on*(name, listener)
-:  For _open_, _close_ (error, final) and _event_
+:  For _open_, _close_ (error, final), _event_ and _moved_ (address)
 |  *view.entities*, *view.resources*, *view.tick*
 :  The copy: a Map from ids to components, and the components of the world
 |  *view.ready*, *view.close*()
@@ -195,8 +244,18 @@ Its map shows what has Position.x and Position.y, with _Name.text_ as a label. D
 scroll and click it. In the inspector, Enter sets a field.
 
 A world draws itself with _dashboard.mjs_ in its *Public=* folder, as the village does.
-That may export _components_ and _bounds_; *below*, *above*(pen, view), *draw*(pen, entity,
-id), *layer*(entity) and *caption*(view); and *start*(world, addPanel).
+That may export the following. A _pen_ is a canvas's 2D context, in the world's units.
+
+|[ _components_, _bounds_
+:[ What to subscribe to, and what the map shows at first
+|  *below*, *above*(pen, view)
+:  Draw under and over the entities
+|  *draw*(pen, entity, id), *layer*(entity)
+:  Draws one, with the origin at its place; a number, by which they are sorted
+|  *caption*(view)
+:  Text for the map's corner
+|  *start*(world, addPanel)
+:  Runs once. *addPanel*(title) gives an element to fill
 
 # SEE ALSO
 

@@ -101,7 +101,9 @@ aim one that you send, put _\_target_ among its fields.
 :  Rings for *wd.on*; returns an id for *wd.cancel*
 |  *wd.reply*(event, value), *wd.refuse*(event, why)
 :  Answer *svcctl call* with a number or string, in the handler
-|  *wd.request*(action, unit), *wd.end_run*()
+|  *wd.emit_to*(world, type, fields), *wd.send*(world, entities)
+:  Send an event, or an entity or a list of them, to another world
+|  *wd.request*(action, unit), *wd.end_run*(), *wd.backlog_full*(world), *wd.world_name*()
 :  As in C
 
 # COROUTINES

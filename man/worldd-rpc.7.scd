@@ -11,7 +11,7 @@ _parameters_ is an array that is empty or holds one map. The
 response is [1, id, error, result]. A notification, [2, method, parameters], gets none.
 
 An error is a map of _code_ and _message_. The codes are _bad-request_,
-_no-such-unit_ and _failed_, and through a gateway _denied_ and _rate-limited_. Bytes that are not a request get an error with a nil
+_no-such-unit_ and _failed_, and those of *worldd-gateway*(8). Bytes that are not a request get an error with a nil
 id, and end the connection.
 
 A client may send many requests at once. They are begun in order, and responses
@@ -69,6 +69,10 @@ in _nsec_.
 	units_up, and the names of units that are failed, waiting_for and flooding.
 	_tick_p99_nsec_ counts from when a tick is due to its end, over the last 1,024.
 
+	For other worlds it has world (its own name), bridge_waiting (the reason, or nil), backlog,
+	backlog_max, failed_sends, lost_sends and _worlds_, each with name, known, backlog,
+	backlog_bytes, full, waiting and refusing.
+
 	_pool_ has readers, readers_busy, reads_waiting, reads, batches, failures,
 	running, queued, queued_bytes, full, replays, statements_prepared,
 	statements_reused and log_bytes.
@@ -110,7 +114,13 @@ field's type, or is text as in *worldd.schema*(5). _entity_ is an id, or "world"
 
 *emit*, *call* {event, fields, target, name}
 	*emit* gives _queued_, which is false if no service handles the event. *call*
-	gives the handler's _reply_, or nil.
+	gives the handler's _reply_, or nil. *emit* also takes _world_, and then answers as *send*.
+
+*send* {entities, world}
+	Gives the _worlds_ that it is for, and why it is _waiting_, or nil.
+
+*forget* {world, force}
+	Gives a count of the events and groups _returned_. It takes no _key_.
 
 *events* {follow, after}
 	Gives _events_, each with event, target, name, fields and for, and a count of
@@ -135,7 +145,7 @@ field's type, or is text as in *worldd.schema*(5). _entity_ is an id, or "world"
 	_where_ maps one field that has *index* to a value, as in {"Place.room": "hall"}.
 	_near_ is {x, y, radius} or {entity, radius}. It uses Position.x and Position.y,
 	unless its _position_ names two other fields. _rate_ is the most updates a second,
-	by default 10. A player gets no more than the gateway's settings allow.
+	by default 10. A player's rate and sight are cut down to the gateway's settings.
 
 *unsubscribe* {subscription}
 
@@ -158,7 +168,7 @@ If a change of schema leaves a subscription meaningless, it ends with the notifi
 
 *token-create* {role, player, entity, lifetime}
 	_role_ is admin, metrics or player. Gives {token, id, role, player, created,
-	expires}. Only the token's SHA-256 is kept. Expiry does not end a connection.
+	expires}. Only the token's SHA-256 is kept. A connection ends when its token expires.
 
 *token-list*, *token-check* {token}, *token-revoke* {token, player}
 	They give an array of the same without _token_; {role}, which is nil unless it is
@@ -178,11 +188,29 @@ notifications. It may only *login* at first; see *worldd-gateway*(8).
 *session-data* {session, data}
 	One whole message as binary data, in either direction.
 
+*players-data* {data}
+	From worldd: a message for every player's session.
+
 *session-hold* {session, held}
 	While it is held, a session gets no updates and its requests wait.
 
 *session-admitted* {session, admin}
 	From worldd, when a login succeeds.
+
+# BRIDGES
+
+These are for writing a bridge. It may lose, repeat and reorder what it carries.
+
+*join* {world, address, trouble}
+	Makes this connection the world's bridge, and gives its name in _world_. Call it again
+	whenever messages may have been lost; with _trouble_, the reason, nothing is posted.
+
+*post* {world, stored, data}
+	From worldd: binary data for a world, or with nil for all others. If _stored_, it is
+	worth keeping for a world that is down.
+
+*deliver* {data}
+	Hands over such data.
 
 # SEE ALSO
 

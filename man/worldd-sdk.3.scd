@@ -201,6 +201,19 @@ A step waits with *wd_sleep*, *wd_timeout*, *wd_await_event*, *wd_await_signal* 
 first or all of its waits are over, or ends with *wd_done*() or *wd_error*(w, ...).
 In the next step, *wd_awaited* gives what ended a wait.
 
+# OTHER WORLDS
+
+_zones.md_ explains these.
+
+|[ *wd_emit_to*(w, world, type, target)
+:[ Sends an event to a world, or to "all"
+|  *wd_send*(w, world, entities, count)
+:  Moves a group there, with its tasks and timers
+|  *wd_backlog_full*(w, world)
+:  Whether sending would fail
+|  *wd_world_name*(w)
+:  This world's name
+
 # LOOKUPS
 
 These fill an array of ids, and see the turn's own changes.

@@ -64,6 +64,10 @@ Every world has these events:
 :  name=string(63), secret=string(1023)
 |  PlayerConnected, PlayerLeft
 :  name=string(63); the target is the player
+|  EntityArrived
+:  world=string(63), was=u64; the target has come from another world
+|  SendFailed
+:  world=string(63), was=u64, event=string(63), reason=string(255); see _zones.md_
 
 # FIELDS
 

@@ -94,7 +94,7 @@ relative to the world's folder, which is also each process's current folder.
 *Type=*
 	When a program is up: with _simple_, the default, or _exec_, once it runs;
 	with _notify_, once it sends READY=1 as in *sd_notify*(3). *svcctl status* shows its
-	STATUS=.
+	STATUS=. A program that exits with 78, for a wrong setting, is not restarted.
 
 *AutoStart=*
 	Start it, unless it has ever been started or stopped by hand. For such a unit,

@@ -171,6 +171,7 @@ static void take_message(struct client *c, const char *bytes, size_t size)
     struct error err;
     if (frame_parse(bytes, size, &frame, &err) < 0)
         give_up("%s", err.message);
+    c->largest = MAX(c->largest, size);
     json_write(text_open(&buffer), frame.root);
     SCOPED(memory) char *text = text_close(&buffer);
     json_auto_t *message = json_loads(text, 0, NULL);

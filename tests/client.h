@@ -13,7 +13,7 @@ struct client {
     json_t *responses; /* By id. */
     json_t *copies; /* By subscription, entity, component and field. */
     json_t *layouts, *notices;
-    uint64_t updates;
+    uint64_t updates, largest; /* The second is a size of a message. */
     int close_code; /* -1 if the connection ended with none. */
     char *close_reason;
 };

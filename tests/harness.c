@@ -16,7 +16,10 @@ void harness_open(void)
     root = xasprintf("%s/worldd-test-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
     if (!mkdtemp(root))
         abort();
-    SCOPED(memory) char *path = xasprintf("%s:%s", BUILD_DIR, getenv("PATH"));
+    /* The last is where bootstrap unpacks nats-server. */
+    SCOPED(memory)
+    char *path =
+        xasprintf("%s:%s:/usr/sbin:%s/build/tools/usr/sbin", BUILD_DIR, getenv("PATH"), SOURCE_DIR);
     setenv("PATH", path, true);
     setenv("BUILD", BUILD_DIR, true);
     setenv("SOURCE", SOURCE_DIR, true);

@@ -5,11 +5,15 @@ test_programs = \
 	tests/test_events tests/test_tasks tests/test_lookups tests/test_examples tests/test_project \
 	tests/test_batches tests/test_durability tests/test_migrations tests/test_data \
 	tests/test_rules tests/test_colony tests/test_arena tests/test_lua tests/test_workflow \
-	tests/test_subscriptions tests/test_players tests/test_gateway
-test_module_names = actor agent checker clerk counter courier crowd faults finder idler loads scribe steward thrifty witness
+	tests/test_subscriptions tests/test_players tests/test_gateway tests/test_zones
+test_module_names = actor agent checker clerk counter courier crowd faults finder idler loads scribe steward thrifty trader witness
 test_modules = $(test_module_names:%=tests/modules/%.so)
 bench_programs = tests/bench/swarm tests/bench/control tests/bench/events tests/bench/saves \
 	tests/bench/games tests/bench/engine tests/bench/gateway
+if HAVE_NATS
+test_programs += tests/test_bridge
+bench_programs += tests/bench/bridge
+endif
 
 baselines = tests/bench/swarm-baseline tests/bench/loads-baseline
 
@@ -20,7 +24,7 @@ check_DATA = $(test_modules) $(baselines)
 
 AM_CPPFLAGS += -I$(srcdir) -DBUILD_DIR='"$(abs_builddir)"' -DSOURCE_DIR='"$(abs_srcdir)"'
 tests_libharness_a_SOURCES = tests/harness.c tests/harness.h tests/client.c tests/client.h \
-	src/gateway/message.c
+	tests/zones.c tests/zones.h src/gateway/message.c
 tests_libsuite_a_SOURCES = tests/suite.c tests/suite.h tests/agent.h tests/players.h
 tests_libbench_a_SOURCES = tests/bench/bench.c tests/bench/bench.h
 
@@ -34,6 +38,7 @@ tests_bench_events_LDADD = $(tests_bench_swarm_LDADD)
 tests_bench_engine_LDADD = $(tests_bench_swarm_LDADD)
 tests_bench_games_LDADD = $(tests_bench_swarm_LDADD)
 tests_bench_gateway_LDADD = $(tests_bench_swarm_LDADD)
+tests_bench_bridge_LDADD = $(tests_bench_swarm_LDADD) $(NATS_LIBS)
 tests_bench_bare_server_LDADD = libcommon.a $(LWS_LIBS) $(UV_LIBS)
 tests_bench_saves_LDADD = $(tests_bench_swarm_LDADD) $(SQLITE_LIBS)
 
@@ -55,7 +60,7 @@ bench: all $(check_PROGRAMS) $(check_DATA)
 CLEANFILES += $(check_DATA)
 EXTRA_DIST += $(test_module_names:%=tests/modules/%.c) tests/modules/test.schema \
 	tests/modules/events.schema tests/modules/sql.schema tests/modules/players.schema tests/modules/host.lua \
-	tests/modules/counter.lua tests/modules/tour.lua tests/bench/swarm-tables.lua \
+	tests/modules/porter.lua tests/modules/trader.lua tests/modules/counter.lua tests/modules/tour.lua tests/bench/swarm-tables.lua \
 	tests/saves/format-1.db tests/saves/format-1.schema tests/saves/format-1.jsonl \
 	tests/unit-syntax.json $(baselines:%=%.c) tests/bench/cycle-entt.cpp \
 	tests/web/world.mjs tests/web/clients.test.mjs tests/web/pages.test.mjs \

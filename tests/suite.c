@@ -98,10 +98,10 @@ int main(void)
     TCase *tests = tcase_create("all");
     tcase_set_timeout(tests, 180);
     tcase_add_checked_fixture(tests, scratch_enter, NULL);
+    harness_open();
     add_tests(tests);
     suite_add_tcase(suite, tests);
 
-    harness_open();
     SRunner *runner = srunner_create(suite);
     srunner_run_all(runner, CK_ENV);
     int failed = srunner_ntests_failed(runner);

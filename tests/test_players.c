@@ -67,7 +67,7 @@ START_TEST(a_player_cannot_send_an_unmarked_event)
             xasprintf("denied: \"%s\" is not an event that players may send", events[i / 2]));
     ck_assert_int_eq(query_number("SELECT gold FROM Purse"), 10);
     ASSERT_HAS(client_refused(ann, "call", "{'event':'Walk','fields':{'x':-1}}"),
-               "there is a wall");
+               "refused: there is a wall");
     world_stop(pid);
 }
 END_TEST
@@ -241,22 +241,115 @@ START_TEST(a_service_can_admit_players_and_their_secrets_are_not_saved)
     int pid = start_host("", "--set host.Logins=yes");
     int port = gateway_port();
     ASSERT_HAS(client_refused(client_on_gateway(port), "login", "{'name':'eve','secret':'guess'}"),
-               "denied: PlayerLogin: wrong password");
+               "denied: wrong password");
     ASSERT_HAS(client_refused(client_on_gateway(port), "login", "{'name':'ignored'}"), "denied");
     json_t *me =
         client_call(client_on_gateway(port), "login", "{'name':'ali','secret':'open sesame'}");
     await_trace("connected:ali");
     ck_assert_int_eq(query_number("SELECT entity FROM Secret WHERE plan = 'ali'"),
                      number_in(me, "entity"));
-    must("svcctl stop host");
-    ASSERT_HAS(client_refused(client_on_gateway(port), "login",
-                              "{'name':'cassim','secret':'open barley'}"),
-               "failed");
+    /* A second subscriber that is down keeps the event queued. */
+    put("w/absent.service", "[Service]\nModule=host.lua\nWrites=Health\n[Config]\nLogins=yes\n");
+    must("svcctl start absent && svcctl stop absent");
+    client_refused(client_on_gateway(port), "login", "{'name':'cassim','secret':'open barley'}");
     ASSERT_HAS(must("svcctl events"), "cassim");
     ASSERT_LACKS(must("svcctl events"), "barley");
     world_stop(pid);
     must("grep -rl cassim w/state");
     ASSERT_FAILS(1, "", "grep -rl 'open barley' w/state log");
+}
+END_TEST
+
+START_TEST(nothing_waits_for_a_service_that_is_down)
+{
+    int64_t id;
+    int pid = start_host("", "--set host.Logins=yes");
+    struct client *ann = join("ann", &id);
+    must("svcctl stop host");
+    ck_assert_str_eq(client_refused(ann, "call", "{'event':'Walk'}"),
+                     "failed: the world cannot handle this just now");
+    ASSERT_HAS(client_refused(client_on_gateway(gateway_port()), "login", "{'name':'zoe'}"),
+               "failed");
+    ck_assert_uint_eq(json_array_size(ctl("events")), 0);
+    world_stop(pid);
+}
+END_TEST
+
+START_TEST(one_who_is_admitted_too_late_is_said_to_have_left)
+{
+    int pid = start_host("", "--set host.Logins=yes"), port = gateway_port();
+    for (int i = 0; i < 20; i++) {
+        struct client *c = client_on_gateway(port);
+        client_ask(c, "login", "{'name':'a','secret':'open sesame'}");
+        close(c->fd);
+    }
+    WAIT_UNTIL(query_number("SELECT count(*) FROM Health") &&
+               query_number("SELECT count(*) FROM Health") ==
+                   strtol(run("grep -c left trace").out, NULL, 10));
+    world_stop(pid);
+}
+END_TEST
+
+START_TEST(what_is_sent_before_leaving_counts)
+{
+    int64_t id;
+    int pid = start_host("", "");
+    for (int x = 1; x <= 10; x++) {
+        struct client *c = join("ann", &id);
+        const char *last =
+            xasprintf("[2,\"emit\",[{\"event\":\"Walk\",\"fields\":{\"x\":%d}}]]", x);
+        client_send(c, WS_TEXT, last, strlen(last));
+        client_send(c, WS_CLOSE, "\x03\xe8", 2);
+        WAIT_UNTIL(query_number("SELECT CAST(x AS INT) FROM Position") == x);
+    }
+    world_stop(pid);
+}
+END_TEST
+
+START_TEST(a_connection_ends_with_its_token)
+{
+    int pid = start_host("", "");
+    struct client *c = client_on_gateway(gateway_port());
+    client_log_in(c, "--admin --expires 2s");
+    await_close(c, CLOSE_REFUSED, "expired");
+    world_stop(pid);
+}
+END_TEST
+
+START_TEST(sight_never_loses_its_limit)
+{
+    int64_t id;
+    int pid = start_host("", "");
+    struct client *ann = join("ann", &id);
+    must("svcctl spawn Health Position.x=5000");
+    json_t *copy = client_subscribe(ann, "{'components':['Health']}");
+    must("svcctl stop host && sed -i 's/Component Position/Component At was=Position/; "
+         "/^Position=/d; "
+         "/^Writes/d' w/players.schema w/host.service && svcctl daemon-reload");
+    WAIT_UNTIL(client_pump(ann) && json_array_size(ann->notices));
+    ASSERT_HAS(text_in(json_array_get(ann->notices, 0), "reason"), "rules of sight");
+    ck_assert_uint_eq(json_object_size(copy), 0);
+    put("w/grid.schema", "[Component Position]\nx=i32\ny=i32\n");
+    must("sed -i 's/ was=Position//' w/players.schema && svcctl daemon-reload");
+    ASSERT_FAILS(1, "set Position=, or Sight=infinity", "svcctl restart gateway");
+    world_stop(pid);
+}
+END_TEST
+
+START_TEST(an_import_gives_players_their_own_entities_and_no_others)
+{
+    int64_t id, again;
+    int pid = start_host("", "");
+    struct client *ann = join("ann", &id);
+    must("svcctl export >all && svcctl import --replace all");
+    await_close(ann, CLOSE_GONE, "entity is gone");
+    ann = join("ann", &again);
+    ck_assert_int_eq(again, id);
+    must("sed -i 's/\"player\":\"ann\",//' all && svcctl import --replace all");
+    await_close(ann, CLOSE_GONE, "entity is gone");
+    join("ann", &again);
+    ck_assert_int_ne(again, id);
+    world_stop(pid);
 }
 END_TEST
 
@@ -268,7 +361,8 @@ START_TEST(players_stay_through_a_crash_and_a_reload)
     struct client *ann = join("ann", &ann_id), *bob = join("bob", &bob_id);
     json_t *copies[] = { client_subscribe(ann, "{'optional':['Position','Health']}"),
                          client_subscribe(bob, "{'optional':['Position','Health']}") };
-    ASSERT_HAS(client_refused(ann, "call", "{'event':'Crash'}"), "failed: Crash");
+    ck_assert_str_eq(client_refused(ann, "call", "{'event':'Crash'}"),
+                     "failed: the world could not handle it");
     client_call(bob, "call", "{'event':'Walk','fields':{'x':3}}");
     ck_assert_int_eq(unit_number("host", "restarts"), 2);
     must("svcctl reload host");
@@ -292,7 +386,12 @@ START_TEST(a_burst_does_not_drop_a_healthy_client)
     must("svcctl call Hurt");
     await_copy(ann, copy, HEALTHS);
     ck_assert_uint_eq(json_object_size(copy), 50000);
-    client_call(ann, "call", "{'event':'Walk'}");
+    ck_assert_uint_lt(ann->largest, 300 * KIB);
+    /* The view changes its way of working as it shrinks and grows. */
+    for (int x = 500; x >= 0; x -= 500) {
+        client_call(ann, "call", "{'event':'Walk','fields':{'x':%d}}", x);
+        await_copy(ann, copy, x && !_i ? HEALTHS " WHERE 0" : HEALTHS);
+    }
     world_stop(pid);
 }
 END_TEST
@@ -395,6 +494,12 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, services_hear_of_each_arrival_and_departure);
     tcase_add_loop_test(tests, tokens_are_hashed_durable_and_revocable, 0, 3);
     tcase_add_test(tests, a_service_can_admit_players_and_their_secrets_are_not_saved);
+    tcase_add_test(tests, nothing_waits_for_a_service_that_is_down);
+    tcase_add_test(tests, one_who_is_admitted_too_late_is_said_to_have_left);
+    tcase_add_test(tests, what_is_sent_before_leaving_counts);
+    tcase_add_test(tests, a_connection_ends_with_its_token);
+    tcase_add_test(tests, sight_never_loses_its_limit);
+    tcase_add_test(tests, an_import_gives_players_their_own_entities_and_no_others);
     tcase_add_test(tests, players_stay_through_a_crash_and_a_reload);
     tcase_add_loop_test(tests, a_burst_does_not_drop_a_healthy_client, 0, 2);
     tcase_add_test(tests, clients_that_never_read_cost_no_memory_and_harm_nobody);

@@ -46,6 +46,9 @@ START_TEST(the_manual_has_every_name)
     assert_documented(
         "worldd-gateway.8",
         "grep -oP '{ \"\\K[A-Z]\\w+(?=\", )' \"$SOURCE/src/gateway/main.c\" | sed 's/$/=/'", 15);
+    assert_documented(
+        "worldd-bridge.8",
+        "grep -oP '{ \"\\K[A-Z]\\w+(?=\", )' \"$SOURCE/src/bridge/main.c\" | sed 's/$/=/'", 10);
     assert_documented("worldd-lua.3",
                       "cat \"$SOURCE/src/lua/worldd.lua\" \"$SOURCE/src/lua/worldd/async.lua\" | "
                       "grep -v '^ *--' | grep -oP '(^|^function |, )\\K(wd|async)\\.\\w+'",

@@ -1,5 +1,7 @@
 /* Subscriptions, on the daemon's socket. */
 #include <poll.h>
+#include <signal.h>
+#include <unistd.h>
 
 #include "players.h"
 
@@ -135,6 +137,38 @@ START_TEST(a_slow_reader_gets_the_latest_and_one_that_never_reads_is_dropped)
 }
 END_TEST
 
+START_TEST(a_change_between_the_parts_of_an_update_is_sent)
+{
+    int pid = start_host(NULL, "--paused");
+    struct client *c = client_on_socket();
+    must("svcctl spawn Health --count 150000");
+    client_ask(c, "subscribe", "{'components':['Health']}");
+    WAIT_UNTIL(poll(&(struct pollfd){ c->fd, POLLIN, 0 }, 1, 1000) > 0);
+    must("svcctl status && svcctl set 1024 Health.hp=7");
+    WAIT_UNTIL(client_pump(c) && c->updates == 2);
+    ck_assert_str_eq(
+        json_dumps(json_object_get(json_object_get(c->copies, "1"), "1024"), JSON_COMPACT),
+        "{\"Health\":{\"hp\":7}}");
+    world_stop(pid);
+}
+END_TEST
+
+START_TEST(a_subscriber_may_vanish_in_the_middle_of_a_sweep)
+{
+    int pid = start_host(NULL, "--paused");
+    struct client *c = client_on_socket();
+    for (int i = 0; i < 3; i++)
+        client_ask(c, "subscribe", "{'components':['Health'],'rate':1000}");
+    WAIT_UNTIL(number_in(ctl("status"), "subscriptions") == 3);
+    kill(pid, SIGSTOP);
+    client_ask(c, "spawn", "{'prefab':'thing','count':30000}");
+    close(c->fd);
+    kill(pid, SIGCONT);
+    WAIT_UNTIL(number_in(ctl("status"), "subscriptions") == 0);
+    world_stop(pid);
+}
+END_TEST
+
 START_TEST(subscriptions_follow_a_change_of_schema)
 {
     int pid = start_host(NULL, "");
@@ -183,6 +217,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, copies_equal_the_world, 0, 2);
     tcase_add_test(tests, an_update_has_only_what_changed);
     tcase_add_test(tests, a_slow_reader_gets_the_latest_and_one_that_never_reads_is_dropped);
+    tcase_add_test(tests, a_change_between_the_parts_of_an_update_is_sent);
+    tcase_add_test(tests, a_subscriber_may_vanish_in_the_middle_of_a_sweep);
     tcase_add_test(tests, subscriptions_follow_a_change_of_schema);
     tcase_add_test(tests, a_wrong_filter_is_named);
 }

@@ -27,6 +27,8 @@ example_sources = $(colony_rules) $(colony_adapter) \
 	units/arena/collision.service units/arena/collision.c \
 	units/arena/waves.service units/arena/waves.c \
 	units/bank/bank.schema units/bank/teller.service units/bank/teller.c \
+	units/bank/bridge.service units/zones/run units/zones/zones.schema units/zones/herd.service \
+	units/zones/herd.lua units/zones/bridge.service units/zones/gateway.service \
 	units/swarm/swarm.schema units/swarm/swarm.service units/swarm/swarm.c units/swarm/swarm.lua \
 	units/segregation/segregation.schema units/segregation/schelling.service \
 	units/segregation/schelling.lua

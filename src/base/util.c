@@ -1,3 +1,10 @@
+#include <stddef.h>
+
+/* These two of stb_ds shift bytes into the sign of an int, which harms no hash. */
+__attribute__((no_sanitize("shift"))) static size_t stbds_siphash_bytes(void *p, size_t len,
+                                                                        size_t seed);
+__attribute__((no_sanitize("shift"))) size_t stbds_hash_bytes(void *p, size_t len, size_t seed);
+
 #define STB_DS_IMPLEMENTATION
 #include "base/util.h"
 

@@ -148,6 +148,7 @@ void daemon_adopt(struct daemon *d, struct opening *o)
         if (is_queue(*component))
             component_set_add(&d->post.pending, (*component)->id);
     post_count_listeners(d);
+    peers_settle(d);
     d->holds_stale = true;
     if (add_resources(d, &err) < 0)
         journal_say(d, NULL, LEVEL_ERROR, "cannot create the resources: %s", err.message);
@@ -198,6 +199,7 @@ static int load_world(struct daemon *d, struct catalog *catalog, struct error *e
     keys_recall(d, &o.ledger);
     memos_recall(d, &o.ledger);
     players_recall(d);
+    peers_recall(d);
     d->load_time = clock_usec() - started;
     return 0;
 }
@@ -279,6 +281,7 @@ void daemon_close(struct daemon *d)
     keys_cleanup(&d->keys);
     memos_cleanup(&d->memos);
     players_cleanup(&d->players);
+    peers_cleanup(&d->peers);
     team_free(d->team);
     drop_world(d);
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "daemon/peers.h"
 #include "daemon/players.h"
 
 static int read_fields(const struct component *event, msgpack_object fields, struct record *record,
@@ -27,6 +28,7 @@ static int read_event(const struct request *request, char **records, struct erro
     msgpack_object name = request_get(request, "name");
     const struct component *event = schema_component(&d->schema, type ? type : "", err);
     uint64_t target = request->player;
+    bool abroad = !object_is_nil(request_get(request, "world"));
     if (request->player && !(event && event->client))
         return error_set(err, -EACCES, "\"%.80s\" is not an event that players may send",
                          type ? type : "");
@@ -37,7 +39,10 @@ static int read_event(const struct request *request, char **records, struct erro
     if (!is_queue(event) || is_internal(event))
         return error_invalid(err, "%s is declared as [%s], not as an event", event->name,
                              sort_names[event->sort]);
-    if (target && !world_alive(&d->world, target))
+    if (abroad && request->player)
+        return error_set(err, -EACCES, "a player's events stay in this world");
+    if (target &&
+        (abroad ? target > type_infos[TYPE_ENTITY].most : !world_alive(&d->world, target)))
         return error_invalid(err, "there is no entity %" PRIu64, target);
     if (event->sort == SORT_SIGNAL ? !target : !object_is_nil(name))
         return error_invalid(err,
@@ -57,13 +62,8 @@ static int send_from_outside(struct daemon *d, const char *records, struct error
 {
     const struct component *event =
         d->schema.components[((const struct record *)records)->component];
-    if (queue_of(&d->world, event)->rows >= queue_capacity(event))
-        post_trim(d);
-    const struct service *laggard = post_laggard(d, event);
-    if (laggard && queue_of(&d->world, event)->rows >= queue_capacity(event))
-        return error_set(err, -ENOBUFS,
-                         "the inbox of %s is full of %s events; try again when it has caught up",
-                         laggard->name, event->name);
+    if (post_check_room(d, event, 1, err) < 0)
+        return -ENOBUFS;
     int r = post_reserve(d, records, err);
     post_deliver(d, r < 0 ? NULL : records, ++d->stamp);
     d->saver.owed = true;
@@ -106,9 +106,17 @@ void calls_cut_off(struct daemon *d)
 {
     EACH (call, d->post.calls)
         if (call->request)
-            request_fail(call->request, RPC_FAILED,
+            request_fail(call->request, call->request->player ? RPC_PENDING : RPC_FAILED,
                          "the world is shutting down; the event is saved, and will be handled");
     arrfree(d->post.calls);
+}
+
+static bool is_handled_now(const struct daemon *d, unsigned type)
+{
+    EACH (s, d->post.subscribers)
+        if (subscribes(*s, type) && (*s)->held)
+            return true;
+    return false;
 }
 
 int calls_begin(struct request *request, const char *records, struct error *err)
@@ -118,6 +126,9 @@ int calls_begin(struct request *request, const char *records, struct error *err)
     if (!component_set_has(&d->post.listened, type))
         return error_invalid(err, "no service handles %s; start one that does",
                              d->schema.components[type]->name);
+    /* A player has no key with which to try again safely, so its call must not wait. */
+    if (request->untrusted && !is_handled_now(d, type))
+        return error_set(err, -EAGAIN, "the world cannot handle this just now");
     int r = send_from_outside(d, records, err);
     if (r >= 0) {
         keys_note_call(request, d->post.sequence);
@@ -126,24 +137,33 @@ int calls_begin(struct request *request, const char *records, struct error *err)
     return r;
 }
 
-void method_emit(struct request *request)
+static int emit(struct request *request, const char *records, struct error *err)
 {
     struct daemon *d = request->daemon;
+    const struct record *event = (const struct record *)records;
+    bool abroad = !object_is_nil(request_get(request, "world"));
+    pack_map(&request->result, NULL);
+    pack_bool(&request->result, "queued",
+              abroad || component_set_has(&d->post.listened, event->component));
+    int r = abroad ? departures_emit(request, event, err) : send_from_outside(d, records, err);
+    pack_end(&request->result);
+    return r;
+}
+
+void method_emit(struct request *request)
+{
     SCOPED(array) char *records = NULL;
     struct error err;
     bool calls = request->method->variant;
     int r = read_event(request, &records, &err);
     if (r >= 0)
-        r = calls ? calls_begin(request, records, &err) : send_from_outside(d, records, &err);
-    if (r < 0) {
+        r = calls ? calls_begin(request, records, &err) : emit(request, records, &err);
+    if (r == -ENOBUFS && request->untrusted)
+        error_format(&err, "the world is too busy just now");
+    if (r < 0)
         request_fail(request, r == -EACCES ? RPC_DENIED : RPC_FAILED, "%s", err.message);
-    } else if (!calls) {
-        pack_map(&request->result, NULL);
-        pack_bool(&request->result, "queued",
-                  component_set_has(&d->post.listened, ((struct record *)records)->component));
-        pack_end(&request->result);
+    else if (!calls)
         request_reply_when_saved(request, false);
-    }
 }
 
 static struct request *take_call(struct daemon *d, struct call *call)
@@ -169,6 +189,26 @@ static void reply_with(struct request *request, msgpack_object value)
     request_reply_when_saved(request, false);
 }
 
+static void refuse_player(struct request *request, const char *why)
+{
+    request->error_code = is_login(request) ? RPC_DENIED : RPC_REFUSED;
+    request_fail_when_saved(request, false, "%s", why);
+}
+
+static void fail_call(struct daemon *d, struct call *call, const char *format, ...) PRINTF(3, 4);
+static void fail_call(struct daemon *d, struct call *call, const char *format, ...)
+{
+    struct error why;
+    va_list args;
+    va_start(args, format);
+    error_vformat(&why, format, args);
+    va_end(args);
+    const char *told = !call->request->untrusted   ? why.message
+                       : call->request->error_code ? "it is saved, and will be handled later"
+                                                   : "the world could not handle it";
+    request_fail_when_saved(take_call(d, call), false, "%s", told);
+}
+
 void calls_answer(struct daemon *d, const struct record *record)
 {
     struct call key = { .sequence = record->target };
@@ -184,11 +224,10 @@ void calls_answer(struct daemon *d, const struct record *record)
     SCOPED(memory) char *why = object_text(frame.root);
     if (readable && record->kind == RECORD_ANSWER)
         reply_with(take_call(d, call), frame.root);
-    else if (is_login(call->request))
-        request_fail(take_call(d, call), RPC_DENIED, "PlayerLogin: %s", why ? why : "refused");
+    else if (call->request->untrusted && record->kind == RECORD_REFUSAL)
+        refuse_player(take_call(d, call), why ? why : "refused");
     else
-        request_fail_when_saved(take_call(d, call), false, "%s: %s",
-                                d->schema.components[call->type]->name, why ? why : "refused");
+        fail_call(d, call, "%s: %s", d->schema.components[call->type]->name, why ? why : "refused");
 }
 
 void calls_fail_dropped(struct daemon *d, const struct component *event, uint64_t through)
@@ -197,8 +236,7 @@ void calls_fail_dropped(struct daemon *d, const struct component *event, uint64_
         const struct service *laggard =
             call->request && call->type == event->id ? post_laggard(d, event) : NULL;
         if (laggard && call->sequence <= through && laggard->progress.cursor < call->sequence)
-            request_fail_when_saved(take_call(d, call), false,
-                                    "it was dropped from the full inbox of %s", laggard->name);
+            fail_call(d, call, "it was dropped from the full inbox of %s", laggard->name);
     }
 }
 
@@ -217,10 +255,14 @@ static void settle_call(struct daemon *d, struct call *call)
         if (s->running && d->ticker.paused && !arrlen(d->ticker.steppers) && !arrlen(d->hooks))
             supervise_queue_hook(d, s->running, HOOK_EVENTS, false);
     }
-    if (!awaited && absent && (absent->unit || !has_unit))
-        request_fail_when_saved(take_call(d, call), false,
-                                "%s is not running; the event is saved, and waits for it",
-                                absent->name);
+    bool stranded = !awaited && absent && (absent->unit || !has_unit);
+    /* Whoever is admitted later must still be told to have left. */
+    if (stranded && is_login(call->request))
+        return;
+    if (stranded && call->request->untrusted)
+        call->request->error_code = RPC_PENDING;
+    if (stranded)
+        fail_call(d, call, "%s is not running; the event is saved, and waits for it", absent->name);
     else if (!awaited)
         reply_with(take_call(d, call), OBJECT_NIL);
 }

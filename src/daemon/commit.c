@@ -46,23 +46,29 @@ static int apply_edit(struct daemon *d, const char *given, struct error *err)
     return r;
 }
 
-static entity_t *find_orphans(struct daemon *d, const entity_t *owners)
+void commit_find_owned(struct daemon *d, const entity_t *owners, size_t count, entity_t **owned)
 {
-    entity_t *orphans = NULL;
     EACH (each, d->schema.components) {
         const struct component *component = *each;
         struct lookup **lookup = &d->post.by_owner[component->id];
-        if (!has_owner(component) || !d->world.index->tables[component->id].rows)
+        if (!count || !has_owner(component) || !d->world.index->tables[component->id].rows)
             continue;
         struct lookup_rule rule = lookup_rule_by_entity(component, TASK_OWNER);
-        EACH (owner, owners) {
-            if (world_alive(&d->world, *owner))
-                continue;
-            if (!*lookup)
-                *lookup = lookup_new(&d->world, NULL, &rule);
-            lookup_entities(*lookup, *owner, &orphans);
-        }
+        if (!*lookup)
+            *lookup = lookup_new(&d->world, NULL, &rule);
+        for (size_t i = 0; i < count; i++)
+            lookup_entities(*lookup, owners[i], owned);
     }
+}
+
+static entity_t *find_orphans(struct daemon *d, entity_t *owners)
+{
+    entity_t *orphans = NULL;
+    size_t dead = 0;
+    EACH (owner, owners)
+        if (!world_alive(&d->world, *owner))
+            owners[dead++] = *owner;
+    commit_find_owned(d, owners, dead, &orphans);
     return orphans;
 }
 

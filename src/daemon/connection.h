@@ -13,14 +13,14 @@ struct connection {
     struct request *next; /* Parsed, and waiting for its moment. */
     struct request **open;
     size_t holds, queries;
-    bool drained, closed;
+    bool drained, ended, closed;
     struct subscription **subscriptions;
     uint64_t subscriptions_made;
 
     /* For a socket. */
     uv_pipe_t *pipe;
     struct pack outbox;
-    bool reading, ended, ours;
+    bool reading, ours;
     struct {
         uint64_t key;
         struct connection *value;
@@ -38,7 +38,9 @@ struct connection {
     uint64_t number;
     bool held; /* Its gateway has too much for it already. */
     bool stirred, tried_login;
+    bool travelling; /* Its entity is on the way to another world. */
     char *token; /* The key of its memo, or NULL. */
+    usec_t expires; /* On the wall clock, or 0. */
     char *name;
     entity_t player;
 };
@@ -52,6 +54,7 @@ static inline bool is_session(const struct connection *c)
 struct connection *connection_new(struct daemon *d, struct connection *carrier) NEVER_NULL;
 /* Sends one message, which stays the caller's. */
 void connection_send(struct connection *c, const struct pack *message);
+size_t connection_unsent(const struct connection *c);
 /* Writes what the socket will take now. */
 void connection_flush(struct connection *c);
 /* Calls off all that it has under way. Its memory lasts until the pump ends. */
@@ -63,7 +66,9 @@ void session_wrap(const struct connection *c, const struct pack *message);
 void session_close(struct connection *c, int code, const char *reason);
 void session_admit(struct connection *c, enum standing standing);
 void session_forget(struct connection *c);
+/* Ends those with this token, which may be NULL, and those whose tokens have expired. */
 void sessions_revoke(struct daemon *d, const char *token);
+void sessions_tell_players(struct daemon *d, const struct pack *message);
 
 /* players.c */
 void players_leave(struct connection *c);

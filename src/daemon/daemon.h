@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "ecs/editor.h"
 #include "rpc/stream.h"
+#include "schema/builtin.h"
 #include "service/lifecycle.h"
 #include "store/store.h"
 #include "turn/protocol.h"
@@ -84,7 +85,7 @@ struct saver {
     struct store_job job;
     struct image image;
     struct ledger ledger;
-    bool running, running_owed, paused_world;
+    bool running, running_owed, paused_world, hurried;
     bool owed; /* A command or hook changed something that no save has taken. */
     uint64_t taken_stamp, saved_stamp, saved_tick, count;
     usec_t started_at, due_at, failing_since, took, copy_took;
@@ -171,6 +172,21 @@ struct players {
         char *name;
     } * departures;
     uint64_t stamp, tokens_made;
+    usec_t first_expiry; /* Of a token that is in use, on the wall clock. */
+    usec_t quiet_until;
+};
+
+/* See peers.h. */
+struct peers {
+    char name[WORLD_NAME_MAX + 1];
+    struct peer **all;
+    struct departure_list *departures;
+    struct connection *bridge;
+    char *address; /* For players, if the bridge has given one. */
+    char *trouble; /* Why the bridge has no broker. */
+    bool owes_hello;
+    uint64_t failures, lost;
+    usec_t quiet_until, reported_at;
 };
 
 struct server {
@@ -234,12 +250,12 @@ struct daemon {
     struct keys keys;
     struct memos memos;
     struct players players;
+    struct peers peers;
     struct atlas atlas;
     size_t subscriptions;
     struct watcher *watcher; /* Or NULL. */
     struct migration *migration; /* Either may be NULL. */
     struct import *import;
-    uint64_t imports;
     size_t internal_requests; /* Unit commands that services have given, and that are not over. */
     struct journal journal;
     uint64_t journal_sequence, journal_announced;
@@ -312,6 +328,18 @@ usec_t subscriptions_deadline(const struct daemon *d);
 /* Before the schema changes. */
 void subscriptions_drop_views(struct daemon *d);
 
+/* peers.c, exchange.c */
+void peers_recall(struct daemon *d);
+/* Tells workers which backlogs are full. No turn may be running. */
+void peers_settle(struct daemon *d);
+/* As a save begins, and when it has worked. */
+void peers_saving(struct daemon *d);
+void peers_saved(struct daemon *d);
+/* Gives the bridge what is ready, and returns when to call it next. */
+usec_t peers_serve(struct daemon *d);
+void peers_pack_status(const struct daemon *d, struct pack *p);
+void peers_cleanup(struct peers *peers);
+
 /* notify.c */
 /* A socket for a program's sd_notify. Returns it, and its address in *address. */
 int notify_listen(char **address, struct error *err) MUST_CHECK;
@@ -354,6 +382,8 @@ uint64_t tick_p99_nsec(const struct daemon *d);
 /* Calls back once a save holds every change by commands and hooks so far; with `ticks`, those of
  * ticks too. The callback may run at once. */
 void saver_wait(struct daemon *d, bool ticks, save_callback *callback, void *context);
+/* Has the next save begin as soon as it can. */
+void saver_hurry(struct daemon *d);
 /* Starts a save if one is due. Between ticks only. */
 void saver_poll(struct daemon *d);
 usec_t saver_deadline(const struct daemon *d);

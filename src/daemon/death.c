@@ -1,5 +1,6 @@
 /* How a process failed: the message, the record, and the backtrace. */
 #include <inttypes.h>
+#include <sysexits.h>
 
 #include "base/text.h"
 #include "daemon/service.h"
@@ -167,6 +168,8 @@ static void explain_exit(struct process *p, int status, int signal)
                      p->status ? p->status : "");
     if (!signal && !status && !p->control && p->ready)
         failure.cause = CAUSE_SUCCESS;
+    if (!signal && status == EX_CONFIG && !p->control)
+        failure.cause = CAUSE_REFUSED;
     process_fail(p, &failure);
 }
 

@@ -1,9 +1,8 @@
 /* The method import: reads a file beside the tick, then puts all of it into the world, or none. */
-#include "daemon/import.h"
-
 #include <inttypes.h>
 
-#include "daemon/post.h"
+#include "daemon/cargo.h"
+#include "daemon/players.h"
 
 struct import {
     uv_work_t work;
@@ -91,20 +90,12 @@ static int clear_world(struct import *im, struct daemon *d, struct error *err)
         EACH_BIT (row, index->slots[block].alive.words, BLOCK_ROWS)
             draft_despawn(d->editor.draft, world_entity_at(&d->world, block, row));
     d->saver.owed = true;
-    return r < 0 ? r : commit_edit(d, NULL, err);
-}
-
-static uint64_t kind_of(const struct cargo *cargo, const struct incoming *line)
-{
-    SCOPED(array) struct assignment *components = NULL;
-    for (size_t at = line->first; at < line->end;) {
-        struct assignment item = { 0 };
-        cargo_next(cargo, &at, &item.component, &item.field);
-        if (!item.field)
-            arrput(components, item);
-    }
-    return line->realm && components ? private_kind(line->realm, components->component)
-                                     : draft_kind(components);
+    if (r < 0 || (r = commit_edit(d, NULL, err)) < 0)
+        return r;
+    /* The ids that players had may now come to mean other entities. */
+    players_drop_dead(d);
+    accounts_release(d, NULL);
+    return 0;
 }
 
 static entity_t find_or_spawn(struct landing *l, const struct incoming *line)
@@ -117,53 +108,22 @@ static entity_t find_or_spawn(struct landing *l, const struct incoming *line)
     }
     l->created++;
     if (line->id == NO_ID) {
-        entity_t e = draft_spawn(draft, kind_of(l->cargo, line));
+        entity_t e = draft_spawn(draft, cargo_kind(l->cargo, line));
         return e ? e : NO_ID;
     }
     if (world_entity_in(w, entity_slot(line->id)) != line->id) {
         arrput(l->undo, world_entity_in(w, entity_slot(line->id)));
         world_set_next_id(w, line->id, l->editor->stamp);
     }
-    draft_spawn_at(draft, line->id, kind_of(l->cargo, line));
+    draft_spawn_at(draft, line->id, cargo_kind(l->cargo, line));
     return line->id;
-}
-
-/* Timers and tasks keep the time that they had left. A wait's marker is not coming. */
-static void settle_private(struct landing *l, entity_t e, const struct component *component)
-{
-    struct draft *draft = l->editor->draft;
-    uint64_t now = l->time_nsec, then = l->cargo->timed ? l->cargo->time_nsec : now;
-    bool task = component->sort == SORT_TASK;
-    const uint8_t *role =
-        task ? NULL : draft_read(draft, e, component, &component->fields[HELD_ROLE]);
-    bool *armed = role && *role == ROLE_WAIT
-                      ? draft_write(draft, e, component, &component->fields[HELD_ARMED])
-                      : NULL;
-    if (armed)
-        *armed = true;
-    for (int field = task ? TASK_DUE : HELD_DUE; field <= (task ? TASK_DUE : HELD_START); field++) {
-        uint64_t *time = draft_write(draft, e, component, &component->fields[field]);
-        /* A repeating timer may have started before this world did, and then its start wraps. */
-        if (time && *time != UINT64_MAX && (task || (role && *role == ROLE_TIMER)))
-            *time = field == HELD_START || *time + now > then ? *time + now - then : 0;
-    }
 }
 
 static bool put_line(struct landing *l, const struct incoming *line)
 {
-    const struct component *component = NULL;
-    const struct field *f;
     entity_t e = find_or_spawn(l, line);
-    for (size_t at = line->first; e != NO_ID && at < line->end;) {
-        const char *value = cargo_next(l->cargo, &at, &component, &f);
-        if (!f && !component->transient)
-            draft_add(l->editor->draft, e, component);
-        void *place = f ? draft_write(l->editor->draft, e, component, f) : NULL;
-        if (place)
-            value_copy(place, value, f->size);
-    }
-    if (e != NO_ID && line->realm && component)
-        settle_private(l, e, component);
+    if (e != NO_ID)
+        cargo_put(l->cargo, line, l->editor->draft, e, l->time_nsec);
     return e != NO_ID;
 }
 
@@ -221,7 +181,9 @@ static int put_all(struct import *im, struct landing *l, struct daemon *d, struc
         return im->replace ? error_wrap(err, r, "the world is cleared, so restore the backup") : r;
     }
     retire_references(d, &im->cargo);
-    d->imports++;
+    EACH (player, im->cargo.players)
+        account_assign(d, player->name, player->entity);
+    d->world.index->abroad.arrivals += ARRIVALS_KEPT + 1;
     EACH (s, d->services)
         (*s)->wake_nsec = 0;
     return 0;

@@ -7,16 +7,16 @@
 #include "base/json_read.h"
 #include "base/parse.h"
 #include "base/text.h"
-#include "daemon/import.h"
-#include "schema/builtin.h"
+#include "daemon/cargo.h"
+#include "daemon/players.h"
 
 #define LINE_SIZE_MAX (16 * MIB)
-#define CARGO_SIZE_MAX (4096 * MIB)
 
 struct reading {
     struct cargo *cargo;
     uint32_t line;
     struct incoming now;
+    const char *player;
 
     /* For CSV. A NULL column is the entity's. */
     struct csv_parser parser;
@@ -28,72 +28,12 @@ struct reading {
     struct error *err;
 };
 
-void cargo_cleanup(struct cargo *cargo)
-{
-    strings_free(cargo->files);
-    arrfree(cargo->lines);
-    arrfree(cargo->values);
-}
-
 static void begin_line(struct reading *in)
 {
     in->now = (struct incoming){ .id = NO_ID,
                                  .first = arrlenu(in->cargo->values),
                                  .file = (uint32_t)arrlen(in->cargo->files) - 1,
                                  .line = in->line };
-}
-
-static int add_value(struct reading *in, const struct component *component, const struct field *f,
-                     msgpack_object value, struct error *err)
-{
-    struct incoming_value head = { (uint16_t)component->id,
-                                   f ? (uint16_t)(f - component->fields) : NO_FIELD };
-    char *at = arraddnptr(in->cargo->values, sizeof head + (f ? f->size : 0));
-    at = mempcpy(at, &head, sizeof head);
-    return f && field_store(f, value, at, err) < 0
-               ? error_wrap(err, -EINVAL, "%s.%s", component->name, f->name)
-               : 0;
-}
-
-static int check_sort(const struct incoming *line, const struct component *component,
-                      struct error *err)
-{
-    if (is_queue(component) || text_after(component->name, "worldd_"))
-        return error_invalid(err, "%s is declared as [%s], which cannot be imported",
-                             component->name, sort_names[component->sort]);
-    if ((component->sort == SORT_RESOURCE) != (line->id == ENTITY_WORLD))
-        return error_invalid(err,
-                             line->id ? "%s is a resource, so its entity must be \"world\""
-                                      : "%s is no resource, so its entity cannot be \"world\"",
-                             component->name);
-    if (is_private(component) != (line->realm != 0))
-        return error_invalid(err,
-                             line->realm ? "%s is a component, so the line cannot have a service"
-                                         : "%s is a task or timer, so the line needs a service",
-                             component->name);
-    return 0;
-}
-
-static int end_line(struct reading *in, struct error *err)
-{
-    struct cargo *cargo = in->cargo;
-    size_t components = 0;
-    in->now.end = arrlenu(cargo->values);
-    for (size_t at = in->now.first; at < in->now.end;) {
-        const struct component *component;
-        const struct field *f;
-        cargo_next(cargo, &at, &component, &f);
-        components += !f;
-        if (!f && check_sort(&in->now, component, err) < 0)
-            return -EINVAL;
-    }
-    if (in->now.realm && components != 1)
-        return error_invalid(err, "a service's row has exactly one task or timer");
-    if (in->now.end > CARGO_SIZE_MAX || arrlenu(cargo->lines) >= 16 * ENTITIES_MAX)
-        return error_set(err, -EFBIG, "an import holds at most %s of values; split the file",
-                         label_size(CARGO_SIZE_MAX).text);
-    arrput(cargo->lines, in->now);
-    return 0;
 }
 
 static int read_id(struct reading *in, msgpack_object value, struct error *err)
@@ -129,14 +69,14 @@ static int read_component(struct reading *in, const char *name, json_t *fields, 
         return -ENOENT;
     if (!json_is_object(fields))
         return error_invalid(err, "%s must be an object of fields, such as {}", component->name);
-    int r = add_value(in, component, NULL, OBJECT_NIL, err);
+    int r = cargo_add(in->cargo, component, NULL, OBJECT_NIL, err);
     json_t *value;
     json_object_foreach (fields, name, value) {
         SCOPED(array) msgpack_object *items = NULL;
         const struct field *f = component_field(component, name, NULL);
         if (!f && !(f = component_field(component, name, err)))
             return -ENOENT;
-        if ((r = add_value(in, component, f, from_json(value, &items), err)) < 0)
+        if ((r = cargo_add(in->cargo, component, f, from_json(value, &items), err)) < 0)
             break;
     }
     return r;
@@ -158,6 +98,10 @@ static int read_member(struct reading *in, const char *key, json_t *value, struc
     if (same_nocase(key, "service") && json_is_string(value)) {
         in->now.realm = realm_of(json_string_value(value));
         return 0;
+    }
+    if (same_nocase(key, "player")) {
+        in->player = json_string_value(value);
+        return player_check_name(object_from_json(value), err);
     }
     if (!same_nocase(key, "components") || !json_is_object(value))
         return error_invalid(err,
@@ -189,11 +133,16 @@ static int read_json(struct reading *in, const char *text, size_t size, struct e
     const char *key;
     json_t *value;
     begin_line(in);
+    in->player = NULL;
     json_object_foreach (root, key, value) {
         if (read_member(in, key, value, err) < 0)
             return -EINVAL;
     }
-    return end_line(in, err);
+    if (in->player && (in->now.id == NO_ID || in->now.id == ENTITY_WORLD || in->now.realm))
+        return error_invalid(err, "a line with a player needs an entity's id");
+    if (in->player)
+        arrput(in->cargo->players, ((struct cargo_player){ in->now.id, xstrdup(in->player) }));
+    return cargo_end_line(in->cargo, in->now, err);
 }
 
 static int read_title(struct reading *in, msgpack_object cell, struct error *err)
@@ -233,11 +182,11 @@ static int read_cell(struct reading *in, msgpack_object cell, struct error *err)
     if (!in->cell) {
         begin_line(in);
         in->now.id = in->component->sort == SORT_RESOURCE ? ENTITY_WORLD : NO_ID;
-        add_value(in, in->component, NULL, OBJECT_NIL, err);
+        cargo_add(in->cargo, in->component, NULL, OBJECT_NIL, err);
     }
     if (!cell.via.str.size && !(f && f->type == TYPE_STRING && !f->length))
         return 0;
-    return f ? add_value(in, in->component, f, cell, err) : read_id(in, cell, err);
+    return f ? cargo_add(in->cargo, in->component, f, cell, err) : read_id(in, cell, err);
 }
 
 static void on_cell(void *text, size_t size, void *reading)
@@ -256,7 +205,7 @@ static void on_row(int terminator, void *reading)
         arrsetlen(in->cargo->values, in->now.first);
     if (in->status >= 0 && in->row_has_text)
         in->status = in->cell >= arrlenu(in->columns)
-                         ? end_line(in, in->err)
+                         ? cargo_end_line(in->cargo, in->now, in->err)
                          : error_invalid(in->err, "it has %zu cells, and the first line has %zu",
                                          in->cell, arrlenu(in->columns));
     in->past_header = true;

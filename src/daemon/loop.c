@@ -190,10 +190,10 @@ static bool advance(struct daemon *d)
     return advance_run_state(d) || (d->run_state == RUN_SERVING && tick_begin(d)) || moved;
 }
 
-static uint64_t next_deadline(struct daemon *d)
+static uint64_t next_deadline(struct daemon *d, usec_t next)
 {
     struct moment now = tick_moment(d);
-    usec_t next = MIN(d->lifecycle_due.real, journal_poll(d, now.real));
+    next = MIN(next, MIN(d->lifecycle_due.real, journal_poll(d, now.real)));
     if (d->lifecycle_due.paced != USEC_INFINITY && !arrlen(d->ticker.steppers))
         next = MIN(next, add_saturating(now.real, d->lifecycle_due.paced -
                                                       MIN(d->lifecycle_due.paced, now.paced)));
@@ -230,8 +230,9 @@ static void pump(uv_prepare_t *handle)
         more = d->run_state != RUN_OVER && advance(d);
     while (more && clock_nsec() < until);
 
+    usec_t peers_due = peers_serve(d);
     if (!more)
-        arm_timer(d, next_deadline(d));
+        arm_timer(d, next_deadline(d, peers_due));
     logs_wake_readers(d);
     followers_wake(d);
     server_flush(d);

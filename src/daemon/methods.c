@@ -26,7 +26,7 @@ static const struct method methods[] = {
     { "set", method_set, " entity components key ", CHANGES_WORLD, 0, STANDING_ADMIN },
     { "remove", method_remove, " entity components key ", CHANGES_WORLD, 0, STANDING_ADMIN },
     { "despawn", method_despawn, " entities key ", CHANGES_WORLD, 0, STANDING_ADMIN },
-    { "emit", method_emit, " event target name fields key ", CHANGES_WORLD, false,
+    { "emit", method_emit, " event target name fields world key ", CHANGES_WORLD, false,
       STANDING_PLAYER },
     { "call", method_emit, " event target name fields key ", CHANGES_WORLD, true, STANDING_PLAYER },
     { "events", method_events, " follow after ", READS_WORLD, 0, STANDING_ADMIN },
@@ -48,6 +48,10 @@ static const struct method methods[] = {
     { "token-check", method_token_check, " token ", ANY_TIME, 0, STANDING_ADMIN },
     { "token-revoke", method_token_revoke, " token player ", ANY_TIME, 0, STANDING_ADMIN },
     { "login", method_login, " token name secret ", ANY_TIME, 0, STANDING_NONE },
+    { "send", method_send, " entities world key ", CHANGES_WORLD, 0, STANDING_ADMIN },
+    { "forget", method_forget, " world force ", CHANGES_WORLD, 0, STANDING_ADMIN },
+    { "join", method_join, " world address trouble ", BETWEEN_TICKS, 0, STANDING_SOCKET },
+    { "deliver", method_deliver, " data ", CHANGES_WORLD, 0, STANDING_SOCKET },
     { "carry", method_carry, " sight position room update_rate ", ANY_TIME, 0, STANDING_SOCKET },
     { "session-open", method_session, " session ", ANY_TIME, SESSION_OPEN, STANDING_SOCKET },
     { "session-hold", method_session, " session held ", ANY_TIME, SESSION_HOLD, STANDING_SOCKET },
@@ -179,7 +183,7 @@ static void fail_anyway(void *context, const struct error *failure)
     struct request *request = context;
     (void)failure;
     SCOPED(memory) char *message = text_join(request->errors, "\n");
-    request_fail(request, RPC_FAILED, "%s", message);
+    request_fail(request, request->error_code ? request->error_code : RPC_FAILED, "%s", message);
 }
 
 void request_fail_when_saved(struct request *request, bool ticks, const char *format, ...)

@@ -1,7 +1,8 @@
 /* RPC methods that show events: those that are pending, those that pass, and dead letters. */
 #include <inttypes.h>
 
-#include "daemon/post.h"
+#include "base/text.h"
+#include "daemon/peers.h"
 #include "daemon/sql.h"
 
 enum { SHOWN_MAX = 10000 };
@@ -227,9 +228,10 @@ void method_dead_letters(struct request *request)
     request_reply(request);
 }
 
-/* Only the service that failed gets it again. */
-static int add_retry(struct daemon *d, entity_t e, char **records, struct error *err)
+/* Only the service or world that failed gets it again. */
+static int add_retry(struct dispatch *x, entity_t e, struct error *err)
 {
+    struct daemon *d = x->daemon;
     const char *values[FIELDS_MAX] = { 0 };
     const struct component *held = letter_table(d, e, values),
                            *letter = d->schema.components[BUILTIN_LETTER];
@@ -239,49 +241,50 @@ static int add_retry(struct daemon *d, entity_t e, char **records, struct error 
             e);
     const struct component *event = schema_held_event(&d->schema, held);
     const char *name = world_read(&d->world, e, letter, &letter->fields[LETTER_SERVICE]);
+    const char *world = text_after(name, LETTER_TO_WORLD);
     const struct service *s = service_find(d, name);
-    if (s && sql_revive(d, e, held, records))
+    if (s && sql_revive(d, e, held, &x->records))
         return 0;
-    if (!s || !subscribes(s, event->id))
+    if (!world && (!s || !subscribes(s, event->id)))
         return error_invalid(err, "%s no longer handles %s, so dead letter %" PRIu64 " stays", name,
                              event->name, e);
-    if (!draft_despawn(d->editor.draft, e))
+    if (!draft_despawn(x->draft, e))
         return 0;
-    struct record *record = records_add(records, event, *(const entity_t *)values[QUEUED_TARGET]);
-    record->to = realm_of(name);
+    SCOPED(array) char *abroad = NULL;
+    struct record *record =
+        records_add(world ? &abroad : &x->records, event, *(const entity_t *)values[QUEUED_TARGET]);
+    record->to = world ? 0 : realm_of(name);
     for (ptrdiff_t i = QUEUED_HEADER; i < arrlen(event->fields); i++)
         memcpy(record_payload(record) + event->fields[i].packed, values[i], event->fields[i].size);
-    return 0;
+    return world ? departures_retry(x, world, record, err) : 0;
 }
 
-static int take_letters(struct request *request, bool retry, struct error *err)
+static int take_letters(struct dispatch *x, const void *context, struct error *err)
 {
-    struct daemon *d = request->daemon;
-    SCOPED(array) char *records = NULL;
+    const struct request *request = context;
+    const struct daemon *d = x->daemon;
     msgpack_object ids = request_get(request, "letters");
-    int r = ids.type == MSGPACK_OBJECT_ARRAY
-                ? editor_begin(&d->editor, ++d->stamp, err)
-                : error_invalid(err, "letters must be an array of ids");
-    EACH_ITEM (id, r < 0 ? OBJECT_NIL : ids) {
+    if (ids.type != MSGPACK_OBJECT_ARRAY || x->refusal)
+        return error_invalid(err, "%s",
+                             x->refusal ? x->refusal : "letters must be an array of ids");
+    EACH_ITEM (id, ids) {
         if (!world_has(&d->world, object_uint(*id), d->schema.components[BUILTIN_LETTER]))
             return error_invalid(err, "there is no dead letter %" PRIu64, object_uint(*id));
-        if (!retry)
-            draft_despawn(d->editor.draft, object_uint(*id));
-        else if ((r = add_retry(d, object_uint(*id), &records, err)) < 0)
-            return r;
+        if (!request->method->variant)
+            draft_despawn(x->draft, object_uint(*id));
+        else if (add_retry(x, object_uint(*id), err) < 0)
+            return -EINVAL;
     }
-    if (r >= 0 && (r = commit_edit(d, records, err)) >= 0 && retry)
-        sql_take_revived(d, records);
-    return r;
+    x->revives = request->method->variant;
+    return 0;
 }
 
 void method_take_letters(struct request *request)
 {
     struct error err;
-    if (take_letters(request, request->method->variant, &err) < 0) {
+    if (dispatch_run(request->daemon, take_letters, request, &err) < 0) {
         request_fail(request, RPC_FAILED, "%s", err.message);
         return;
     }
-    request->daemon->saver.owed = true;
     request_reply_when_saved(request, false);
 }

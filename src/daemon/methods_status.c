@@ -215,6 +215,7 @@ static void pack_world(const struct daemon *d, struct pack *p)
     pack_bool(p, "migrating", d->migration);
     import_pack_progress(d, p);
     sql_pack_figures(d, p);
+    peers_pack_status(d, p);
     pack_service_summary(d, p);
     pack_end(p);
 }

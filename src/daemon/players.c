@@ -6,8 +6,7 @@
 #include "base/text.h"
 #include "daemon/connection.h"
 
-/* Memos: the entity of each name that has tokens, and the name of each entity that is connected. */
-#define ENTITY_OF "player/"
+/* Memos: the name of each entity that is connected. */
 #define ONLINE "online/"
 
 int player_check_name(msgpack_object name, struct error *err)
@@ -22,22 +21,29 @@ int player_check_name(msgpack_object name, struct error *err)
     return 0;
 }
 
-static bool can_be_player(const struct daemon *d, entity_t e)
+bool player_can_be(const struct daemon *d, entity_t e)
 {
     return e && world_alive(&d->world, e) &&
            !kind_realm(d->world.index->slots[entity_block(e)].kind);
 }
 
-int player_assign(struct daemon *d, msgpack_object name, entity_t e, struct error *err)
+bool players_address_valid(const char *address)
 {
-    if (!can_be_player(d, e))
-        return error_set(err, -ENOENT, "there is no entity %" PRIu64, e);
-    SCOPED(memory) char *text = object_text(name);
-    SCOPED(memory) char *key = xasprintf(ENTITY_OF "%s", text);
-    SCOPED(pack) struct pack value = { 0 };
-    pack_uint(&value, NULL, e);
-    memo_put(d, key, &value);
-    return 0;
+    return strlen(address) <= ADDRESS_MAX && utf8_valid(address, strlen(address)) &&
+           (text_after(address, "ws://") || text_after(address, "wss://"));
+}
+
+char *players_address(const struct daemon *d)
+{
+    if (d->peers.address)
+        return xstrdup(d->peers.address);
+    EACH (s, d->services) {
+        const struct process *p = (*s)->processes[service_status(d, *s).slot];
+        const char *rest = p && p->status ? text_after(p->status, GATEWAY_STATUS "http") : NULL;
+        if (rest)
+            return xasprintf("ws%sws", rest);
+    }
+    return NULL;
 }
 
 static void announce(struct daemon *d, enum builtin type, entity_t e, const char *name)
@@ -110,16 +116,20 @@ static void connect_player(struct request *request, entity_t e)
 /* A name that has no living entity gets an empty one, for services to furnish. */
 static int find_entity(struct daemon *d, const char *name, entity_t *e, struct error *err)
 {
-    SCOPED(memory) char *key = xasprintf(ENTITY_OF "%s", name);
-    SCOPED(frame) struct frame memo = memo_get(d, key);
-    if (can_be_player(d, *e = object_uint(memo.root)))
+    SCOPED(account) struct account account = account_get(d, name);
+    if (account.world && account.address)
+        return error_set(err, -EREMOTE, "%s", account.address);
+    if (account.world)
+        return error_set(err, -EAGAIN, "this player is on the way to another world");
+    if (player_can_be(d, *e = account.entity))
         return 0;
     int r = editor_begin(&d->editor, ++d->stamp, err);
     if (r >= 0)
         *e = draft_spawn(d->editor.draft, draft_kind(NULL));
     if (r < 0 || (r = commit_edit(d, NULL, err)) < 0)
         return r;
-    return player_assign(d, object_from_text(name, strlen(name)), *e, err);
+    account_assign(d, name, *e);
+    return 0;
 }
 
 static int ask_services(struct request *request, struct error *err)
@@ -138,6 +148,15 @@ static int ask_services(struct request *request, struct error *err)
     return calls_begin(request, records, err);
 }
 
+/* A service has admitted one who is no longer there, and may want to clear up. */
+static void abandon(struct request *request, entity_t e)
+{
+    struct daemon *d = request->daemon;
+    SCOPED(memory) char *name = object_text(request_get(request, "name"));
+    if (name && player_can_be(d, e) && !(d->players.online && hmget(d->players.online, e)))
+        announce(d, BUILTIN_PLAYER_LEFT, e, name);
+}
+
 static void arrive(const struct arrival *arrival)
 {
     struct request *request = arrival->request;
@@ -152,12 +171,19 @@ static void arrive(const struct arrival *arrival)
         r = find_entity(d, c->name, &e, &err);
     else if (!e && (r = ask_services(request, &err)) >= 0)
         return;
-    else if (e && !can_be_player(d, e))
+    else if (e && !player_can_be(d, e))
         r = error_set(&err, -EACCES, "PlayerLogin was answered with no living entity");
-    if (r < 0)
-        request_fail(request, r == -EACCES ? RPC_DENIED : RPC_FAILED, "%s", err.message);
-    else
+    if (r >= 0) {
         connect_player(request, e);
+        return;
+    }
+    if (r == -ENOBUFS)
+        error_format(&err, "the world is too busy just now");
+    if (r == -EAGAIN && arrival->entity)
+        abandon(request, arrival->entity);
+    if (r == -EREMOTE)
+        session_close(request->connection, CLOSE_MOVED, err.message);
+    request_fail(request, r == -EACCES ? RPC_DENIED : RPC_FAILED, "%s", err.message);
 }
 
 void players_take_answer(struct request *request, msgpack_object answer)
@@ -183,12 +209,16 @@ void method_login(struct request *request)
     struct frame grant =
         object_is_nil(token) ? (struct frame){ 0 } : token_find(c->daemon, token, &c->token);
     msgpack_object role = object_get(grant.root, "role");
+    if ((c->expires = object_uint(object_get(grant.root, "expires"))))
+        c->daemon->players.first_expiry = MIN(c->daemon->players.first_expiry, c->expires);
     if (object_equals(role, "admin")) {
         session_admit(c, STANDING_ADMIN);
         reply_to_login(request, c);
         request_reply(request);
     } else if (c->token && !object_equals(role, "player")) {
-        request_fail(request, RPC_DENIED, "the token is wrong, revoked or expired");
+        request_fail(request, RPC_DENIED, "%s",
+                     object_is_nil(role) ? "the token is wrong, revoked or expired"
+                                         : "this token is only for /metrics");
     } else if (!c->token && player_check_name(name, &err) < 0) {
         request_fail(request, RPC_DENIED, "give a token, or a name and a secret; %s", err.message);
     } else {
@@ -198,17 +228,25 @@ void method_login(struct request *request)
     }
 }
 
+void players_drop_dead(struct daemon *d)
+{
+    struct players *players = &d->players;
+    for (ptrdiff_t i = hmlen(players->online) - 1;
+         i >= 0 && players->stamp != d->world.index->slots_stamp; i--)
+        if (!world_alive(&d->world, players->online[i].key) &&
+            !players->online[i].value->travelling)
+            session_close(players->online[i].value, CLOSE_GONE, "the player's entity is gone");
+    players->stamp = d->world.index->slots_stamp;
+}
+
 bool players_advance(struct daemon *d)
 {
     struct players *players = &d->players;
     if (migration_holds_world(d))
         return false;
-    for (ptrdiff_t i = hmlen(players->online) - 1;
-         i >= 0 && players->stamp != d->world.index->slots_stamp; i--)
-        if (!world_alive(&d->world, players->online[i].key))
-            session_close(players->online[i].value, CLOSE_GONE, "the player's entity is gone");
-    players->stamp = d->world.index->slots_stamp;
-
+    players_drop_dead(d);
+    if (players->first_expiry != USEC_INFINITY && clock_wall_usec() >= players->first_expiry)
+        sessions_revoke(d, NULL);
     SCOPED(array) struct arrival *arrivals = TAKE(players->arrivals);
     bool moved = arrivals || players->departures;
     announce_departures(d);
@@ -230,8 +268,8 @@ void players_tell(struct daemon *d, const struct record *record)
     rpc_end(&p);
     if (event->visible == VISIBLE_OWNER)
         connection_send(owner, &p);
-    for (ptrdiff_t i = 0; event->visible == VISIBLE_ALL && i < hmlen(d->players.online); i++)
-        connection_send(d->players.online[i].value, &p);
+    else
+        sessions_tell_players(d, &p);
 }
 
 void players_cleanup(struct players *players)

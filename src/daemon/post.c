@@ -90,6 +90,19 @@ static uint64_t head_within_capacity(struct daemon *d, const struct component *e
     return head;
 }
 
+int post_check_room(struct daemon *d, const struct component *event, uint64_t count,
+                    struct error *err)
+{
+    if (queue_of(&d->world, event)->rows + count > queue_capacity(event))
+        post_trim(d);
+    const struct service *laggard = post_laggard(d, event);
+    if (laggard && queue_of(&d->world, event)->rows + count > queue_capacity(event))
+        return error_set(err, -ENOBUFS,
+                         "the inbox of %s is full of %s events; try again when it has caught up",
+                         laggard->name, event->name);
+    return 0;
+}
+
 int post_reserve(struct daemon *d, const char *records, struct error *err)
 {
     struct post *post = &d->post;
@@ -118,7 +131,7 @@ void post_deliver(struct daemon *d, const char *records, uint64_t stamp)
         if (is_queued(d, record))
             queue_push(&d->world, d->schema.components[record->component], record,
                        ++post->sequence);
-        if (record->kind == RECORD_ANSWER || record->kind == RECORD_REFUSAL)
+        if (record->kind >= RECORD_ANSWER && record->kind <= RECORD_FAILURE)
             calls_answer(d, record);
         else if (record->kind == RECORD_EVENT && record->component == BUILTIN_SERVICE_REQUEST &&
                  !record->to)

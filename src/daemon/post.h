@@ -8,6 +8,9 @@
 
 /* post.c */
 
+/* Whether so many events from outside fit into the inboxes. */
+int post_check_room(struct daemon *d, const struct component *event, uint64_t count,
+                    struct error *err) MUST_CHECK;
 /* Makes room for records, so that post_deliver cannot fail. */
 int post_reserve(struct daemon *d, const char *records, struct error *err) MUST_CHECK;
 /* Queues the events among them for their subscribers, and passes on the answers. Undo a reservation
@@ -42,6 +45,8 @@ static inline uint64_t cursor_in(const struct service *s, const struct component
 /* Applies a validated list together with its records, which may be NULL, or neither. */
 int commit_changes(struct daemon *d, const struct changes *changes, const char *records,
                    uint64_t stamp, struct error *err) MUST_CHECK;
+/* Appends the tasks, timers and waits that belong to the owners themselves. */
+void commit_find_owned(struct daemon *d, const entity_t *owners, size_t count, entity_t **owned);
 /* Despawns the tasks, timers and waits of the entities that commits have despawned. */
 void commit_cascade(struct daemon *d);
 /* Seals and commits the editor's transaction, with records, which may be NULL, and all that

@@ -49,6 +49,7 @@ struct request {
     void (*with_units)(struct request *request);
     size_t jobs_left;
     char **errors;
+    const char *error_code; /* For request_fail_when_saved, in place of RPC_FAILED. */
 };
 
 /* NULL if there is none, with a message unless `err` is NULL. */
@@ -150,3 +151,9 @@ void method_token_check(struct request *request);
 void method_token_revoke(struct request *request);
 void method_subscribe(struct request *request);
 void method_unsubscribe(struct request *request);
+
+/* departures.c, exchange.c */
+void method_send(struct request *request);
+void method_forget(struct request *request);
+void method_join(struct request *request);
+void method_deliver(struct request *request);

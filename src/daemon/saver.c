@@ -27,6 +27,11 @@ void saver_wait(struct daemon *d, bool ticks, save_callback *callback, void *con
         callback(context, NULL);
 }
 
+void saver_hurry(struct daemon *d)
+{
+    d->saver.hurried = true;
+}
+
 static void note_failure(struct daemon *d)
 {
     struct saver *s = &d->saver;
@@ -65,6 +70,7 @@ static void note_success(struct daemon *d)
     sql_saved(d);
     keys_saved(d);
     memos_saved(d);
+    peers_saved(d);
     usec_t spacing =
         (usec_t)((double)s->image.size / (double)d->settings.save_rate_max * (double)USEC_PER_SEC);
     s->due_at = add_saturating(s->started_at, MAX(d->settings.save_interval, spacing));
@@ -120,7 +126,7 @@ usec_t saver_deadline(const struct daemon *d)
     const struct saver *s = &d->saver;
     if (s->running || !d->store)
         return USEC_INFINITY;
-    if (arrlen(s->waiting))
+    if (arrlen(s->waiting) || s->hurried)
         return 0;
     if (d->run_state >= RUN_SAVING)
         return USEC_INFINITY;
@@ -134,7 +140,9 @@ void saver_poll(struct daemon *d)
     usec_t now = clock_usec();
     if (now < saver_deadline(d))
         return;
+    peers_saving(d);
     s->running = true;
+    s->hurried = false;
     s->running_owed = s->owed;
     s->owed = false;
     s->covered = TAKE(s->waiting);

@@ -63,6 +63,17 @@ void connection_send(struct connection *c, const struct pack *message)
         pack_nested(&c->outbox, NULL, message);
 }
 
+/* A notification has no response in which to tell of a mistake. */
+static void note_unheard_failure(const struct connection *c, const char *message)
+{
+    struct players *players = &c->daemon->players;
+    if (clock_usec() < players->quiet_until)
+        return;
+    players->quiet_until = clock_usec() + 10 * USEC_PER_SEC;
+    journal_say(c->daemon, NULL, LEVEL_WARNING, "ignoring a message from the player %s: %s",
+                c->name, message);
+}
+
 static void request_end(struct request *request, const char *code, const char *message)
 {
     struct connection *c = request->connection;
@@ -72,6 +83,8 @@ static void request_end(struct request *request, const char *code, const char *m
     request->daemon->internal_requests -= request->internal;
     if (request->internal && code)
         journal_say(request->daemon, NULL, LEVEL_WARNING, "%s", message);
+    if (c && code && request->notification && request->player)
+        note_unheard_failure(c, message);
     if (c) {
         if (!request->notification)
             respond(c, request->id, &request->result, code, message);
@@ -148,6 +161,8 @@ void connection_close(struct connection *c)
     while (hmlen(c->sessions))
         connection_close(c->sessions[hmlen(c->sessions) - 1].value);
     subscriptions_end(c);
+    if (c == c->daemon->peers.bridge)
+        c->daemon->peers.bridge = NULL;
     SCOPED(array) struct request **open = TAKE(c->open);
     EACH (request, open)
         (*request)->connection = NULL;
@@ -307,7 +322,7 @@ static void dispatch(struct connection *c, struct request *request)
         request->method->handle(request);
 }
 
-static size_t unsent(const struct connection *c)
+size_t connection_unsent(const struct connection *c)
 {
     return arrlenu(c->outbox.data) + uv_stream_get_write_queue_size((const uv_stream_t *)c->pipe);
 }
@@ -316,7 +331,8 @@ static bool has_room(const struct connection *c)
 {
     /* A gateway must always be heard, since it may be saying that a session is gone. */
     return !c->holds && !c->held && !c->closed && arrlen(c->open) < OPEN_REQUESTS_MAX &&
-           c->queries < OPEN_QUERIES_MAX && (hmlen(c->sessions) || unsent(c->carrier) < UNSENT_MAX);
+           c->queries < OPEN_QUERIES_MAX &&
+           (hmlen(c->sessions) || connection_unsent(c->carrier) < UNSENT_MAX);
 }
 
 static bool must_wait(const struct daemon *d, const struct method *method, bool between_ticks)
@@ -324,6 +340,8 @@ static bool must_wait(const struct daemon *d, const struct method *method, bool 
     if (method && migration_holds_world(d))
         return method->when != ANY_TIME || method->handle == method_command ||
                method->handle == method_daemon_reload;
+    if (method && method->handle == method_deliver && d->run_state == RUN_BOOTING)
+        return true;
     if (between_ticks)
         return false;
     bool stuck =
@@ -346,6 +364,9 @@ static bool serve(struct connection *c, bool between_ticks)
         dispatch(c, TAKE(c->next));
     }
     server->stirred |= served == most;
+    /* What a session sent before it left still counts, unless that would have to wait. */
+    if (is_session(c) && c->ended && ((c->drained && !c->next) || !has_room(c)))
+        connection_close(c);
     if (c->pipe && c->drained && !c->reading && !c->ended)
         c->reading = stream_read(c->pipe, on_read);
     return served;
@@ -401,7 +422,7 @@ void connection_flush(struct connection *c)
 
 static void flush(struct connection *c)
 {
-    if (hmlen(c->sessions) && unsent(c) > CARRIED_MAX) {
+    if (hmlen(c->sessions) && connection_unsent(c) > CARRIED_MAX) {
         journal_say(c->daemon, NULL, LEVEL_WARNING, "dropping a gateway that has %s unread",
                     label_size(CARRIED_MAX).text);
         connection_close(c);
@@ -411,7 +432,8 @@ static void flush(struct connection *c)
         connection_flush(c);
         return;
     }
-    bool all_taken = c->drained && !c->next, all_answered = !arrlen(c->open) && !unsent(c);
+    bool all_taken = c->drained && !c->next,
+         all_answered = !arrlen(c->open) && !connection_unsent(c);
     if (c->ended && ((all_taken && all_answered) || ((all_taken || c->holds) && hung_up(c))))
         connection_close(c);
 }

@@ -47,6 +47,7 @@ struct service {
     uint64_t doubted; /* How many of its next subjects may be the one that failed a turn. */
     struct progress progress;
     struct component_set subscriptions;
+    uint64_t *steps; /* The step_keys of the module that was last provisioned. */
     uint64_t wake_nsec, lost_events;
     bool uses_sql;
     uint64_t sql_due_save; /* The count of saves at which its batches are all saved. */

@@ -29,6 +29,7 @@ void service_free(struct service *s)
     EACH (death, s->deaths)
         death_cleanup(death);
     arrfree(s->deaths);
+    arrfree(s->steps);
     journal_cleanup(&s->journal);
     launch_unref(s->proven);
     unit_unref(s->unit);

@@ -1,7 +1,9 @@
 /* RPC methods for gateways, which carry the messages of many clients. A gateway decides nothing
  * about what a client may do: each session has a standing here, and starts with none. */
 #include <inttypes.h>
+#include <math.h>
 
+#include "base/text.h"
 #include "daemon/connection.h"
 #include "view/filter.h"
 
@@ -48,13 +50,47 @@ void session_forget(struct connection *c)
 
 void sessions_revoke(struct daemon *d, const char *token)
 {
+    usec_t now = clock_wall_usec();
+    d->players.first_expiry = USEC_INFINITY;
     EACH (carrier, d->server.connections) {
         for (ptrdiff_t i = hmlen((*carrier)->sessions) - 1; i >= 0; i--) {
             struct connection *c = (*carrier)->sessions[i].value;
-            if (c->token && same(c->token, token))
+            if (token && c->token && same(c->token, token))
                 session_close(c, CLOSE_REFUSED, "the token was revoked");
+            else if (c->expires && c->expires <= now)
+                session_close(c, CLOSE_REFUSED, "the token has expired");
+            else if (c->expires)
+                d->players.first_expiry = MIN(d->players.first_expiry, c->expires);
         }
     }
+}
+
+void sessions_tell_players(struct daemon *d, const struct pack *message)
+{
+    EACH (carrier, d->server.connections) {
+        if (!hmlen((*carrier)->sessions))
+            continue;
+        rpc_begin_notification(&(*carrier)->outbox, "players-data");
+        pack_binary(&(*carrier)->outbox, "data", message->data, arrlenu(message->data));
+        rpc_end(&(*carrier)->outbox);
+        d->server.has_output = true;
+    }
+}
+
+/* Sight that has a limit keeps it, whatever becomes of the schema. */
+static struct frame settle_rules(msgpack_object given, const struct horizon *horizon)
+{
+    SCOPED(pack) struct pack p = { 0 };
+    pack_map(&p, NULL);
+    if (object_is_nil(object_get(given, "sight")) && isfinite(horizon->sight))
+        pack_text(&p, "sight", label_real(horizon->sight, false).text);
+    EACH_PAIR (pair, given) {
+        SCOPED(memory) char *key = object_text(pair->key);
+        if (!object_is_nil(pair->val))
+            pack_object(&p, key, pair->val);
+    }
+    pack_end(&p);
+    return frame_from_pack(&p);
 }
 
 void method_carry(struct request *request)
@@ -68,7 +104,7 @@ void method_carry(struct request *request)
         return;
     }
     frame_cleanup(&request->connection->rules);
-    request->connection->rules = frame_copy(request->parameters);
+    request->connection->rules = settle_rules(request->parameters, &horizon);
     request_reply(request);
 }
 
@@ -107,6 +143,9 @@ void method_session(struct request *request)
         take_data(c, request_get(request, "data"));
     } else if (c && verb == SESSION_HOLD) {
         c->held = object_true(request_get(request, "held"));
+    } else if (c && c->stirred && !c->holds) {
+        c->ended = true;
+        c->held = false;
     } else if (c) {
         connection_close(c);
     }

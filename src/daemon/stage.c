@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "daemon/post.h"
+#include "daemon/peers.h"
 #include "daemon/sql.h"
 
 /* Waking a sleeper costs more than a short turn, so both sides poll first: the daemon briefly for
@@ -75,7 +75,6 @@ void stage_begin(struct daemon *d, struct process *const *processes, size_t coun
     }
     order.lease_step = hook == HOOK_TURN ? d->ticker.leases : 1;
     order.sequence = d->post.sequence;
-    order.imports = d->imports;
 
     d->stage.started_nsec = clock_nsec();
     d->stage.watched_at = d->stage.started_nsec / NSEC_PER_USEC;
@@ -227,6 +226,8 @@ static void commit(struct daemon *d, struct process *p)
         return;
     }
     bool progressed = memcmp(&s->progress, &before, sizeof s->progress) != 0;
+    if (p->result.departs)
+        departures_note(d, p->records, &p->rights.writes);
     if (p->sql_records)
         sql_take_records(d, s, p->records);
     s->wake_nsec = p->result.has_outcomes ? 0 : p->result.wake_nsec;
@@ -275,6 +276,7 @@ bool stage_finish(struct daemon *d)
     }
     ARRAY_CLEAR(stage->turns);
     commit_cascade(d);
+    departures_run(d);
     if (!d->ticker.in_tick)
         post_trim(d);
     return true;

@@ -18,7 +18,6 @@ struct subscription {
     struct frame request;
     struct view *view; /* NULL after a change of schema. */
     usec_t period, due;
-    uint64_t stamp; /* The daemon's, when it was last up to date. */
 };
 
 static int open_view(struct subscription *s, struct error *err)
@@ -74,9 +73,9 @@ static int read_period(const struct request *request, usec_t *period, struct err
     uint64_t limit = object_uint(object_get(c->carrier->rules.root, "update_rate"));
     uint64_t most = !c->player ? UPDATE_RATE_MAX : limit ? limit : USUAL_RATE;
     uint64_t rate = c->player ? most : USUAL_RATE;
-    if (parameter_count(request->parameters, "rate", 1, most, &rate, err) < 0)
+    if (parameter_count(request->parameters, "rate", 1, UPDATE_RATE_MAX, &rate, err) < 0)
         return -EINVAL;
-    *period = USEC_PER_SEC / rate;
+    *period = USEC_PER_SEC / MIN(rate, most);
     return 0;
 }
 
@@ -144,8 +143,6 @@ static bool update(struct subscription *s)
         end(s);
     else if (view_has_more(s->view))
         s->due = 0;
-    else
-        s->stamp = s->connection->daemon->stamp;
     return fits;
 }
 
@@ -170,7 +167,7 @@ static void prefetch_after(const struct feed *feed)
 static void sweep(struct connection *c, usec_t now, uint64_t slice)
 {
     struct feed *feed = &c->feed;
-    uint64_t until = 0, stamp = c->daemon->stamp;
+    uint64_t until = 0;
     if (!feed->cursor)
         feed->next_due = USEC_INFINITY;
     while (feed->cursor < arrlenu(feed->all)) {
@@ -178,11 +175,11 @@ static void sweep(struct connection *c, usec_t now, uint64_t slice)
         if (s->due <= now) {
             if (arrlenu(c->outbox.data) > FLUSH_SIZE)
                 connection_flush(c);
-            if (backlog(c) || (until && clock_nsec() > until))
+            if (c->closed || backlog(c) || (until && clock_nsec() > until))
                 return;
             prefetch_after(feed);
             s->due = round_up(now + 1, s->period);
-            if (s->stamp != stamp && !s->connection->held && !update(s))
+            if (!s->connection->held && !update(s))
                 continue;
             until = until ? until : clock_nsec() + slice;
         }

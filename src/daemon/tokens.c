@@ -53,6 +53,44 @@ static void forget_expired(struct daemon *d)
     }
 }
 
+/* A player's tokens are managed where the player is, and travel from there. */
+static int check_present(struct daemon *d, msgpack_object player, struct error *err)
+{
+    SCOPED(memory) char *name = object_text(player);
+    SCOPED(account) struct account account = name ? account_get(d, name) : (struct account){ 0 };
+    return account.world ? error_set(err, -EREMOTE, "%s has moved to the world %s; do this there",
+                                     name, account.world)
+                         : 0;
+}
+
+static void add_to_account(struct request *request, const char *key)
+{
+    SCOPED(memory) char *name = object_text(request_get(request, "player"));
+    entity_t e = object_uint(request_get(request, "entity"));
+    if (!name)
+        return;
+    SCOPED(account) struct account account = account_get(request->daemon, name);
+    strings_add(&account.tokens, key);
+    account_put(request->daemon, name, &account);
+    if (e)
+        account_assign(request->daemon, name, e);
+}
+
+void token_adopt(struct daemon *d, const char *name, msgpack_object key, msgpack_object grant,
+                 char ***keys)
+{
+    SCOPED(memory) char *text = object_text(key);
+    SCOPED(pack) struct pack p = { 0 };
+    if (!text || strncmp(text, PREFIX, strlen(PREFIX)) != 0 ||
+        strlen(text) != strlen(PREFIX) + SHA256_DIGEST_STRING_LENGTH - 1 ||
+        !object_equals(object_get(grant, "role"), "player") ||
+        !object_equals(object_get(grant, "player"), name))
+        return;
+    pack_object(&p, NULL, grant);
+    memo_put(d, text, &p);
+    strings_add(keys, text);
+}
+
 static int read_grant(struct request *request, struct pack *grant, struct error *err)
 {
     msgpack_object role = request_get(request, "role"), name = request_get(request, "player");
@@ -66,8 +104,10 @@ static int read_grant(struct request *request, struct pack *grant, struct error 
         return -EINVAL;
     if (!player && (entity || !object_is_nil(name)))
         return error_invalid(err, "only a player's token has a name or an entity");
-    if (entity && player_assign(request->daemon, name, entity, err) < 0)
-        return -ENOENT;
+    if (entity && !player_can_be(request->daemon, entity))
+        return error_set(err, -ENOENT, "there is no entity %" PRIu64, entity);
+    if (!entity && check_present(request->daemon, name, err) < 0)
+        return -EREMOTE;
     pack_map(grant, NULL);
     pack_object(grant, "role", role);
     pack_object(grant, "player", name);
@@ -100,6 +140,7 @@ void method_token_create(struct request *request)
     SCOPED(memory) char *key = key_of(object_from_text(token, strlen(token)));
     SCOPED(frame) struct frame made = frame_from_pack(&grant);
     memo_put(d, key, &grant);
+    add_to_account(request, key);
     pack_map(&request->result, NULL);
     pack_text(&request->result, "token", token);
     pack_grant(&request->result, key, made.root);
@@ -142,19 +183,23 @@ void method_token_revoke(struct request *request)
     SCOPED(memory) char *player = object_text(request_get(request, "player"));
     SCOPED(memory) char *whole = key_of(token);
     SCOPED(strings) char **keys = memo_keys(d, PREFIX);
+    struct error err = { "no token matches; svcctl token list shows them" };
     uint64_t count = 0;
     EACH (key, keys) {
-        SCOPED(frame) struct frame grant = player ? memo_get(d, *key) : (struct frame){ 0 };
+        SCOPED(frame) struct frame grant = memo_get(d, *key);
         SCOPED(memory) char *id = xstrndup(*key + strlen(PREFIX), ID_SIZE);
-        if (same(*key, whole) || object_equals(token, id) ||
-            (player && object_equals(object_get(grant.root, "player"), player))) {
-            memo_put(d, *key, NULL);
-            sessions_revoke(d, *key);
-            count++;
-        }
+        msgpack_object name = object_get(grant.root, "player");
+        if (!same(*key, whole) && !object_equals(token, id) &&
+            !(player && object_equals(name, player)))
+            continue;
+        if (check_present(d, name, &err) < 0)
+            break;
+        memo_put(d, *key, NULL);
+        sessions_revoke(d, *key);
+        count++;
     }
     if (!count) {
-        request_fail(request, RPC_FAILED, "no token matches; svcctl token list shows them");
+        request_fail(request, RPC_FAILED, "%s", err.message);
         return;
     }
     pack_map(&request->result, NULL);

@@ -33,7 +33,7 @@ static bool well_formed(const struct record *record, size_t left, const struct s
     if (left < sizeof *record || record->size < sizeof *record || record->size > left ||
         record->size % 8)
         return false;
-    if (record->kind != RECORD_EVENT)
+    if (record->kind > RECORD_FAR_EVENT)
         return record->kind <= RECORD_QUERY;
     const struct component *event = record->component < arrlen(schema->components)
                                         ? schema->components[record->component]
@@ -50,7 +50,7 @@ int records_check(const char *data, size_t size, const struct schema *schema, st
             (batches += record->kind >= RECORD_BATCH) > TURN_BATCHES_MAX)
             return error_set(err, -EPROTO,
                              "its list of events is corrupt; look for a wild pointer");
-        if (record->kind != RECORD_EVENT)
+        if (record->kind > RECORD_FAR_EVENT)
             continue;
         const struct component *event = schema->components[record->component];
         EACH_FIELD (f, event, event->checked_fields >> QUEUED_HEADER << QUEUED_HEADER)

@@ -15,8 +15,18 @@ struct record {
     uint64_t to; /* The realm of the one service that it is for, or 0. */
 };
 
-/* The payload of all but an event is msgpack: a value, text, or the request of a store job. */
-enum record_kind { RECORD_EVENT, RECORD_ANSWER, RECORD_REFUSAL, RECORD_BATCH, RECORD_QUERY };
+/* The payload of all but the two events is msgpack. */
+enum record_kind {
+    RECORD_EVENT,
+    RECORD_FAR_EVENT, /* For the world of the last route. */
+    RECORD_ANSWER, /* A value. */
+    RECORD_REFUSAL, /* Text for the caller. */
+    RECORD_FAILURE, /* Text that is for operators. */
+    RECORD_ROUTE, /* A world's name. */
+    RECORD_SEND, /* The ids of a group that goes there. */
+    RECORD_BATCH, /* The request of a store job, as is the next. */
+    RECORD_QUERY,
+};
 enum { TURN_BATCHES_MAX = 16384 };
 
 /* Visits the records in `size` bytes. */

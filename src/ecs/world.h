@@ -9,6 +9,7 @@
 
 #include "ecs/arena.h"
 #include "ecs/mask.h"
+#include "schema/builtin.h"
 
 /* A generation above 24 bits of slot. */
 typedef uint64_t entity_t;
@@ -56,6 +57,19 @@ struct shelf_state {
     struct component_set components;
 };
 
+enum { PEERS_MAX = 1024, ARRIVALS_KEPT = 65536 };
+
+/* What workers need to know of other worlds. It is not saved. */
+struct abroad {
+    char name[WORLD_NAME_MAX + 1]; /* This world's. */
+    char full[PEERS_MAX][WORLD_NAME_MAX + 1]; /* Those whose backlogs are. */
+    uint32_t full_count;
+    /* A ring of the tasks, timers and waits that have come from outside. A worker that is further
+     * behind than its size looks through all that it has. */
+    uint64_t arrivals;
+    entity_t arrived[ARRIVALS_KEPT];
+};
+
 struct world_index {
     uint64_t stamp, slots_stamp;
     uint64_t entities, private_entities;
@@ -66,6 +80,7 @@ struct world_index {
     struct shelf_state shelves[SHELVES_MAX];
     struct slots slots[BLOCKS];
     uint32_t generations[1 << SLOT_BITS];
+    struct abroad abroad;
     struct table tables[];
 };
 

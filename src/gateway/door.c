@@ -132,9 +132,9 @@ char *door_open(void)
     uint64_t number;
     if (parse_unsigned(colon ? colon + 1 : given, 0, UINT16_MAX, &number, &err) < 0 ||
         getaddrinfo(host, colon ? colon + 1 : given, &hints, &found) != 0)
-        program_fail("[Config] Listen: \"%s\" is not an address and a port, such as "
-                     "127.0.0.1:7070 or [::]:7070",
-                     given);
+        program_refuse("Listen: \"%s\" is not an address and a port, such as "
+                       "127.0.0.1:7070 or [::]:7070",
+                       given);
     int fd = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     struct sockaddr_in6 bound = { 0 }; /* Both families keep the port in one place. */
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) < 0 ||
@@ -176,7 +176,10 @@ const char *door_check_headers(struct lws *wsi)
     lws_hdr_copy(wsi, origin, sizeof origin, WSI_TOKEN_ORIGIN);
     const char *secure = text_after(origin, "https://"),
                *rest = secure || gateway.settings.key ? secure : text_after(origin, "http://");
-    return (rest && same_nocase(rest, authority)) || is_listed(gateway.origins, origin)
-               ? NULL
-               : "This origin is not in the gateway's Origins=.";
+    if ((rest && same_nocase(rest, authority)) || is_listed(gateway.origins, origin))
+        return NULL;
+    static struct bucket complaints;
+    if (bucket_take(&complaints, 1, clock_usec()))
+        fprintf(stderr, "refusing a page from %.100s, which is not in Origins=\n", origin);
+    return "This origin is not in the gateway's Origins=.";
 }

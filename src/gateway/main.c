@@ -21,7 +21,7 @@ static const struct program_setting settings[] = {
     { "AddressConnections", "64", .count = &gateway.settings.address_connections, .least = 1,
       .most = 60000 },
     { "MessageRate", "60", .count = &gateway.settings.message_rate, .least = 1, .most = 1000000 },
-    { "MessageBytes", "16384", .count = &gateway.settings.message_size, .least = 2048,
+    { "MessageBytes", "16K", .size = &gateway.settings.message_size, .least = 2048,
       .most = 128 * KIB },
     { "LoginSec", "10s", .usec = &gateway.settings.login_time, .least = 100 * USEC_PER_MSEC,
       .most = 3600 * USEC_PER_SEC },
@@ -30,18 +30,22 @@ static const struct program_setting settings[] = {
     { 0 },
 };
 
-static char **read_list(const char *name, const char *text)
+static void read_origins(void)
 {
-    char **words = NULL;
-    struct error err;
-    if (text_split(text, WHITESPACE ",", &words, &err) < 0)
-        program_fail("[Config] %s: %s", name, err.message);
-    return words;
+    gateway.origins = program_list("Origins", gateway.settings.origins);
+    EACH (origin, gateway.origins) {
+        char *host = strstr(*origin, "://"), *slash = host ? strchrnul(host + 3, '/') : NULL;
+        if (!host || strchr(host, '*') || (*slash && slash[1]))
+            program_refuse("Origins: \"%.80s\" is not like https://game.example or "
+                           "http://localhost:5173",
+                           *origin);
+        *slash = 0;
+    }
 }
 
 static void give_rules(struct rpc_client *daemon)
 {
-    SCOPED(strings) char **position = read_list("Position", gateway.settings.position);
+    SCOPED(strings) char **position = program_list("Position", gateway.settings.position);
     SCOPED(pack) struct pack p = { 0 };
     SCOPED(rpc_reply) struct rpc_reply reply = { 0 };
     struct error err;
@@ -53,7 +57,7 @@ static void give_rules(struct rpc_client *daemon)
         pack_strings(&p, "position", position);
     pack_end(&p);
     if (rpc_call(daemon, "carry", &p, &reply, &err) < 0)
-        program_fail("[Config] %s", err.message);
+        program_refuse("%s", err.message);
 }
 
 static void find_public_folder(struct rpc_client *daemon)
@@ -62,14 +66,13 @@ static void find_public_folder(struct rpc_client *daemon)
     SCOPED(rpc_reply) struct rpc_reply reply = { 0 };
     struct error err;
     if (!(gateway.public_folder = realpath(gateway.settings.public, NULL)))
-        program_fail("[Config] Public: %s: %s", gateway.settings.public, strerror(errno));
+        program_refuse("Public: %s: %s", gateway.settings.public, strerror(errno));
     if (rpc_call(daemon, "status", NULL, &reply, &err) < 0)
         program_fail("%s", err.message);
     for (size_t i = 0; i < COUNT(private); i++) {
         SCOPED(memory) char *folder = object_text(object_get(reply.result, private[i]));
         if (path_within(folder, gateway.public_folder))
-            program_fail("[Config] Public: that would publish %s; name a folder of its own",
-                         folder);
+            program_refuse("Public: that would publish %s; name a folder of its own", folder);
     }
 }
 
@@ -117,7 +120,7 @@ static void start_server(void)
     static void *loops[] = { &gateway.loop };
     const struct settings *s = &gateway.settings;
     if (!s->certificate != !s->key)
-        program_fail("[Config] TLS needs both Certificate and Key");
+        program_refuse("TLS needs both Certificate and Key");
     struct lws_context_creation_info info = {
         .port = CONTEXT_PORT_NO_LISTEN_SERVER,
         .protocols = protocols,
@@ -138,9 +141,12 @@ static void start_server(void)
     if (!context)
         program_fail("libwebsockets did not start; is its libuv plugin (libwebsockets-evlib-uv) "
                      "installed?");
-    if ((s->key && (access(s->key, R_OK) < 0 || access(s->certificate, R_OK) < 0)) ||
-        !(gateway.vhost = lws_create_vhost(context, &info)))
-        program_fail("[Config] Certificate and Key must be readable PEM files that match");
+    const char *files[] = { s->certificate, s->key };
+    for (size_t i = 0; s->key && i < COUNT(files); i++)
+        if (access(files[i], R_OK) < 0)
+            program_refuse("%s: %s: %s", i ? "Key" : "Certificate", files[i], strerror(errno));
+    if (!(gateway.vhost = lws_create_vhost(context, &info)))
+        program_refuse("Certificate and Key must be PEM files that match");
     /* From here on it would only tell of clients' mistakes. */
     lws_set_log_level(0, NULL);
 }
@@ -178,8 +184,8 @@ int main(void)
     static uv_timer_t timer;
     static uv_signal_t stop;
     struct rpc_client daemon = program_begin(settings);
-    gateway.hosts = read_list("Hosts", gateway.settings.hosts);
-    gateway.origins = read_list("Origins", gateway.settings.origins);
+    gateway.hosts = program_list("Hosts", gateway.settings.hosts);
+    read_origins();
     gateway.web_folder = path_of_support_file(PKGLIBDIR, "web");
     give_rules(&daemon);
     if (gateway.settings.public)

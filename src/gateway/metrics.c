@@ -21,6 +21,9 @@ static const struct metric of_world[] = {
     { "tasks_and_timers", "tasks_and_timers", 1, "Tasks and timers" },
     { "dead_letters", "dead_letters", 1, "Dead letters" },
     { "memory_bytes", "memory", 1, "Memory for components" },
+    { "backlog", "backlog", 1, "Events and groups that other worlds have yet to save" },
+    { "failed_sends_total", "failed_sends", 1,
+      "Events and entities that did not reach another world" },
     { "players", "players", 1, "Players who are connected" },
     { "subscriptions", "subscriptions", 1, "Subscriptions" },
 };

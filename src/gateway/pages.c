@@ -12,7 +12,8 @@
     "cache-control: no-cache\r\n"
 #define OWN_HEADERS \
     HEADERS "content-security-policy: default-src 'self'; img-src 'self' data:; " \
-            "base-uri 'none'; form-action 'none'; frame-ancestors 'none'\r\n"
+            "connect-src 'self' ws: wss:; base-uri 'none'; form-action 'none'; frame-ancestors " \
+            "'none'\r\n"
 
 struct page {
     char *bytes; /* The whole response, after LWS_PRE spare bytes; or NULL until there is one. */
@@ -167,6 +168,10 @@ int page_request(struct client *c, const char *path)
         return respond(c, "308 Permanent Redirect", "location: play/\r\n", "");
     if (gateway.public_folder && strncmp(path, "/play/", strlen("/play/")) == 0)
         return serve_file(c, gateway.public_folder, path + strlen("/play"), HEADERS);
+    /* The origin has been checked. */
+    if (text_ends_with(path, ".mjs"))
+        return serve_file(c, gateway.web_folder, path,
+                          HEADERS "access-control-allow-origin: *\r\n");
     return serve_file(c, gateway.web_folder, path, OWN_HEADERS);
 }
 

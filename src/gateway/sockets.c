@@ -8,7 +8,12 @@
 #define ADMIN_MESSAGE_MAX MIB
 /* Replies and events cannot be held. This much of them may wait, besides the largest message. */
 #define QUEUED_MAX (16 * MIB)
+/* Once all clients together have so much waiting, each may have only the second. */
+#define ALL_QUEUED_MAX (512 * MIB)
+#define QUEUED_SHARE (256 * KIB)
 enum { CLOSE_SECONDS = 5, REASON_MAX = 120 };
+
+static size_t all_queued;
 
 static void hold(struct client *c, bool held)
 {
@@ -37,6 +42,7 @@ static void empty_queue(struct client *c)
     EACH (message, c->queue)
         arrfree(message->bytes);
     arrfree(c->queue);
+    all_queued -= c->queued;
     c->queued = c->largest = 0;
 }
 
@@ -109,7 +115,9 @@ void socket_deliver(struct client *c, const char *message, size_t size)
     if (size > FRAGMENT_SIZE)
         arrfree(bytes);
     c->largest = MAX(c->largest, size);
-    if ((c->queued += size) > QUEUED_MAX + c->largest)
+    all_queued += size;
+    if ((c->queued += size) >
+        (all_queued > ALL_QUEUED_MAX ? QUEUED_SHARE : QUEUED_MAX) + c->largest)
         drop(c, CLOSE_POLICY, "it has left too much unread");
     else
         hold(c, true);
@@ -122,6 +130,7 @@ static void on_writable(struct client *c)
     for (int left = 16; left && done < arrlenu(c->queue) && !lws_partial_buffered(c->wsi); left--) {
         if (write_fragment(c, &c->queue[done])) {
             c->queued -= arrlenu(c->queue[done].bytes);
+            all_queued -= arrlenu(c->queue[done].bytes);
             arrfree(c->queue[done].bytes);
             done++;
         }

@@ -35,13 +35,24 @@ void uplink_call(const char *method, const struct pack *parameters,
     hmput(uplink.waiters, id, ((struct waiter){ answer, context }));
 }
 
+static void tell_players(msgpack_object_bin data)
+{
+    for (ptrdiff_t i = 0; i < hmlen(gateway.clients); i++) {
+        struct client *c = gateway.clients[i].value;
+        if (c->session && c->admitted && !c->admin)
+            socket_deliver(c, data.ptr, data.size);
+    }
+}
+
 static void take_notice(msgpack_object method, msgpack_object notice)
 {
     struct client *c = client_find(object_uint(object_get(notice, "session")));
+    msgpack_object_bin data = object_get(notice, "data").via.bin;
+    if (!c && object_equals(method, "players-data"))
+        tell_players(data);
     if (!c || !c->session)
         return;
     if (object_equals(method, "session-data")) {
-        msgpack_object_bin data = object_get(notice, "data").via.bin;
         socket_deliver(c, data.ptr, data.size);
     } else if (object_equals(method, "session-admitted")) {
         c->admitted = true;

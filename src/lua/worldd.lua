@@ -316,6 +316,37 @@ function wd.emit(type, given)
     return (with_fields(C.wd_emit(w, check_name(type), target_in(given)), type, given))
 end
 
+---wd.emit_to("east", "Shout", { text = "hello" })
+---@param world string A world's name, or "all".
+---@param type string
+---@param given? table
+---@return wd.Entity? id
+function wd.emit_to(world, type, given)
+    return (with_fields(C.wd_emit_to(w, check_name(world), check_name(type), target_in(given)), type, given))
+end
+
+---@param world string
+---@param group wd.Entity|wd.Entity[]
+function wd.send(world, group)
+    group = type(group) == "table" and group or { group }
+    local ids = ffi.new("wd_entity[?]", #group)
+    for i, e in ipairs(group) do
+        ids[i - 1] = check_id(e)
+    end
+    C.wd_send(w, check_name(world), ids, #group)
+end
+
+---@param world string
+---@return boolean
+function wd.backlog_full(world)
+    return (C.wd_backlog_full(w, check_name(world)))
+end
+
+---@return string
+function wd.world_name()
+    return ffi.string(C.wd_world_name(w))
+end
+
 ---@param type string
 ---@param e wd.Entity
 ---@param name string

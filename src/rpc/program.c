@@ -49,13 +49,22 @@ void program_status(const char *format, ...)
     va_end(args);
 }
 
-void program_fail(const char *format, ...)
+void program_exit(int status, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
     report("", format, args);
     va_end(args);
-    _exit(1);
+    _exit(status);
+}
+
+char **program_list(const char *setting, const char *text)
+{
+    char **words = NULL;
+    struct error err;
+    if (text_split(text, WHITESPACE ",", &words, &err) < 0)
+        program_refuse("%s: %s", setting, err.message);
+    return words;
 }
 
 static void assign(const struct program_setting *s, const char *given)
@@ -66,12 +75,16 @@ static void assign(const struct program_setting *s, const char *given)
     const char *value = ini_bare_value(arrlast(kept));
     if (s->text)
         *s->text = value;
+    if (s->size &&
+        (parse_size(value, s->size, &err) < 0 || *s->size < s->least || *s->size > s->most))
+        program_refuse("%s: give a size from %s to %s", s->name, label_size(s->least).text,
+                       label_size(s->most).text);
     if ((s->count && parse_unsigned(value, s->least, s->most, s->count, &err) < 0) ||
         (s->usec && parse_duration(value, s->usec, &err) < 0))
-        program_fail("[Config] %s: %s", s->name, err.message);
+        program_refuse("%s: %s", s->name, err.message);
     if (s->usec && (*s->usec < s->least || *s->usec > s->most))
-        program_fail("[Config] %s: give a time from %s to %s", s->name,
-                     label_duration(s->least).text, label_duration(s->most).text);
+        program_refuse("%s: give a time from %s to %s", s->name, label_duration(s->least).text,
+                       label_duration(s->most).text);
 }
 
 static void read_variable(const struct program_setting *settings, const char *variable)
@@ -82,7 +95,8 @@ static void read_variable(const struct program_setting *settings, const char *va
     for (; settings->name && !same_nocase(settings->name, name); settings++)
         guess_offer(&guess, settings->name);
     if (!settings->name)
-        program_fail("[Config] has no setting %s%s", name, guess.hint);
+        program_refuse("has no setting %s%s", name,
+                       *guess.hint ? guess.hint : "; its manual page lists them");
     if (*value)
         assign(settings, value);
 }

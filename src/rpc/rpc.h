@@ -12,6 +12,8 @@ enum { RPC_REQUEST, RPC_RESPONSE, RPC_NOTIFICATION };
 #define RPC_BAD_REQUEST "bad-request"
 #define RPC_NO_SUCH_UNIT "no-such-unit"
 #define RPC_FAILED "failed"
+#define RPC_REFUSED "refused" /* This and the next are for players. */
+#define RPC_PENDING "pending"
 #define RPC_DENIED "denied"
 #define RPC_RATE_LIMITED "rate-limited"
 
@@ -26,7 +28,10 @@ enum {
     CLOSE_REFUSED = 4001,
     CLOSE_REPLACED,
     CLOSE_GONE,
+    CLOSE_MOVED, /* Its reason is the new address, of up to ADDRESS_MAX bytes. */
 };
+
+enum { ADDRESS_MAX = 120 };
 
 /* Appends a request. `parameters` holds one map, and may be NULL. */
 void rpc_pack_request(struct pack *p, uint64_t id, const char *method,

@@ -1,6 +1,7 @@
 #include "schema/builtin.h"
 
 #include <assert.h>
+#include <ctype.h>
 
 #include "base/text.h"
 
@@ -17,7 +18,9 @@ static const char public_events[] =
     "[Event SqlDone]\n"
     "[Event PlayerLogin]\nname=string(63)\nsecret=string(1023)\n"
     "[Event PlayerConnected]\nname=string(63)\n"
-    "[Event PlayerLeft]\nname=string(63)\n";
+    "[Event PlayerLeft]\nname=string(63)\n"
+    "[Event EntityArrived]\nworld=string(63)\nwas=u64\n"
+    "[Event SendFailed]\nworld=string(63)\nwas=u64\nevent=string(63)\nreason=string(255)\n";
 
 #define TASK "_owner=entity\n_due=u64\n_step=u32\n_mode=u8\n"
 #define QUEUED "_sequence=u64\n_target=entity\n_to=u64\n"
@@ -103,4 +106,33 @@ const struct component *schema_held_event(const struct schema *schema, const str
     return held->id && holds(held, schema->components[held->id - 1])
                ? schema->components[held->id - 1]
                : NULL;
+}
+
+int world_name_read(msgpack_object given, bool or_all, char *name, struct error *err)
+{
+    size_t size = given.type == MSGPACK_OBJECT_STR ? given.via.str.size : 0;
+    bool valid = size && size <= WORLD_NAME_MAX;
+    memset(name, 0, WORLD_NAME_MAX + 1);
+    for (size_t i = 0; valid && i < size; i++) {
+        name[i] = (char)tolower((unsigned char)given.via.str.ptr[i]);
+        valid = isalnum((unsigned char)name[i]) || name[i] == '-' || name[i] == '_';
+    }
+    if (valid && (or_all || !same(name, "all")))
+        return 0;
+    *name = 0;
+    return error_invalid(err,
+                         "a world's name is 1 to %d letters, digits, - and _, and is not \"all\"",
+                         WORLD_NAME_MAX);
+}
+
+int event_check_leaves(const struct component *event, struct error *err)
+{
+    if (event->id < BUILTIN_COUNT)
+        return error_invalid(err, "%s is one of worldd's own events, which stay in their world",
+                             event->name);
+    return event->sort == SORT_EVENT
+               ? 0
+               : error_invalid(err,
+                               "%s is declared as [%s], and only an [Event] goes to another world",
+                               event->name, sort_names[event->sort]);
 }

@@ -26,7 +26,11 @@ _Static_assert((int)TASK_OWNER == (int)HELD_OWNER, "a private row's owner is its
 enum role { ROLE_TIMER, ROLE_WAIT, ROLE_LETTER, ROLE_BATCH };
 
 #define HELD_SUFFIX "_held"
-enum { SIGNAL_NAME_MAX = 31, PLAYER_NAME_MAX = 63 };
+enum { SIGNAL_NAME_MAX = 31, PLAYER_NAME_MAX = 63, WORLD_NAME_MAX = 63 };
+
+/* An id in the world's own block stands for an event that is being sent or delivered, or for a
+ * task that is not in this world. */
+enum { ID_OUTGOING = 1, ID_QUEUED, ID_NO_TASK };
 
 /* These have the first ids of every running schema. Each event's held table follows it. */
 enum builtin {
@@ -37,7 +41,9 @@ enum builtin {
     BUILTIN_PLAYER_LOGIN = 8,
     BUILTIN_PLAYER_CONNECTED = 10,
     BUILTIN_PLAYER_LEFT = 12,
-    BUILTIN_CHANGE = 14, /* Rows of a watched component were added, changed or removed. */
+    BUILTIN_ENTITY_ARRIVED = 14,
+    BUILTIN_SEND_FAILED = 16,
+    BUILTIN_CHANGE = 18, /* Rows of a watched component were added, changed or removed. */
     BUILTIN_ARMED, /* Marks the place in the stream from which a task's wait counts. */
     BUILTIN_LETTER, /* Beside a held event that is a dead letter. */
     BUILTIN_BATCH, /* Beside one that stands for SQL, until its outcome is handled. */
@@ -71,3 +77,14 @@ void schema_add_held(struct schema *schema, const struct component *event);
 const struct component *schema_held(const struct schema *schema, const struct component *event);
 const struct component *schema_held_event(const struct schema *schema,
                                           const struct component *held);
+
+/* What the daemon knows a module's step by. `step` is the value of TASK_STEP. */
+static inline uint64_t step_key(const struct component *task, uint32_t step)
+{
+    return task->name_hash ^ step;
+}
+
+/* Writes a world's name in lower case to WORLD_NAME_MAX + 1 bytes. */
+int world_name_read(msgpack_object given, bool or_all, char *name, struct error *err) MUST_CHECK;
+/* Whether the type may be sent to another world. */
+int event_check_leaves(const struct component *event, struct error *err) MUST_CHECK;

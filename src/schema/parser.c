@@ -73,6 +73,10 @@ static int find_type(const char *name, enum type *out, struct error *err)
         }
         guess_offer(&guess, type_infos[type].name);
     }
+    if (same_nocase(name, "all") || same_nocase(name, "owner"))
+        return error_invalid(err,
+                             "visible=%s belongs in the header, as in [Component Purse visible=%s]",
+                             name, name);
     return error_invalid(err,
                          "\"%.80s\" is not a type (bool, i8 to i64, u8 to u64, f32, f64, entity, "
                          "enum(...) or string(N))%s",
@@ -240,7 +244,11 @@ static int parse_section_option(struct component *component, const char *word, s
     else
         return error_invalid(err, "unknown option \"%.80s\"; [%s] takes %s", word,
                              sort_names[component->sort], allowed[component->sort]);
-    return 0;
+    return component->client && component->visible
+               ? error_invalid(err,
+                               "players would see a client's event before a handler could refuse "
+                               "it; have the handler send a second, visible one")
+               : 0;
 }
 
 static int check_new_type(const struct parser *p, const char *name, struct error *err)

@@ -336,6 +336,24 @@ WD_API size_t wd_nearest(wd *w, wd_space *space, double x, double y, double radi
 WD_API wd_entity wd_nearest_where(wd *w, wd_space *space, double x, double y, double radius,
                                   bool (*accept)(void *context, wd_entity e), void *context);
 
+/* ---- Other worlds ----
+ * Worlds that are joined by worldd-bridge(8) have names. What a turn sends is saved with it, waits
+ * for as long as it must, and takes effect once, in the order in which it was sent. What the other
+ * world cannot take, or what finds the backlog full, gives the event SendFailed here. Turns only.
+ */
+
+/* As wd_emit, for the world of that name, or with "all" for every other that this one has met.
+ * `target` and entity fields go as they are, so they must be ids of that world. */
+WD_API wd_entity wd_emit_to(wd *w, const char *world, const char *type, wd_entity target);
+/* Moves a group of entities as this turn is committed, with their components, tasks and timers.
+ * Each needs a component that is in Writes=. They get new ids, and EntityArrived is sent for each.
+ * References within the group follow, and others become 0. */
+WD_API void wd_send(wd *w, const char *world, const wd_entity *entities, size_t count);
+/* Whether the backlog for that world, or with "all" for any, has reached BacklogMax=. */
+WD_API bool wd_backlog_full(wd *w, const char *world);
+/* This world's name, or "" if it has never had a bridge. */
+WD_API const char *wd_world_name(wd *w);
+
 /* ---- Time and chance ---- Turns only. */
 
 /* The number of this tick, from 1. In populate, up and down it is that of the last tick. */

@@ -105,6 +105,25 @@ static bool is_left_out(const struct export *x, entity_t e, uint64_t realm)
     return left_out;
 }
 
+static int compare_memos(const void *key, const void *memo)
+{
+    return strcmp(key, ((const struct memo *)memo)->key);
+}
+
+static void write_player(const struct export *x, entity_t e)
+{
+    struct label key;
+    struct error unreadable;
+    SCOPED(frame) struct frame name = { 0 };
+    snprintf(key.text, sizeof key.text, MEMO_OWNER "%" PRIu64, e);
+    const struct memo *memo =
+        bsearch(key.text, x->ledger->memos, arrlenu(x->ledger->memos), sizeof *memo, compare_memos);
+    if (memo && frame_parse(memo->value, arrlenu(memo->value), &name, &unreadable) > 0) {
+        fputs(",\"player\":", x->out);
+        json_write(x->out, name.root);
+    }
+}
+
 static void write_line(struct export *x, entity_t e, uint64_t realm)
 {
     const char *service = service_of(x, realm), *separator = "";
@@ -116,6 +135,8 @@ static void write_line(struct export *x, entity_t e, uint64_t realm)
         fputs(",\"service\":", x->out);
         json_write(x->out, object_from_text(service, strlen(service)));
     }
+    if (x->ledger->memos)
+        write_player(x, e);
     fputs(",\"components\":{", x->out);
     EACH (reader, x->readers) {
         if (has_row(reader, e)) {

@@ -31,6 +31,8 @@ struct service_record {
     size_t progress_size;
 };
 
+#define MEMO_OWNER "owner/" /* Followed by an entity, it holds the name of its player. */
+
 /* A msgpack value that the daemon keeps under a name, as a growable array of bytes. */
 struct memo {
     char *key, *value;

@@ -86,7 +86,7 @@ struct turn_order {
     uint64_t stamp, tick, time_nsec;
     double dt;
     uint64_t sequence; /* Of the newest event. */
-    uint64_t imports; /* Rises when tasks and timers may have come from outside. */
+
     uint64_t suspect; /* The subject that failed the turn before. */
     uint64_t condemned; /* One that failed twice, to make a dead letter of; see `verdict`. */
     uint64_t ration; /* The most subjects to handle, or 0 for any number. */
@@ -101,6 +101,7 @@ struct turn_result {
     uint32_t outcome;
     uint8_t has_outcomes; /* Of SQL, that wait for its next turn. */
     uint8_t ends_run;
+    uint8_t departs; /* It has records for other worlds. */
     uint8_t fails; /* Once the turn is committed, with the message in its last words. */
     uint64_t nsec, draft_size;
     struct change_place changes;

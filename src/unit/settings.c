@@ -15,6 +15,7 @@ const struct directive settings_directives[] = {
     { "World", "SqlReaders", SLOT(count, uint64_t, sql_readers), .initial = "2", .least = 1,
       .most = 64 },
     { "World", "MemoryMax", SLOT(size, uint64_t, memory_max), .initial = "infinity", .least = MIB },
+    { "World", "BacklogMax", SLOT(size, uint64_t, backlog_max), .initial = "64M", .least = KIB },
     { 0 },
 };
 

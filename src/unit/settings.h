@@ -12,7 +12,7 @@ struct settings {
     uint64_t save_rate_max;
     usec_t unsaved_max;
     uint64_t sql_readers;
-    uint64_t memory_max;
+    uint64_t memory_max, backlog_max;
 };
 
 extern const struct directive settings_directives[];

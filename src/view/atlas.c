@@ -185,12 +185,6 @@ bool filter_is_plain(const struct filter *f)
     return !f->near && !f->where.field && !f->horizon.room.field && isinf(f->horizon.sight);
 }
 
-void atlas_list_block(struct atlas *atlas, const struct filter *f, uint32_t block)
-{
-    ARRAY_CLEAR(atlas->found);
-    add_rows(atlas, f, block, NULL);
-}
-
 static const char *read_named(const struct world *w, entity_t e, const struct named_field *named)
 {
     return named->field ? world_read(w, e, named->component, named->field) : NULL;
@@ -252,6 +246,30 @@ static struct search begin_search(const struct world *w, const struct filter *f)
     return s;
 }
 
+/* `by_area` and `by_sight` say which test the candidates have passed already. */
+static void keep_matching(struct atlas *atlas, const struct search *s, bool by_area, bool by_sight)
+{
+    size_t kept = 0;
+    EACH (e, atlas->found)
+        if ((!s->filter->where.field || has_value(s, *e)) && (by_area || in_area(s, *e)) &&
+            (by_sight || in_sight(s, *e)) && in_room(s, *e))
+            atlas->found[kept++] = *e;
+    if (atlas->found)
+        arrsetlen(atlas->found, kept);
+}
+
+size_t atlas_list_block(struct atlas *atlas, const struct filter *f, uint32_t block)
+{
+    ARRAY_CLEAR(atlas->found);
+    add_rows(atlas, f, block, NULL);
+    size_t seen = arrlenu(atlas->found);
+    if (seen && !filter_is_plain(f)) {
+        struct search s = begin_search(atlas->world, f);
+        keep_matching(atlas, &s, false, false);
+    }
+    return seen;
+}
+
 void atlas_search(struct atlas *atlas, const struct filter *f)
 {
     const struct horizon *h = &f->horizon;
@@ -267,14 +285,6 @@ void atlas_search(struct atlas *atlas, const struct filter *f)
         find_candidates(atlas, &h->room, s.room);
     if (!f->where.field && !f->near)
         find_without(atlas, f, by_sight ? h->axes.component : h->room.component);
-    if (by_sight && !f->near && !h->room.field)
-        return;
-
-    size_t kept = 0;
-    EACH (e, atlas->found)
-        if ((!f->where.field || has_value(&s, *e)) && (by_area || in_area(&s, *e)) &&
-            (by_sight || in_sight(&s, *e)) && in_room(&s, *e))
-            atlas->found[kept++] = *e;
-    if (atlas->found)
-        arrsetlen(atlas->found, kept);
+    if (!by_sight || f->near || h->room.field)
+        keep_matching(atlas, &s, by_area, by_sight);
 }

@@ -20,7 +20,7 @@ void atlas_cleanup(struct atlas *atlas);
 
 /* Whether the filter is only by components, so that each block can be worked out alone. */
 bool filter_is_plain(const struct filter *f);
-/* These fill atlas->found, the first for a plain filter and the second for any other. They leave it
- * to the caller to test for the components that are shown. */
-void atlas_list_block(struct atlas *atlas, const struct filter *f, uint32_t block);
+/* These fill atlas->found, and leave it to the caller to test for the components that are shown.
+ * The first returns how many it looked at. The second is not for a plain filter. */
+size_t atlas_list_block(struct atlas *atlas, const struct filter *f, uint32_t block);
 void atlas_search(struct atlas *atlas, const struct filter *f);

@@ -60,20 +60,20 @@ static int read_sight(struct horizon *h, const struct schema *schema, const char
 int horizon_read(struct horizon *h, const struct schema *schema, msgpack_object rules,
                  struct error *err)
 {
-    enum { USUAL_SIGHT = 100 };
     SCOPED(memory) char *sight = object_text(object_get(rules, "sight"));
     SCOPED(memory) char *room = object_text(object_get(rules, "room"));
     msgpack_object position = object_get(rules, "position");
     *h = (struct horizon){ .sight = USUAL_SIGHT };
     if (sight && read_sight(h, schema, sight, err) < 0)
-        return error_wrap(err, -EINVAL, "sight");
+        return error_wrap(err, -EINVAL, "Sight");
     if (read_axes(&h->axes, schema, position, err) < 0) {
-        if (!object_is_nil(position) || (sight && isfinite(h->sight)))
-            return -EINVAL;
+        bool has_places = sight || schema_component(schema, "Position", NULL);
+        if (!object_is_nil(position) || (has_places && isfinite(h->sight)))
+            return error_set(err, -EINVAL, "%s; set Position=, or Sight=infinity", err->message);
         h->sight = INFINITY;
     }
     if (room && read_field(&h->room, schema, room, true, err) < 0)
-        return error_wrap(err, -EINVAL, "room");
+        return error_wrap(err, -EINVAL, "Room");
     return 0;
 }
 

@@ -12,6 +12,8 @@ struct named_field {
     const struct field *owner; /* Its field of that name, if that is an entity. */
 };
 
+enum { USUAL_SIGHT = 100 };
+
 /* How far players see. */
 struct horizon {
     struct axes axes; /* Its component is NULL if the world has no places. */

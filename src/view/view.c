@@ -2,9 +2,11 @@
 
 #include "base/hash.h"
 
-/* A plain filter's update stops at the block that takes it past either. */
+/* An update by blocks stops at the block that takes it past either. */
 #define UPDATE_SIZE (256 * KIB)
 enum { UPDATE_ENTITIES = 32768 };
+/* A search that finds more gives way to going by blocks, until the view has shrunk to a quarter. */
+enum { SEARCH_MAX = 16384 };
 /* The most that msgpack takes for a number or a header. */
 enum { SCALAR_MAX = 9 };
 
@@ -22,8 +24,9 @@ struct page {
 struct view {
     struct atlas *atlas;
     struct filter filter;
-    /* The resources; then a page for each block or, unless the filter is plain, one for all. */
+    /* The resources; then a page for each block, or one for all that a search finds. */
     struct page *pages;
+    bool by_blocks;
     uint64_t stamp; /* As of the start of the last sweep over the pages. */
     uint32_t next_page; /* Of a sweep that is under way, or 0. */
     size_t row_size_max;
@@ -52,6 +55,7 @@ struct view *view_new(struct atlas *atlas, struct filter *filter)
                 SCALAR_MAX + (size_t)field_elements(f) *
                                  (SCALAR_MAX + (f->names ? NAME_SIZE_MAX : f->element_size));
     }
+    v->by_blocks = filter_is_plain(filter);
     *filter = (struct filter){ 0 };
     return v;
 }
@@ -284,35 +288,75 @@ static bool is_stale(const struct view *v)
     return false;
 }
 
-static void sweep(struct view *v)
+static void regroup(struct view *v, bool by_blocks)
 {
-    const struct world_index *index = v->atlas->world->index;
+    SCOPED(array) struct page *old = TAKE(v->pages);
+    size_t count = by_blocks ? MAX(v->atlas->world->index->block_end, 2) : 2;
+    v->by_blocks = by_blocks;
+    arrput(v->pages, old[0]);
+    while (arrlenu(v->pages) < count)
+        arrput(v->pages, (struct page){ 0 });
+    for (size_t i = 1; i < arrlenu(old); i++) {
+        EACH_ENTRY(entry, old[i].entries)
+        {
+            struct page *page = &v->pages[by_blocks ? entity_block(*entry & ID_MASK) : 1];
+            size_t length = 1 + count_marks(entry);
+            memcpy(arraddnptr(page->entries, length), entry, length * sizeof *entry);
+        }
+        arrfree(old[i].entries);
+    }
+}
+
+static bool has_shrunk(const struct view *v)
+{
+    size_t words = 0;
+    EACH (page, v->pages)
+        words += arrlenu(page->entries);
+    return words < SEARCH_MAX / 2;
+}
+
+static size_t size_so_far(void)
+{
+    return arrlenu(scratch.lists[ENTER].bytes) + arrlenu(scratch.lists[CHANGE].bytes);
+}
+
+static void sweep_blocks(struct view *v)
+{
     bool plain = filter_is_plain(&v->filter);
-    size_t end = plain ? MAX(index->block_end, 1) : 2, visited = 0;
+    size_t end = v->atlas->world->index->block_end, visited = 0;
     while (arrlenu(v->pages) < end)
         arrput(v->pages, (struct page){ 0 });
-    if (!v->next_page)
-        v->stamp = index->stamp;
     for (; v->next_page < end; v->next_page++) {
-        uint32_t number = v->next_page;
-        if (visited > UPDATE_ENTITIES ||
-            (plain && arrlenu(scratch.lists[ENTER].bytes) + arrlenu(scratch.lists[CHANGE].bytes) >
-                          UPDATE_SIZE))
+        if (visited > UPDATE_ENTITIES || size_so_far() > UPDATE_SIZE)
             return;
-        if ((plain || !number) && !block_changed(v, number))
+        if (plain && !block_changed(v, v->next_page))
             continue;
-        if (!number) {
-            ARRAY_CLEAR(v->atlas->found);
-            arrput(v->atlas->found, ENTITY_WORLD);
-        } else if (plain) {
-            atlas_list_block(v->atlas, &v->filter, number);
-        } else {
-            search(v, &v->pages[number]);
-        }
-        visited += arrlenu(v->atlas->found);
-        update_page(v, &v->pages[number]);
+        visited += atlas_list_block(v->atlas, &v->filter, v->next_page);
+        update_page(v, &v->pages[v->next_page]);
     }
     v->next_page = 0;
+    if (!plain && has_shrunk(v))
+        regroup(v, false);
+}
+
+static void begin_sweep(struct view *v)
+{
+    while (arrlen(v->pages) < 2)
+        arrput(v->pages, (struct page){ 0 });
+    v->stamp = v->atlas->world->index->stamp;
+    if (block_changed(v, 0)) {
+        ARRAY_CLEAR(v->atlas->found);
+        arrput(v->atlas->found, ENTITY_WORLD);
+        update_page(v, v->pages);
+    }
+    if (!v->by_blocks)
+        search(v, &v->pages[1]);
+    if (!v->by_blocks && arrlen(v->atlas->found) > SEARCH_MAX)
+        regroup(v, true);
+    if (v->by_blocks)
+        v->next_page = 1;
+    else
+        update_page(v, &v->pages[1]);
 }
 
 static void pack_layout(const struct view *v, struct pack *p)
@@ -339,7 +383,10 @@ bool view_update(struct view *v, struct pack *p)
     if (first)
         pack_layout(v, p);
     v->introduced = true;
-    sweep(v);
+    if (!continued)
+        begin_sweep(v);
+    if (v->next_page)
+        sweep_blocks(v);
     for (struct list *list = scratch.lists; list < scratch.lists + LISTS; list++) {
         news |= list->count;
         pack_items(p, names[list - scratch.lists], list->bytes, list->count);

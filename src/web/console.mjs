@@ -15,6 +15,8 @@ export function startConsole(world, inspect) {
         {},
         element('button', { className: 'link', onclick: () => inspect(value) }, `${value}`),
       );
+    if (value instanceof Uint8Array)
+      value = `x'${[...value].map((byte) => byte.toString(16).padStart(2, '0')).join('')}'`;
     return element('td', { className: value === null ? 'dim' : '' }, `${value ?? 'NULL'}`);
   }
 

@@ -1,6 +1,6 @@
 // Signs in, shows the world's figures, and starts the panels.
 import { startConsole } from './console.mjs';
-import { byId, complain, element, every } from './dom.mjs';
+import { byId, complain, dismiss, element, every } from './dom.mjs';
 import { startInspector } from './inspector.mjs';
 import { startLog } from './log.mjs';
 import { startMap } from './map.mjs';
@@ -110,6 +110,7 @@ if (token) {
   world.on('close', (error, final) =>
     final ? askForToken(error.message) : showHealth('reconnecting', 'bad'),
   );
+  world.on('open', dismiss);
   const identity = await world.ready.catch(() => null);
   if (identity?.role === 'admin') startPanels(world);
   else if (identity) world.on('close', () => askForToken('that is a player’s token')).close();

@@ -40,11 +40,13 @@ export function surface(canvas) {
 /** @type {ReturnType<typeof setTimeout> | undefined} */
 let toastTimer;
 
+export const dismiss = () => (byId('toast').hidden = true);
+
 /** @param {Error} error */
 export function complain(error) {
   Object.assign(byId('toast'), { textContent: error.message, hidden: false });
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (byId('toast').hidden = true), 8000);
+  toastTimer = setTimeout(dismiss, 8000);
 }
 
 /** Runs `work` again and again while the page is seen. A failure waits for the next time.

@@ -1,5 +1,5 @@
 // Shows one entity's fields as they change, and sets those that are edited.
-import { byId, complain, element, every } from './dom.mjs';
+import { byId, complain, dismiss, element, every } from './dom.mjs';
 
 /** @typedef {import('./worldd.mjs').Entity} Entity */
 /** @typedef {{name: string, type: string, values: string[]}} Field */
@@ -43,7 +43,7 @@ export function startInspector(world) {
       input.blur();
       world
         .request('set', { entity, components: { [component]: { [field.name]: input.value } } })
-        .catch(complain);
+        .then(dismiss, complain);
     };
     fillers.push((values) => {
       if (document.activeElement !== input)

@@ -32,7 +32,10 @@ export function startLog(world) {
       choice.append(element('option', {}, unit));
   }
 
-  choice.onchange = () => list.querySelectorAll('li').forEach(filter);
+  choice.onchange = () => {
+    list.querySelectorAll('li').forEach(filter);
+    list.scrollTop = list.scrollHeight;
+  };
   // The daemon may be a new one, which counts from the start.
   world.on('close', () => (after = 0));
   every(100, async () => {

@@ -1,6 +1,6 @@
 // Reads the msgpack that worldd writes.
 
-const utf8 = new TextDecoder();
+const utf8 = new TextDecoder('utf-8', { ignoreBOM: true });
 
 /**
  * Integers that a number cannot hold exactly come as bigints.

@@ -14,7 +14,9 @@ import { decode } from './msgpack.mjs';
  */
 
 const [REQUEST, RESPONSE, NOTIFICATION] = [0, 1, 2];
-const [REVOKED, REPLACED] = [4001, 4002];
+const MOVED = 4004;
+/** The error's code for each way in which the gateway closes for good. @type {Record<number, string>} */
+const ENDINGS = { 4001: 'denied', 4002: 'replaced', [MOVED]: 'moved' };
 const [FIRST_DELAY, LONGEST_DELAY] = [100, 5000];
 
 export class WorldError extends Error {
@@ -27,11 +29,19 @@ export class WorldError extends Error {
 
 class Emitter {
   /** @type {Map<string, ((...details: any[]) => void)[]>} */
-  #listeners = new Map();
+  #listeners;
+
+  /** @param {string[]} names */
+  constructor(names) {
+    this.#listeners = new Map(names.map((name) => [name, []]));
+  }
 
   /** @param {string} name @param {(...details: any[]) => void} listener */
   on(name, listener) {
-    this.#listeners.set(name, [...(this.#listeners.get(name) ?? []), listener]);
+    const before = this.#listeners.get(name);
+    if (!before)
+      throw new TypeError(`"${name}" is not one of ${[...this.#listeners.keys()].join(', ')}`);
+    this.#listeners.set(name, [...before, listener]);
     return this;
   }
 
@@ -43,7 +53,7 @@ class Emitter {
   }
 }
 
-/** A copy of part of the world. It tells of "update", "enter", "leave" and "error". */
+/** A copy of part of the world. */
 export class View extends Emitter {
   /** @type {Map<number, Entity>} */
   entities = new Map();
@@ -55,7 +65,7 @@ export class View extends Emitter {
 
   /** @param {object} filter @param {() => void} close */
   constructor(filter, close) {
-    super();
+    super(['update', 'enter', 'leave', 'error']);
     this.filter = filter;
     this.close = close;
     /** Settles once the copy is first whole. @type {Promise<View>} */
@@ -100,7 +110,7 @@ export class View extends Emitter {
   }
 }
 
-/** A connection. It tells of "open", "close" and "event". */
+/** A connection. */
 export class World extends Emitter {
   /** Who it is logged in as, or null while it is not. @type {Identity | null} */
   identity = null;
@@ -119,8 +129,16 @@ export class World extends Emitter {
 
   /** @param {Options} options */
   constructor(options) {
-    super();
-    this.#options = { ...options, url: options.url ?? new URL('ws', import.meta.url).href };
+    super(['open', 'close', 'event', 'moved']);
+    this.#options = {
+      ...options,
+      url: options.url ?? new URL('ws', import.meta.url).href,
+      WebSocket: options.WebSocket ?? globalThis.WebSocket,
+    };
+    if (!/^(http|ws)s?:/.test(`${this.#options.url}`))
+      throw new TypeError('give connect a url, such as ws://127.0.0.1:7070/ws');
+    if (!this.#options.WebSocket)
+      throw new TypeError('give connect the class WebSocket, from the package ws');
     /** Settles once it has first logged in, or been refused. @type {Promise<Identity>} */
     this.ready = new Promise((resolve, reject) =>
       this.on('open', resolve).on('close', (error, final) => final && reject(error)),
@@ -131,21 +149,28 @@ export class World extends Emitter {
 
   #open() {
     const url = new URL(String(this.#options.url).replace(/^http/, 'ws'));
+    if (url.pathname === '/') url.pathname = '/ws';
     url.searchParams.set('format', 'msgpack');
     /** @type {WebSocket} */
-    const socket = (this.#socket = new (this.#options.WebSocket ?? WebSocket)(url.href));
+    const socket = (this.#socket = new this.#options.WebSocket(url.href));
     socket.binaryType = 'arraybuffer';
     socket.onopen = () => this.#logIn();
     socket.onmessage = ({ data }) => this.#receive(decode(data));
-    socket.onerror = () => {};
-    socket.onclose = ({ code, reason }) =>
+    let cause = '';
+    socket.onerror = (/** @type {any} */ { message }) => (cause = message);
+    socket.onclose = ({ code, reason }) => {
+      const follows = code === MOVED && reason !== '';
+      if (follows) {
+        [this.#options.url, this.#delay] = [reason, 0];
+        this.tell('moved', reason);
+      }
+      const otherwise =
+        code === MOVED ? 'the player is in another world' : 'the connection was lost';
       this.#lose(
-        new WorldError(
-          code === REVOKED ? 'denied' : 'disconnected',
-          reason || 'the connection was lost',
-        ),
-        code === REVOKED || code === REPLACED,
+        new WorldError(ENDINGS[code] ?? 'disconnected', reason || cause || otherwise),
+        code in ENDINGS && !follows,
       );
+    };
   }
 
   #logIn() {
@@ -180,7 +205,7 @@ export class World extends Emitter {
     this.tell('close', error, this.#over);
     if (this.#over) for (const view of this.#views.keys()) view.tell('error', error);
     else this.#timer = setTimeout(() => this.#open(), this.#delay * (0.5 + Math.random()));
-    this.#delay = Math.min(2 * this.#delay, LONGEST_DELAY);
+    this.#delay = Math.min(2 * this.#delay || FIRST_DELAY, LONGEST_DELAY);
   }
 
   /** @param {any[]} message */
@@ -223,12 +248,31 @@ export class World extends Emitter {
     this.#send([REQUEST, this.#lastId, method, [parameters]]);
   }
 
+  /** Asks again for as long as the rate limit is in the way, and the socket is the same.
+   * @param {string} method @param {object} parameters
+   * @param {{resolve: (result: any) => void, reject: (error: WorldError) => void}} request */
+  #insist(method, parameters, { resolve, reject }) {
+    const socket = this.#socket;
+    const again = () =>
+      socket === this.#socket && this.#insist(method, parameters, { resolve, reject });
+    this.#ask(method, parameters, {
+      resolve,
+      reject: (error) =>
+        error.code === 'rate-limited' ? setTimeout(again, FIRST_DELAY) : reject(error),
+    });
+  }
+
+  /** @param {number} subscription */
+  #unsubscribe(subscription) {
+    this.#insist('unsubscribe', { subscription }, { resolve() {}, reject() {} });
+  }
+
   /** @param {View} view */
   #subscribe(view) {
-    this.#ask('subscribe', view.filter, {
+    this.#insist('subscribe', view.filter, {
       resolve: ({ subscription }) => {
         if (this.#views.has(view)) this.#views.set(view, subscription);
-        else this.#send([NOTIFICATION, 'unsubscribe', [{ subscription }]]);
+        else this.#unsubscribe(subscription);
       },
       reject: (error) => this.identity && this.#fail(view, error),
     });
@@ -259,7 +303,7 @@ export class World extends Emitter {
   subscribe(filter = {}) {
     const view = new View(filter, () => {
       const subscription = this.#views.get(view);
-      if (subscription) this.#send([NOTIFICATION, 'unsubscribe', [{ subscription }]]);
+      if (subscription) this.#unsubscribe(subscription);
       this.#views.delete(view);
     });
     this.#views.set(view, 0);

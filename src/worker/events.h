@@ -13,10 +13,6 @@
 
 enum { WAITS_MAX = 32, NOT_AWAITED = UINT8_MAX };
 
-/* An id in the world's own block stands for an event that is being sent or delivered, or for a
- * task that never started. */
-enum { ID_OUTGOING = 1, ID_QUEUED, ID_NO_TASK };
-
 static inline entity_t queued_id(uint64_t position)
 {
     return position % GENERATION_END << SLOT_BITS | ID_QUEUED;
@@ -77,7 +73,8 @@ struct reactor {
         struct pack request;
     } open_batch;
     uint64_t batches; /* Begun in this turn. */
-    uint64_t imports;
+    uint64_t arrivals; /* See struct abroad. */
+    char route[WORLD_NAME_MAX + 1]; /* The world that this turn has last sent to. */
     bool outcomes_left;
     bool fails; /* See turn_result. */
     bool spent; /* The turn has no budget, time or room for more. */
@@ -114,9 +111,10 @@ void bury_row(wd *w, entity_t row, const struct component *type, const char *why
 /* outbox.c */
 const struct component *event_type(wd *w, const char *name, enum sort sort, const char *function);
 struct record *outbox_add(wd *w, const struct component *event, entity_t target);
+entity_t outbox_id(const wd *w, const struct record *record);
 void outbox_seal(wd *w, struct turn_result *result);
 void outbox_add_packed(wd *w, enum record_kind kind, uint64_t target, const struct pack *payload);
-void outbox_refuse(wd *w, uint64_t sequence, const char *why);
+void outbox_fail(wd *w, uint64_t sequence, const char *why);
 void check_signal_name(wd *w, const char *name, const char *function);
 
 /* inbox.c */

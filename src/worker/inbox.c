@@ -142,7 +142,7 @@ static void deliver(wd *w, const struct source *source)
         put_down(w);
     } else if (r->handlers[type->id]) {
         bury(w, type, &event, w->control->verdict);
-        outbox_refuse(w, source->sequence, w->control->verdict);
+        outbox_fail(w, source->sequence, w->control->verdict);
     }
     /* One that is addressed is a dead letter sent again, and the tasks have had it. */
     if (r->by_target[type->id] && !queue_header(&w->world, type, source->position, QUEUED_TO))
@@ -195,26 +195,60 @@ static void drop_row(wd *w, const struct component *component, entity_t row)
     draft_despawn(w->draft, row);
 }
 
-void reactor_begin(wd *w)
+/* What it waits for has stayed in another world. */
+static void end_stranded(wd *w, const struct component *held, entity_t row)
 {
-    struct reactor *r = w->reactor;
-    r->halted = r->spent = false;
-    r->taken = r->last_subject = r->batches = 0;
-    hmfree(r->origins);
-    sql_release(w);
-    if (r->woken && r->imports == w->order.imports)
-        return;
-    if (!r->woken)
-        private_each(w, w->schema.components[BUILTIN_COROUTINE], drop_row);
-    r->woken = true;
-    r->imports = w->order.imports;
-    if (!r->active)
-        return;
+    if (held->sort == SORT_HELD && ROW(w, entity_t, row, held, HELD_TARGET) == ID_NO_TASK)
+        waits_recover(w, held, row);
+}
+
+static void visit_arrivals(wd *w, uint64_t from,
+                           void (*visit)(wd *w, const struct component *, entity_t))
+{
+    const struct abroad *abroad = &w->world.index->abroad;
+    for (; from < abroad->arrivals; from++) {
+        const struct component *type = private_type(w, abroad->arrived[from % ARRIVALS_KEPT]);
+        if (type)
+            visit(w, type, abroad->arrived[from % ARRIVALS_KEPT]);
+    }
+}
+
+static void notice_all(wd *w)
+{
     EACH (component, w->schema.components)
         if ((*component)->sort == SORT_TASK || schema_held_event(&w->schema, *component))
             private_each(w, *component, notice_row);
     /* An export has no SQL, so an imported task may wait for some that never comes. */
     private_each(w, w->schema.components[BUILTIN_SQL_DONE + 1], waits_recover);
+    private_each(w, w->schema.components[BUILTIN_TASK_ENDED + 1], end_stranded);
+}
+
+void reactor_begin(wd *w)
+{
+    struct reactor *r = w->reactor;
+    uint64_t seen = r->arrivals;
+    r->halted = r->spent = false;
+    r->taken = r->last_subject = r->batches = 0;
+    r->arrivals = w->world.index->abroad.arrivals;
+    hmfree(r->origins);
+    sql_release(w);
+    if (!r->woken)
+        private_each(w, w->schema.components[BUILTIN_COROUTINE], drop_row);
+    if (r->active && (!r->woken || r->arrivals - seen > ARRIVALS_KEPT)) {
+        notice_all(w);
+    } else if (r->active) {
+        visit_arrivals(w, seen, notice_row);
+        visit_arrivals(w, seen, end_stranded);
+    }
+    r->woken = true;
+}
+
+void reactor_pack_steps(const wd *w, struct pack *p)
+{
+    pack_array(p, "steps");
+    EACH (step, w->reactor->steps)
+        pack_uint(p, NULL, step_key(step->type, step->hash));
+    pack_end(p);
 }
 
 static void report_gap(wd *w)

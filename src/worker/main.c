@@ -125,6 +125,7 @@ static void report_ready(wd *w)
     EACH (system, w->systems)
         pack_text(&p, NULL, (*system)->declared->name);
     pack_end(&p);
+    reactor_pack_steps(w, &p);
     pack_strings(&p, "asked", w->asked);
     pack_array(&p, "unread");
     EACH (entry, w->config)

@@ -49,7 +49,7 @@ void outbox_add_packed(wd *w, enum record_kind kind, uint64_t target, const stru
     record_init_packed(outbox_take(w, record_size_packed(payload)), kind, target, payload);
 }
 
-static entity_t id_of(const wd *w, const struct record *record)
+entity_t outbox_id(const wd *w, const struct record *record)
 {
     return (entity_t)((const char *)record - w->reactor->outbox) / 8 << SLOT_BITS | ID_OUTGOING;
 }
@@ -69,7 +69,8 @@ void outbox_seal(wd *w, struct turn_result *result)
         memcpy(w->arena.base + r->outbox_place, r->outbox, r->outbox_size);
     result->outbox = r->outbox_place;
     result->outbox_size = r->outbox_size;
-    r->outbox_size = 0;
+    result->departs = *r->route;
+    r->outbox_size = *r->route = 0;
 }
 
 __attribute__((noinline)) void *event_value(wd *w, entity_t id, const struct component *event,
@@ -80,7 +81,7 @@ __attribute__((noinline)) void *event_value(wd *w, entity_t id, const struct com
         size_t at = (id >> SLOT_BITS) * 8;
         const struct record *record =
             at + record_size(event) <= r->outbox_size ? (void *)(r->outbox + at) : NULL;
-        return record && record->component == event->id && record->kind == RECORD_EVENT
+        return record && record->component == event->id && record->kind <= RECORD_FAR_EVENT
                    ? record_payload(record) + f->packed
                    : NULL;
     }
@@ -101,7 +102,7 @@ __attribute__((noinline)) void *event_value(wd *w, entity_t id, const struct com
 wd_entity wd_emit(wd *w, const char *type, wd_entity target)
 {
     need_turn(w, __func__);
-    return id_of(w, outbox_add(w, event_type(w, type, SORT_EVENT, __func__), target));
+    return outbox_id(w, outbox_add(w, event_type(w, type, SORT_EVENT, __func__), target));
 }
 
 void check_signal_name(wd *w, const char *name, const char *function)
@@ -120,7 +121,7 @@ wd_entity wd_signal(wd *w, const char *type, wd_entity e, const char *name)
         return 0;
     struct record *record = outbox_add(w, signal, e);
     memcpy(record_payload(record), name, strlen(name) + 1);
-    return id_of(w, record);
+    return outbox_id(w, record);
 }
 
 void wd_request(wd *w, const char *action, const char *unit)
@@ -151,9 +152,9 @@ void wd_reply_value(wd *w, const wd_event *event, wd_value value)
     answer(w, RECORD_ANSWER, event->sequence, value_object(value));
 }
 
-void outbox_refuse(wd *w, uint64_t sequence, const char *why)
+void outbox_fail(wd *w, uint64_t sequence, const char *why)
 {
-    answer(w, RECORD_REFUSAL, sequence, object_from_text(why, strlen(why)));
+    answer(w, RECORD_FAILURE, sequence, object_from_text(why, strlen(why)));
 }
 
 void wd_refuse(wd *w, const wd_event *event, const char *format, ...)
@@ -161,5 +162,5 @@ void wd_refuse(wd *w, const wd_event *event, const char *format, ...)
     struct error why;
     need_turn(w, __func__);
     FORMAT_INTO(&why, format);
-    outbox_refuse(w, event->sequence, why.message);
+    answer(w, RECORD_REFUSAL, event->sequence, object_from_text(why.message, strlen(why.message)));
 }

@@ -187,6 +187,7 @@ const struct component **bundle_components(wd *w, const char *what, const char *
 
 struct reactor *reactor_new(void);
 bool reactor_active(const wd *w);
+void reactor_pack_steps(const wd *w, struct pack *p);
 void reactor_begin(wd *w);
 void reactor_run(wd *w);
 /* For a fault that shows only when the changes are checked. */

@@ -2,9 +2,9 @@
  * is no command below names a step, and starts a task there with the owner `b`.
  *
  * A Ping or Poke of 13 crashes it unless the file ../cured exists, a Ping of 14 writes a wrong
- * value, and one of 15 is slow. While ../crash exists, a turn that noted
- * something takes the file away and crashes. -DREBUILT gives the steps other addresses and order,
- * and -DRENAMED takes one away.
+ * value, and one of 15 is slow. Negative ones that count down are not noted. While ../crash exists,
+ * a turn that noted something takes the file away and crashes. -DREBUILT gives the steps other
+ * addresses and order, and -DRENAMED takes one away.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -125,6 +125,17 @@ static void on_do(wd *w, const wd_event *event)
     } else if (strcmp(op, "flood") == 0) {
         for (int i = 0; i < n; i++)
             wd_emit(w, "Bulk", 0);
+    } else if (strcmp(op, "send") == 0) {
+        wd_send(w, "east", (wd_entity[]){ a, b }, 2);
+        noted = true;
+    } else if (strcmp(op, "tell") == 0) {
+        wd_set(w, wd_emit_to(w, "east", "Ping", 0), Ping, n, n);
+    } else if (strcmp(op, "count") == 0) {
+        for (int i = 0; i < n; i++)
+            wd_set(w, wd_emit_to(w, "east", "Ping", 0), Ping, n,
+                   (int32_t) - ++*wd_edit(w, WD_WORLD, Notes, sum));
+    } else if (strcmp(op, "full") == 0) {
+        made = wd_backlog_full(w, "east");
     } else if (strcmp(op, "stop") == 0) {
         wd_request(w, "stop", "other");
     } else {
@@ -151,10 +162,10 @@ static void on_ping(wd *w, const wd_event *event)
     crash_on(n);
     if (n == 14)
         wd_set(w, WD_WORLD, Notes, mood, 2);
-    if (n == 15) {
+    if (n == 15)
         usleep(20000);
+    if (n == 15 || -n == wd_get(w, WD_WORLD, Notes, pings))
         return;
-    }
     note(w, "ping", n);
     wd_reply(w, event, "pong");
 }
@@ -182,6 +193,12 @@ static void on_change(wd *w, const wd_event *event)
         note(w, "state", wd_get(w, event->id, ServiceChanged, state));
 }
 
+static void on_travel(wd *w, const wd_event *event)
+{
+    bool came = strcmp(event->type, "EntityArrived") == 0;
+    note(w, came ? "came" : "back", !came && wd_alive(w, event->target));
+}
+
 void wd_gap(wd *w, uint64_t count)
 {
     *wd_edit(w, WD_WORLD, Notes, lost) += (int64_t)count;
@@ -201,6 +218,10 @@ void wd_provision(wd *w)
     wd_on(w, "ServiceChanged", on_change);
     if (wd_config_bool(w, "Pokes", false))
         wd_on(w, "Poke", on_poke);
+    if (wd_config_bool(w, "Travels", false)) {
+        wd_on(w, "EntityArrived", on_travel);
+        wd_on(w, "SendFailed", on_travel);
+    }
 #ifdef REBUILT
     wd_step(w, "Job.extra", nap);
 #endif

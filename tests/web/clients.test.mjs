@@ -1,7 +1,9 @@
 // Stock clients that know only the manual, and the JavaScript client in Node.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
+import { createConnection } from 'node:net';
 import test from 'node:test';
+import { createDecodeStream, encode } from 'msgpack-lite';
 import rpc from 'msgpack-rpc-lite';
 import WebSocket from 'ws';
 import { connect } from '../../src/web/worldd.mjs';
@@ -89,6 +91,7 @@ test('the client reads every kind of value', async (t) => {
     0.1,
     null,
     'é'.repeat(20),
+    '\ufeffmarked',
     'x'.repeat(300),
     'y'.repeat(7e4),
   ];
@@ -112,4 +115,31 @@ test('the client gives up when it is refused or revoked', async (t) => {
   );
   ctl('token', 'revoke', '--player', 'ann');
   assert.deepEqual(await closed, ['denied', true]);
+});
+
+test('the client follows its player to another world', async (t) => {
+  /** @type {{zone: Awaited<ReturnType<typeof startWorld>>, socket: import('node:net').Socket}[]} */
+  const bridges = [];
+  for (const name of ['west', 'east']) {
+    const zone = await startWorld(t, 'arena');
+    const socket = createConnection(zone.socket).on('error', () => {});
+    t.after(() => socket.destroy());
+    socket.write(encode([2, 'join', [{ world: name }]]));
+    bridges.push({ zone, socket });
+  }
+  for (const [i, { socket }] of bridges.entries())
+    socket.pipe(createDecodeStream()).on('data', ([, , [{ data }]]) => {
+      bridges[1 - i].socket.write(encode([2, 'deliver', [{ data }]]));
+    });
+  const [west, east] = bridges.map(({ zone }) => zone);
+  const world = connect({ url: west.address, token: west.token('--player', 'ann'), WebSocket });
+  t.after(() => world.close());
+  const view = world.subscribe({ components: ['Pilot'] });
+  const moved = new Promise((resolve) => world.on('moved', resolve));
+  await until(() => view.entities.size);
+  west.ctl('set', world.identity?.entity ?? 0, 'Pilot.kills=7');
+  west.ctl('send', world.identity?.entity ?? 0, '--to', 'east');
+  assert.equal(await moved, `${east.address.replace('http', 'ws')}ws`);
+  await until(() => view.entities.get(world.identity?.entity ?? 0)?.Pilot.kills === 7);
+  assert.equal(east.ctl('status').players, 1);
 });

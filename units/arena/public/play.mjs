@@ -115,7 +115,9 @@ function showBoard(view, me) {
 /** @param {string} who */
 async function play(who) {
   const world = connect(/^[0-9a-f]{48}$/.test(who) ? { token: who } : { name: who });
+  sessionStorage.setItem('pilot', who);
   world.on('close', (error, final) => {
+    if (final) sessionStorage.removeItem('pilot');
     byId('wave').textContent = 'Reconnecting';
     byId('refusal').textContent = error.message;
     [byId('login').hidden, byId('board').hidden] = [!final, final];
@@ -140,7 +142,9 @@ async function play(who) {
   })();
 }
 
-const token = new URLSearchParams(location.hash.slice(1)).get('token');
+const token =
+  new URLSearchParams(location.hash.slice(1)).get('token') ?? sessionStorage.getItem('pilot');
+addEventListener('hashchange', () => location.reload());
 history.replaceState(null, '', location.pathname);
 byId('login').hidden = Boolean(token);
 byId('login').onsubmit = (/** @type {Event} */ event) => {

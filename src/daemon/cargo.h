@@ -1,16 +1,17 @@
-/* What a file to import holds, checked against the schema. import_read runs on any thread. */
+/* Entities on their way into a world, from a file or another world, checked against the schema.
+ * One thread at a time. */
 #pragma once
 
-#include "ecs/world.h"
+#include "ecs/draft.h"
 
 #define NO_ID UINT64_MAX
 
-/* One line of a file. */
+/* One entity, or one line of a file. */
 struct incoming {
     entity_t id; /* Or NO_ID for a new entity. */
     uint64_t realm;
     size_t first, end; /* Its values. */
-    uint32_t file, line;
+    uint32_t file, line; /* From another world, the second is its place in the group. */
 };
 
 /* In `values`, followed by the field's bytes. */
@@ -26,7 +27,11 @@ struct cargo {
     char **files;
     struct incoming *lines;
     char *values;
-    uint64_t time_nsec; /* The world's, when it was exported. */
+    struct cargo_player {
+        entity_t entity;
+        char *name;
+    } * players;
+    uint64_t time_nsec; /* Of the world that it left, when it did. */
     bool timed;
     _Atomic uint64_t bytes_read, bytes;
     _Atomic bool cancelled;
@@ -34,7 +39,20 @@ struct cargo {
 
 void cargo_cleanup(struct cargo *cargo);
 
-/* Reads JSON Lines, or by its name a CSV file, or a folder of those. `name` is for messages. */
+/* Appends a field's value, or with a NULL field the component itself, which must come first. */
+int cargo_add(struct cargo *cargo, const struct component *component, const struct field *f,
+              msgpack_object value, struct error *err);
+/* Adds a line that has the values from line.first on. */
+int cargo_end_line(struct cargo *cargo, struct incoming line, struct error *err) MUST_CHECK;
+
+/* What to spawn the line as. */
+uint64_t cargo_kind(const struct cargo *cargo, const struct incoming *line);
+/* Gives `e` the line's components. Timers and tasks keep the time that they had left. */
+void cargo_put(const struct cargo *cargo, const struct incoming *line, struct draft *draft,
+               entity_t e, uint64_t now_nsec);
+
+/* import_read.c: reads JSON Lines, or by its name a CSV file, or a folder of those. `name` is for
+ * messages. */
 int import_read(struct cargo *cargo, const char *path, const char *name, struct error *err)
     MUST_CHECK;
 

@@ -1,0 +1,349 @@
+/* Takes in the items of a parcel, and sends back those that this world cannot take. */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "daemon/cargo.h"
+#include "daemon/peers.h"
+#include "daemon/players.h"
+
+struct unpacking {
+    struct peer *peer;
+    msgpack_object items;
+    const char *recall;
+};
+
+struct renumbering {
+    entity_t key, value;
+};
+
+static bool goes_by(const char *known, msgpack_object given)
+{
+    return known && given.type == MSGPACK_OBJECT_STR && strlen(known) == given.via.str.size &&
+           strncasecmp(known, given.via.str.ptr, given.via.str.size) == 0;
+}
+
+/* These two also know the names that types and fields had before. */
+static const struct component *find_type(const struct schema *schema, msgpack_object name,
+                                         struct error *err)
+{
+    EACH (component, schema->components)
+        if (goes_by((*component)->name, name))
+            return *component;
+    EACH (component, schema->components)
+        if (goes_by((*component)->was, name))
+            return *component;
+    SCOPED(memory) char *text = object_text(name);
+    error_format(err, "its schema has no %.80s", text ? text : "such type");
+    return NULL;
+}
+
+static const struct field *find_field(const struct component *component, msgpack_object name,
+                                      struct error *err)
+{
+    const struct field *renamed = NULL;
+    EACH (f, component->fields) {
+        if (is_queue(component) && field_hidden(f))
+            continue;
+        if (goes_by(f->name, name))
+            return f;
+        renamed = goes_by(f->was, name) ? f : renamed;
+    }
+    SCOPED(memory) char *text = renamed ? NULL : object_text(name);
+    if (!renamed)
+        error_format(err, "its %s has no field %.80s", component->name, text ? text : "");
+    return renamed;
+}
+
+static void send_back(struct dispatch *x, struct peer *peer, msgpack_object item, const char *why)
+{
+    pack_map(&x->items, NULL);
+    pack_object(&x->items, "returned", item);
+    pack_text(&x->items, "reason", why);
+    pack_end(&x->items);
+    dispatch_item(x, peer);
+}
+
+/* Appends a record, or nothing. */
+static int read_event(const struct component *event, msgpack_object item, char **records,
+                      struct error *err)
+{
+    entity_t target = object_uint(object_get(item, "target"));
+    if (event_check_leaves(event, err) < 0)
+        return -EINVAL;
+    size_t before = arrlenu(*records);
+    char *payload = record_payload(records_add(records, event, target));
+    int r =
+        target > type_infos[TYPE_ENTITY].most ? error_invalid(err, "its target is no entity") : 0;
+    EACH_PAIR (pair, object_get(item, "fields")) {
+        const struct field *f = r < 0 ? NULL : find_field(event, pair->key, err);
+        if (!f)
+            r = -ENOENT;
+        else if ((r = field_store(f, pair->val, payload + f->packed, err)) < 0)
+            error_prefix(err, "%s.%s", event->name, f->name);
+    }
+    if (r < 0)
+        arrsetlen(*records, before);
+    return r;
+}
+
+/* A world need not care for what is sent to all. */
+static void take_event(struct dispatch *x, struct peer *peer, msgpack_object item)
+{
+    const struct daemon *d = x->daemon;
+    struct error err;
+    const struct component *event = find_type(&d->schema, object_get(item, "event"), &err);
+    bool to_all = object_true(object_get(item, "to_all"));
+    bool unheard = event && event->sort == SORT_EVENT && !to_all && !event->visible &&
+                   !component_set_has(&d->post.listened, event->id);
+    if (unheard)
+        error_format(&err, "no service there handles %s", event->name);
+    if (event ? unheard || read_event(event, item, &x->records, &err) < 0 : !to_all)
+        send_back(x, peer, item, err.message);
+}
+
+static void take_event_back(struct dispatch *x, struct peer *peer, msgpack_object item,
+                            const char *why)
+{
+    SCOPED(array) char *record = NULL;
+    SCOPED(memory) char *type = object_text(object_get(item, "event"));
+    struct error unreadable;
+    const struct component *event =
+        find_type(&x->daemon->schema, object_get(item, "event"), &unreadable);
+    bool readable = event && read_event(event, item, &record, &unreadable) >= 0;
+    dispatch_fail_event(x, peer->name, type && *type ? type : "an event",
+                        readable ? (struct record *)record : NULL, why);
+}
+
+static int read_component(struct cargo *cargo, const msgpack_object_kv *pair, bool home,
+                          struct error *err)
+{
+    const struct component *component = find_type(cargo->schema, pair->key, err);
+    /* What this world's schema has lost meanwhile, it was allowed to lose. */
+    if (!component)
+        return home ? 0 : -ENOENT;
+    cargo_add(cargo, component, NULL, OBJECT_NIL, err);
+    EACH_PAIR (field, pair->val) {
+        const struct field *f = find_field(component, field->key, err);
+        if ((!f || cargo_add(cargo, component, f, field->val, err) < 0) && !home)
+            return -EINVAL;
+    }
+    return 0;
+}
+
+static const char *value_in(const struct cargo *cargo, const struct incoming *line, int index,
+                            const struct component **component)
+{
+    for (size_t at = line->first; at < line->end;) {
+        const struct field *f;
+        const char *value = cargo_next(cargo, &at, component, &f);
+        if (f == &(*component)->fields[index])
+            return value;
+    }
+    return NULL;
+}
+
+/* A task at a step that the module lacks would keep its service from coming up. */
+static int check_private(const struct daemon *d, const struct cargo *cargo, const char *service,
+                         struct error *err)
+{
+    const struct service *s = service_find(d, service);
+    const struct component *type = NULL;
+    const char *step = value_in(cargo, &arrlast(cargo->lines), TASK_STEP, &type);
+    uint32_t hash = 0;
+    if (!s || !s->unit)
+        return error_invalid(err, "it has no %s for the entity's tasks and timers", service);
+    if (type->sort == SORT_TASK) {
+        if (step)
+            memcpy(&hash, step, sizeof hash);
+        EACH (known, s->steps)
+            if (*known == step_key(type, hash))
+                return 0;
+        return error_invalid(err, "its %s has not started, or lacks the step that a %s is at",
+                             service, type->name);
+    }
+    const char *role = value_in(cargo, &arrlast(cargo->lines), HELD_ROLE, &type);
+    const struct component *event = schema_held_event(&d->schema, type);
+    if (!event || !role || (*role != ROLE_WAIT && *role != ROLE_TIMER))
+        return error_invalid(err, "%s is neither a timer nor a wait", type->name);
+    return *role == ROLE_WAIT || subscribes(s, event->id)
+               ? 0
+               : error_invalid(err, "its %s does not handle the timer %s", service, event->name);
+}
+
+static int read_entity(struct daemon *d, struct cargo *cargo, msgpack_object entities,
+                       uint32_t place, bool home, struct error *err)
+{
+    msgpack_object entity = object_at(entities, place);
+    SCOPED(memory) char *service = object_text(object_get(entity, "service"));
+    struct incoming line = { .id = object_uint(object_get(entity, "entity")),
+                             .realm = service ? realm_of(service) : 0,
+                             .first = arrlenu(cargo->values),
+                             .line = place };
+    if (!entity_block(line.id))
+        return error_invalid(err, "an entity has no id");
+    EACH_PAIR (pair, object_get(entity, "components"))
+        if (read_component(cargo, pair, home, err) < 0)
+            return -EINVAL;
+    if (cargo_end_line(cargo, line, err) < 0)
+        return home && service ? 0 : -EINVAL;
+    if (home)
+        return 0;
+    return service ? check_private(d, cargo, service, err)
+                   : passport_check(d, object_get(entity, "player"), err);
+}
+
+/* References follow the group. In another world, those that lead out of it lead nowhere; but a wait
+ * with no target would be one for a broadcast. */
+static void renumber(struct cargo *cargo, struct renumbering *ids, bool home)
+{
+    for (size_t at = 0; at < arrlenu(cargo->values);) {
+        const struct component *component;
+        const struct field *f;
+        char *value = cargo_next(cargo, &at, &component, &f);
+        for (uint32_t i = 0; f && f->type == TYPE_ENTITY && i < field_elements(f); i++) {
+            entity_t was = object_uint(field_load(f, value, i)), e = hmget(ids, was);
+            bool awaited = component->sort == SORT_HELD && f == &component->fields[HELD_TARGET];
+            if (!e && was && awaited && (!home || component->id == BUILTIN_TASK_ENDED + 1))
+                e = ID_NO_TASK;
+            else if (!e && home)
+                e = was;
+            memcpy(value + i * sizeof e, &e, sizeof e);
+        }
+    }
+}
+
+static void announce(struct dispatch *x, const struct peer *peer, entity_t e, entity_t was)
+{
+    const struct component *event = x->daemon->schema.components[BUILTIN_ENTITY_ARRIVED];
+    const struct field *f = &event->fields[QUEUED_HEADER];
+    char *payload = record_payload(records_add(&x->records, event, e));
+    memcpy(payload + f[0].packed, peer->name, strlen(peer->name));
+    memcpy(payload + f[1].packed, &was, sizeof was);
+}
+
+static void welcome_player(struct dispatch *x, struct peer *peer, entity_t e, msgpack_object entity,
+                           bool home)
+{
+    SCOPED(memory) char *address = players_address(x->daemon);
+    arrput(x->travellers, ((struct traveller){ peer, e, home ? RETURNS : ARRIVES, entity }));
+    if (home)
+        return;
+    pack_map(&x->items, NULL);
+    pack_object(&x->items, "landed", object_get(entity, "entity"));
+    pack_text(&x->items, "address", address);
+    pack_end(&x->items);
+    dispatch_item(x, peer);
+}
+
+static int spawn_group(struct dispatch *x, const struct cargo *cargo, struct renumbering **ids,
+                       struct error *err)
+{
+    EACH (line, cargo->lines) {
+        entity_t e =
+            hmgeti(*ids, line->id) < 0 ? draft_spawn(x->draft, cargo_kind(cargo, line)) : 0;
+        if (e) {
+            hmput(*ids, line->id, e);
+            continue;
+        }
+        for (ptrdiff_t i = 0; i < hmlen(*ids); i++)
+            draft_despawn(x->draft, (*ids)[i].value);
+        return error_set(err, -ENOSPC, "it has no slot left");
+    }
+    return 0;
+}
+
+/* With a reason, the group is coming home. */
+static int take_group(struct dispatch *x, struct peer *peer, msgpack_object item,
+                      const char *reason, struct error *err)
+{
+    struct daemon *d = x->daemon;
+    msgpack_object entities = object_get(item, "entities");
+    SCOPED(cargo)
+    struct cargo cargo = { .schema = &d->schema,
+                           .timed = true,
+                           .time_nsec = object_uint(object_get(item, "time_nsec")) };
+    if (x->refusal)
+        return error_set(err, -ENOSPC, "%s", x->refusal);
+    for (uint32_t place = 0; place < object_count(entities); place++)
+        if (read_entity(d, &cargo, entities, place, reason, err) < 0)
+            return -EINVAL;
+    struct renumbering *ids = NULL;
+    int r = spawn_group(x, &cargo, &ids, err);
+    if (r >= 0)
+        renumber(&cargo, ids, reason);
+    EACH (line, r < 0 ? NULL : cargo.lines) {
+        entity_t e = hmget(ids, line->id);
+        msgpack_object entity = object_at(entities, line->line);
+        cargo_put(&cargo, line, x->draft, e,
+                  tick_time_nsec(&d->ticker.clock, d->ticker.clock.tick));
+        if (line->realm)
+            arrput(x->rows, e);
+        else if (reason)
+            dispatch_fail_entity(x, peer->name, e, line->id, reason);
+        else
+            announce(x, peer, e, line->id);
+        if (!line->realm && !object_is_nil(object_get(entity, "player")))
+            welcome_player(x, peer, e, entity, reason);
+    }
+    hmfree(ids);
+    return r;
+}
+
+static int take_back(struct dispatch *x, struct peer *peer, msgpack_object item, const char *why,
+                     struct error *err)
+{
+    if (object_count(object_get(item, "entities")))
+        return take_group(x, peer, item, why, err);
+    if (!object_is_nil(object_get(item, "event")))
+        take_event_back(x, peer, item, why);
+    return 0;
+}
+
+static int take_item(struct dispatch *x, struct peer *peer, msgpack_object item, struct error *err)
+{
+    struct error why;
+    if (!object_is_nil(object_get(item, "event"))) {
+        take_event(x, peer, item);
+    } else if (!object_is_nil(object_get(item, "returned"))) {
+        SCOPED(memory) char *reason = object_text(object_get(item, "reason"));
+        return take_back(x, peer, object_get(item, "returned"), reason ? reason : "", err);
+    } else if (!object_is_nil(object_get(item, "landed"))) {
+        arrput(x->travellers, ((struct traveller){ peer, object_uint(object_get(item, "landed")),
+                                                   HAS_LANDED, item }));
+    } else if (take_group(x, peer, item, NULL, &why) < 0) {
+        send_back(x, peer, item, why.message);
+    }
+    return 0;
+}
+
+static int check_inboxes(struct daemon *d, const char *records, struct error *err)
+{
+    uint32_t counts[COMPONENTS_MAX] = { 0 };
+    EACH_RECORD (record, records, arrlenu(records))
+        counts[record->component]++;
+    EACH (event, d->schema.components)
+        if (counts[(*event)->id] && post_check_room(d, *event, counts[(*event)->id], err) < 0)
+            return -ENOBUFS;
+    return 0;
+}
+
+static int unpack(struct dispatch *x, const void *context, struct error *err)
+{
+    const struct unpacking *u = context;
+    if (object_count(u->items) > PARCEL_ITEMS_MAX)
+        return error_invalid(err, "a parcel has more than %d items", PARCEL_ITEMS_MAX);
+    EACH_ITEM (item, u->items)
+        if ((u->recall ? take_back(x, u->peer, *item, u->recall, err)
+                       : take_item(x, u->peer, *item, err)) < 0)
+            return -ENOSPC;
+    /* What goes back cannot be refused, so it may take a backlog past its bound, but not far. */
+    if (arrlen(x->labels) && u->peer->bytes / 2 > x->daemon->settings.backlog_max)
+        return error_set(err, -ENOBUFS, "too much is waiting to go back");
+    return check_inboxes(x->daemon, x->records, err);
+}
+
+int arrivals_take(struct daemon *d, struct peer *peer, msgpack_object items, const char *recall,
+                  struct error *err)
+{
+    return dispatch_run(d, unpack, &(struct unpacking){ peer, items, recall }, err);
+}
