@@ -7,7 +7,7 @@ WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WER
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden $(CPU_CFLAGS) $(LTO_CFLAGS) $(WARNINGS) $(SANITIZE)
 AM_LDFLAGS = -Wl,--as-needed -fno-lto
 
-noinst_LIBRARIES = libcommon.a libecs.a libserver.a
+noinst_LIBRARIES = libcommon.a libecs.a libserver.a libdaemon.a
 libcommon_a_SOURCES = \
 	src/base/bell.c src/base/bell.h src/base/clock.h src/base/cpu.c src/base/cpu.h \
 	src/base/csv.c src/base/csv.h src/base/error.c src/base/error.h src/base/file.c \
@@ -41,14 +41,13 @@ libserver_a_SOURCES = \
 	src/view/atlas.c src/view/atlas.h src/view/filter.c src/view/filter.h src/view/view.c \
 	src/view/view.h
 
-bin_PROGRAMS = worldd svcctl
-worldd_SOURCES = \
+libdaemon_a_SOURCES = \
 	src/daemon/accounts.c src/daemon/arrivals.c src/daemon/backtrace.c src/daemon/boot.c \
 	src/daemon/calls.c src/daemon/cargo.c src/daemon/cargo.h src/daemon/channel.c \
 	src/daemon/commit.c src/daemon/connection.h src/daemon/daemon.h src/daemon/death.c \
 	src/daemon/departures.c src/daemon/dispatch.c src/daemon/exchange.c src/daemon/import.c \
 	src/daemon/import_read.c src/daemon/inspect.c src/daemon/journal.c src/daemon/keys.c \
-	src/daemon/launch.c src/daemon/loop.c src/daemon/main.c src/daemon/memos.c \
+	src/daemon/launch.c src/daemon/loop.c src/daemon/memos.c \
 	src/daemon/methods.c src/daemon/methods_entities.c src/daemon/methods_events.c \
 	src/daemon/methods_status.c src/daemon/methods_units.c src/daemon/methods_world.c \
 	src/daemon/migration.c src/daemon/notify.c src/daemon/opening.c src/daemon/opening.h \
@@ -58,8 +57,11 @@ worldd_SOURCES = \
 	src/daemon/service.h src/daemon/services.c src/daemon/sessions.c src/daemon/sql.c \
 	src/daemon/sql.h src/daemon/stage.c src/daemon/subscriptions.c src/daemon/supervise.c \
 	src/daemon/tick.c src/daemon/tokens.c src/daemon/watcher.c
+
+bin_PROGRAMS = worldd svcctl
+worldd_SOURCES = src/daemon/main.c
 worldd_LDFLAGS = -Wl,--as-needed
-worldd_LDADD = libserver.a libecs.a libcommon.a $(UV_LIBS) $(SQLITE_LIBS) $(DW_LIBS) $(MSGPACK_LIBS) \
+worldd_LDADD = libdaemon.a libserver.a libecs.a libcommon.a $(UV_LIBS) $(SQLITE_LIBS) $(DW_LIBS) $(MSGPACK_LIBS) \
 	$(JANSSON_LIBS) $(CSV_LIBS) $(XXHASH_LIBS) $(MD_LIBS)
 svcctl_SOURCES = \
 	ctl/call.c ctl/complete.c ctl/ctl.h ctl/data.c ctl/dependencies.c ctl/edit.c ctl/events.c \
@@ -99,14 +101,18 @@ worldd_bridge_LDADD = libcommon.a $(NATS_LIBS) $(MSGPACK_LIBS)
 include_HEADERS = src/sdk/worldd.h
 pkgconfig_DATA = worldd.pc
 
+systemdunit_DATA = worldd@.service
+worldd@.service: src/daemon/worldd@.service.in Makefile
+	$(AM_V_GEN)$(SED) 's|[@]bindir@|$(bindir)|' $< >$@
+
 bashcompletiondir = $(datadir)/bash-completion/completions
 zshcompletiondir = $(datadir)/zsh/site-functions
 dist_bashcompletion_DATA = ctl/completion/bash/svcctl
 dist_zshcompletion_DATA = ctl/completion/zsh/_svcctl
 
 EXTRA_DIST = LICENSE bootstrap .clang-format .clang-tidy .luacheckrc .luarc.json eslint.config.mjs \
-	package.json package-lock.json tsconfig.json
-CLEANFILES = lua_sources.inc worldd-uninstalled.pc
+	package.json package-lock.json tsconfig.json debian src/daemon/worldd@.service.in
+CLEANFILES = lua_sources.inc worldd-uninstalled.pc worldd@.service
 
 # The worker holds these. They are installed for editors, which read their annotations.
 luadir = $(pkgdatadir)/lua

@@ -55,6 +55,11 @@ CFLAGS="$CFLAGS -Werror -flto=auto -ffat-lto-objects"
 AC_LINK_IFELSE([AC_LANG_PROGRAM()], [AC_SUBST([LTO_CFLAGS], ["-flto=auto -ffat-lto-objects"])])
 CFLAGS=$given_cflags
 
+AC_ARG_WITH([systemdunitdir],
+            [AS_HELP_STRING([--with-systemdunitdir=DIR], [where systemd's unit for worldd goes])],
+            [], [with_systemdunitdir='${prefix}/lib/systemd/system'])
+AC_SUBST([systemdunitdir], [$with_systemdunitdir])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
 AC_SUBST([WERROR])

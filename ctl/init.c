@@ -85,9 +85,11 @@ int verb_init(struct ctl *c)
     pack_text(&p, "example", example);
     pack_end(&p);
     const char *quote = strchr(folder, ' ') ? "\"" : "";
+    SCOPED(memory) char *script = path_join(source, "run");
     SCOPED(memory)
-    char *advice = xasprintf("Made the %s world. Run it with: worldd --units %s%s%s", example,
-                             quote, folder, quote);
+    char *advice = xasprintf("Made the %s world. Run it with: %s %s%s%s%s", example,
+                             file_exists(script) ? "sh" : "worldd --units", quote, folder,
+                             file_exists(script) ? "/run" : "", quote);
     if (c->json) {
         print_packed_json(&p);
     } else {

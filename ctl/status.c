@@ -116,8 +116,7 @@ static void print_peers(msgpack_object world)
             print_row("", YELLOW, "what %s has sent must wait: %s", name, refusing);
     }
     if (number(world, "lost_sends"))
-        print_row("Lost", RED,
-                  "%" PRIu64 " events for other worlds, which found no room among the dead letters",
+        print_row("Lost", RED, "%" PRIu64 " events or values that did not reach another world",
                   number(world, "lost_sends"));
 }
 
@@ -157,7 +156,7 @@ static void print_world(msgpack_object world)
         print_row("Players", PLAIN, "%" PRIu64, number(world, "players"));
     print_peers(world);
     if (number(world, "dead_letters"))
-        print_row("Dead", RED, "%" PRIu64 " letters; see svcctl dead-letters",
+        print_row("Letters", RED, "%" PRIu64 "; see svcctl dead-letters",
                   number(world, "dead_letters"));
     print_rows("Failed", RED, object_get(world, "failed"));
     print_rows("Waits for", YELLOW, object_get(world, "waiting_for"));

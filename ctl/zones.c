@@ -36,7 +36,7 @@ int verb_forget(struct ctl *c)
     pack_end(&p);
     int status = call(c, "forget", &p, EXIT_FAILURE);
     if (!status && !printed_json(c))
-        printf("Took back %" PRIu64 " events and groups.\n",
+        printf("Events and groups taken back: %" PRIu64 "\n",
                object_uint(object_get(c->reply.result, "returned")));
     return status;
 }

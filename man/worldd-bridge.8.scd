@@ -34,7 +34,8 @@ Paths are relative to the world's folder.
 
 *World=*
 	This world's name: up to 63 letters, digits, - and \_, in any letter case, and not
-	_all_. It is required. It cannot be changed while there is a backlog. A bridge
+	_all_. It is required. It cannot be changed while there is a backlog, and after a change
+	the other worlds must *svcctl forget* the old one. A bridge
 	waits for as long as another world is connected under its name.
 
 *Url=*
@@ -43,7 +44,7 @@ Paths are relative to the world's folder.
 
 *Cluster=*
 	The name of the stream, and the first part of each subject. Only worlds with the same
-	one hear each other. Default: worldd.
+	one, in any letter case, hear each other. Default: worldd.
 
 *Replicas=*
 	How many servers of a NATS cluster hold the stream, if this bridge creates it.
@@ -65,7 +66,8 @@ Paths are relative to the world's folder.
 	PEM files, for a broker that checks its clients. These and *Authority=* turn TLS on.
 
 Whoever can publish to the broker can send events and entities to every world, so beyond
-loopback use credentials and TLS.
+loopback use credentials and TLS. A bridge's user must be allowed to publish and subscribe to
+_CLUSTER.>_ and _\_INBOX.>_, and to publish to _$JS.API.>_ and _$JS.ACK.>_.
 
 # SEE ALSO
 

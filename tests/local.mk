@@ -5,7 +5,7 @@ test_programs = \
 	tests/test_events tests/test_tasks tests/test_lookups tests/test_examples tests/test_project \
 	tests/test_batches tests/test_durability tests/test_migrations tests/test_data \
 	tests/test_rules tests/test_colony tests/test_arena tests/test_lua tests/test_workflow \
-	tests/test_subscriptions tests/test_players tests/test_gateway tests/test_zones
+	tests/test_subscriptions tests/test_players tests/test_gateway tests/test_zones tests/test_fuzz
 test_module_names = actor agent checker clerk counter courier crowd faults finder idler loads scribe steward thrifty trader witness
 test_modules = $(test_module_names:%=tests/modules/%.so)
 bench_programs = tests/bench/swarm tests/bench/control tests/bench/events tests/bench/saves \
@@ -18,13 +18,13 @@ endif
 baselines = tests/bench/swarm-baseline tests/bench/loads-baseline
 
 TESTS = $(test_programs)
-check_PROGRAMS = $(test_programs) $(bench_programs) tests/bench/bare-server
+check_PROGRAMS = $(test_programs) $(bench_programs) tests/bench/bare-server tests/soak fuzz-replay
 check_LIBRARIES = tests/libharness.a tests/libsuite.a tests/libbench.a
 check_DATA = $(test_modules) $(baselines)
 
 AM_CPPFLAGS += -I$(srcdir) -DBUILD_DIR='"$(abs_builddir)"' -DSOURCE_DIR='"$(abs_srcdir)"'
 tests_libharness_a_SOURCES = tests/harness.c tests/harness.h tests/client.c tests/client.h \
-	tests/zones.c tests/zones.h src/gateway/message.c
+	tests/invariants.h tests/zones.c tests/zones.h src/gateway/message.c
 tests_libsuite_a_SOURCES = tests/suite.c tests/suite.h tests/agent.h tests/players.h
 tests_libbench_a_SOURCES = tests/bench/bench.c tests/bench/bench.h
 
@@ -38,9 +38,22 @@ tests_bench_events_LDADD = $(tests_bench_swarm_LDADD)
 tests_bench_engine_LDADD = $(tests_bench_swarm_LDADD)
 tests_bench_games_LDADD = $(tests_bench_swarm_LDADD)
 tests_bench_gateway_LDADD = $(tests_bench_swarm_LDADD)
+tests_soak_LDADD = $(tests_bench_swarm_LDADD)
 tests_bench_bridge_LDADD = $(tests_bench_swarm_LDADD) $(NATS_LIBS)
 tests_bench_bare_server_LDADD = libcommon.a $(LWS_LIBS) $(UV_LIBS)
 tests_bench_saves_LDADD = $(tests_bench_swarm_LDADD) $(SQLITE_LIBS)
+
+# These run a daemon, so they lie beside its worker. tests/fuzz/run builds the second.
+check_LIBRARIES += tests/libfuzz.a
+tests_libfuzz_a_SOURCES = tests/fuzz/content.c tests/fuzz/files.c tests/fuzz/fuzz.c tests/fuzz/fuzz.h \
+	tests/fuzz/live.c tests/fuzz/memory.c tests/fuzz/provision.c src/gateway/message.c src/worker/lines.c \
+	units/village/colony/reader.c $(colony_rules)
+fuzz_replay_SOURCES = tests/fuzz/replay.c
+fuzz_replay_LDADD = tests/libfuzz.a $(worldd_LDADD)
+EXTRA_PROGRAMS = fuzzer
+fuzzer_SOURCES =
+fuzzer_LDFLAGS = -fsanitize=fuzzer -u LLVMFuzzerTestOneInput
+fuzzer_LDADD = $(fuzz_replay_LDADD)
 
 $(test_modules): %.so: %.c src/sdk/worldd.h
 	$(BUILD_MODULE) $(MODULE_LIBS)
@@ -56,7 +69,10 @@ BENCH = $(notdir $(bench_programs))
 bench: all $(check_PROGRAMS) $(check_DATA)
 	@for name in $(BENCH); do tests/bench/$$name || exit; done
 
-.PHONY: bench
+soak: all tests/soak $(baselines)
+	tests/soak
+
+.PHONY: bench soak
 CLEANFILES += $(check_DATA)
 EXTRA_DIST += $(test_module_names:%=tests/modules/%.c) tests/modules/test.schema \
 	tests/modules/events.schema tests/modules/sql.schema tests/modules/players.schema tests/modules/host.lua \
@@ -64,4 +80,5 @@ EXTRA_DIST += $(test_module_names:%=tests/modules/%.c) tests/modules/test.schema
 	tests/saves/format-1.db tests/saves/format-1.schema tests/saves/format-1.jsonl \
 	tests/unit-syntax.json $(baselines:%=%.c) tests/bench/cycle-entt.cpp \
 	tests/web/world.mjs tests/web/clients.test.mjs tests/web/pages.test.mjs \
-	tests/modules/loads.h tests/modules/loads.schema tests/check-includes tests/check-install
+	tests/modules/loads.h tests/modules/loads.schema tests/check-includes tests/check-install \
+	tests/fuzz/run tests/fuzz/cases

@@ -1,12 +1,9 @@
 /* The bridge, with a real nats-server. With FULL=1 in the environment, the banks run for longer. */
 #include <signal.h>
 
+#include "invariants.h"
 #include "suite.h"
 #include "zones.h"
-
-#define TOTAL \
-    "SELECT (SELECT coalesce(sum(gold), 0) FROM Purse) + (SELECT sum(gold) FROM vault) + " \
-    "(SELECT coalesce(sum(gold), 0) FROM Transit)"
 
 static const char *const names[] = { "west", "east" };
 
@@ -75,7 +72,7 @@ START_TEST(two_banks_keep_their_gold_through_kills_and_a_wiped_broker)
     for (size_t i = 0; i < COUNT(names); i++)
         must("svcctl --socket ../%s/socket stop porter", names[i]);
     WAIT_UNTIL(!zone_backlog("west") && !zone_backlog("east"));
-    ck_assert_int_eq(in_both(TOTAL), 2000000);
+    ck_assert_int_eq(in_both(BANK_TOTAL), 2000000);
     ck_assert_int_eq(in_both("SELECT count(*) FROM Serial"), 200);
     ck_assert_int_gt(in_both("SELECT coalesce(sum(trips), 0) FROM Serial"), 200);
     ck_assert_str_eq(must("for zone in west east; do svcctl --socket ../$zone/socket sql --csv "
@@ -103,7 +100,7 @@ START_TEST(worlds_tick_and_say_why_while_the_broker_is_away)
     }
     int broker = broker_start(port, "");
     WAIT_UNTIL(!zone_backlog("west") && !zone_backlog("east"));
-    ck_assert_int_eq(in_both(TOTAL), 2000000);
+    ck_assert_int_eq(in_both(BANK_TOTAL), 2000000);
     for (size_t i = 0; i < COUNT(names); i++)
         world_stop(IN(names[i]) ? banks[i] : 0);
     kill_now(broker);

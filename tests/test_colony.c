@@ -1,6 +1,7 @@
 /* The village's colony, end to end. test_rules.c has its rules. */
 #include <signal.h>
 
+#include "invariants.h"
 #include "suite.h"
 
 static int start_village(const char *options)
@@ -142,24 +143,6 @@ START_TEST(a_watchtower_shoots_the_raiders_who_would_steal)
 }
 END_TEST
 
-static void assert_sound(void)
-{
-    static const char *const faults[] = {
-        "SELECT good FROM (SELECT good, gathered + made - used - stolen n FROM Ledger UNION ALL "
-        "SELECT good, -count FROM Stock UNION ALL SELECT good, -load FROM Work) GROUP BY good "
-        "HAVING sum(n) != 0",
-        "SELECT * FROM Stock WHERE count < 0 OR holder NOT IN (SELECT entity FROM Building)",
-        "SELECT target FROM Step WHERE target NOT IN (SELECT entity FROM Building) AND target IN "
-        "(SELECT entity FROM Position) "
-        "GROUP BY target HAVING count(DISTINCT citizen) > 1",
-        /* The ledger itself follows the recipes. */
-        "SELECT * FROM Ledger i, Ledger o WHERE i.good = 'iron' AND o.good = 'ore' AND o.used != 2 "
-        "* i.made",
-    };
-    for (size_t i = 0; i < COUNT(faults); i++)
-        ck_assert_msg(!query_number("SELECT count(*) FROM (%s)", faults[i]), "%s", faults[i]);
-}
-
 static void rebuild_one(uint64_t *seed)
 {
     json_t *all = ctl("sql \"SELECT entity, kind, x, y FROM Building JOIN Position USING (entity) "
@@ -202,7 +185,7 @@ START_TEST(goods_are_conserved_whatever_happens)
     must("svcctl step 5000");
     for (int round = 0; world_tick() < 100000; round++) {
         pid = disturb(pid, round, &seed);
-        assert_sound();
+        ck_assert_pstr_eq(colony_fault(), NULL);
     }
     must("svcctl step 5000");
     ck_assert_int_gt(ledger("made", "arrow"), 64);
@@ -211,7 +194,7 @@ START_TEST(goods_are_conserved_whatever_happens)
     ck_assert_int_gt(ledger("made", "tool"), tools);
     ck_assert_int_gt(ledger("made", "plank"), planks);
     ck_assert_int_gt(ledger("made", "flour"), 0);
-    assert_sound();
+    ck_assert_pstr_eq(colony_fault(), NULL);
     world_stop(pid);
 }
 END_TEST
@@ -258,7 +241,7 @@ START_TEST(it_goes_on_after_meddling_from_outside)
     must("svcctl despawn %ld %ld && svcctl set %ld Heading.x=nan && svcctl set %ld "
          "Production.progress=nan Production.due=nan && svcctl step 3000",
          gone, building_of("watchtower"), lost, building_of("sawmill"));
-    assert_sound();
+    ck_assert_pstr_eq(colony_fault(), NULL);
     ck_assert_int_eq(query_number("SELECT count(*) FROM Step WHERE citizen = %ld", gone), 0);
     ck_assert_int_eq(query_number("SELECT count(*) FROM Position WHERE x IS NULL"), 0);
     ck_assert_int_gt(ledger("made", "plank"), 2);

@@ -5,12 +5,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "invariants.h"
 #include "rpc/rpc.h"
 #include "suite.h"
-
-#define TOTAL \
-    "SELECT (SELECT sum(gold) FROM Purse) + (SELECT coalesce(sum(gold), 0) FROM Transit) + " \
-    "(SELECT sum(gold) FROM vault) AS total"
 
 static int length(int usual, int full)
 {
@@ -52,7 +49,7 @@ static bool send_next(void)
 
 static void check_save(void)
 {
-    ck_assert_int_eq(saved_number(TOTAL), 1000000);
+    ck_assert_int_eq(saved_number(BANK_TOTAL), 1000000);
     ck_assert_int_eq(
         saved_number(xasprintf("SELECT count(DISTINCT n) FROM Mark WHERE n < %d", acknowledged)),
         acknowledged);
@@ -199,7 +196,7 @@ START_TEST(a_full_disk_acknowledges_nothing_and_heals)
     int64_t turns = unit_number("teller", "turns");
     WAIT_UNTIL(unit_number("teller", "turns") > turns + 50);
     ck_assert(!send_next());
-    ck_assert_int_eq(query_number(TOTAL), 1000000);
+    ck_assert_int_eq(query_number(BANK_TOTAL), 1000000);
     must("rm full");
     WAIT_UNTIL(!degraded());
     ck_assert(send_next());
@@ -224,7 +221,7 @@ START_TEST(an_outside_lock_does_not_stall_the_world)
     for (int step = 0; step < length(1, 60); step++) {
         int64_t turns = unit_number("teller", "turns");
         WAIT_UNTIL(unit_number("teller", "turns") >= turns + 60);
-        ck_assert_int_eq(query_number(TOTAL), 1000000);
+        ck_assert_int_eq(query_number(BANK_TOTAL), 1000000);
     }
     ck_assert(send_next() == (_i == 0));
     outside_close(holder);
@@ -265,7 +262,7 @@ START_TEST(disk_use_levels_off_under_churn)
         sizes[i] = status.st_size;
     }
     ck_assert_int_le(sizes[3], sizes[0] + 64 * 1024L);
-    ck_assert_int_eq(saved_number(TOTAL), 1000000);
+    ck_assert_int_eq(saved_number(BANK_TOTAL), 1000000);
 }
 END_TEST
 

@@ -178,9 +178,7 @@ START_TEST(events_arrive_once_and_in_order_over_a_bad_bridge)
             attach(victim, world_start("--paused"));
         }
     }
-    /* Joining again saves waiting for the sender to lose patience. */
-    WAIT_UNTIL((join(WEST), shuttle()) && is_drained());
-    zone_enter("east");
+    drain(EAST);
     must("svcctl step");
     ck_assert_int_eq(query_number("SELECT pings FROM Notes"), (long)ROUNDS * EACH_ROUND);
     ASSERT_NOTES("");
@@ -270,12 +268,12 @@ END_TEST
 static const struct {
     const char *east, *spawn, *in_east, *reason;
 } refusals[] = {
-    { "", "Kit", "", "its schema has no Kit" },
-    { "[Component Kit]\n", "Kit", "", "its Kit has no field a" },
+    { "", "Kit", "", "the schema there has no Kit" },
+    { "[Component Kit]\n", "Kit", "", "Kit there has no field a" },
     { "[Component Kit]\na=u8\n", "Kit.a=300", "", "Kit.a: 300 is out of range" },
-    { "[Resource Kit]\na=i32\n", "Kit", "", "Kit is a resource" },
+    { "[Resource Kit]\na=i32\n", "Kit", "", "Kit is declared as [Resource]" },
     { "", "", "svcctl stop agent && rm w/agent.service && svcctl daemon-reload",
-      "it has no agent.service" },
+      "there is no agent.service" },
     { "", "",
       "cc -shared -fPIC -DRENAMED -I\"$SOURCE/src/sdk\" \"$SOURCE/tests/modules/agent.c\" -o "
       "w/a.so "
@@ -313,7 +311,7 @@ START_TEST(an_event_that_comes_back_is_a_dead_letter)
     drain(WEST);
     json_t *letter = json_array_get(ctl("dead-letters"), 0);
     ck_assert_str_eq(text_in(letter, "service"), "world east");
-    ck_assert_str_eq(text_in(letter, "error"), "its schema has no Gift");
+    ck_assert_str_eq(text_in(letter, "error"), "the schema there has no Gift");
 
     zone_enter("east");
     put("w/gift.schema", "[Event Gift]\ngold=i64\n");
@@ -351,6 +349,105 @@ START_TEST(a_backlog_is_bounded_and_shown)
     drain(EAST);
     must("svcctl step");
     ck_assert_int_eq(query_number("SELECT pings FROM Notes"), 101);
+    close_all();
+}
+END_TEST
+
+START_TEST(returns_in_both_directions_do_not_wait_for_each_other)
+{
+    open_zone(EAST, "[Event E]\n", "BacklogMax=1K\n");
+    open_zone(WEST, "[Event W]\n", "BacklogMax=1K\n");
+    WAIT_UNTIL(shuttle() && zone_knows("east", "west") && zone_knows("west", "east"));
+    int sent[2] = { 0 };
+    for (int i = 0; i < 2; i++) {
+        zone_enter(zones[i].name);
+        must("seq 40 | xargs -P40 -I{} svcctl emit %s --world %s || true", i ? "E" : "W",
+             zones[!i].name);
+        sent[i] = (int)zone_backlog(zones[i].name);
+    }
+    for (int i = 0; i < 2; i++) {
+        drain(&zones[i]);
+        ck_assert_int_eq(number_in(ctl("status"), "dead_letters"), sent[i]);
+    }
+    close_all();
+}
+END_TEST
+
+START_TEST(what_no_longer_fits_at_home_waits)
+{
+    open_both("[Component Kit]\na=i32\n", "");
+    must("svcctl send $(svcctl spawn Kit.a=300) --to east");
+    must("sed -i s/a=i32/a=u8/ w/more.schema && svcctl daemon-reload");
+    WAIT_UNTIL(shuttle() && strstr(text_in(first_world(), "refusing"), "300 is out of range"));
+    must("sed -i s/a=u8/a=i16/ w/more.schema && svcctl daemon-reload");
+    drain(WEST);
+    ck_assert_int_eq(query_number("SELECT a FROM Kit"), 300);
+    close_all();
+}
+END_TEST
+
+START_TEST(a_receiver_that_cannot_save_says_so)
+{
+    open_both("", "");
+    zone_enter("east");
+    struct sqlite3 *lock = outside_connection("BEGIN IMMEDIATE");
+    ASSERT_FAILS(1, "is not saved", "svcctl spawn Flag");
+    zone_enter("west");
+    must("svcctl emit Ping n=1 --world east");
+    WAIT_UNTIL(shuttle() && same(text_in(first_world(), "waiting"), "it cannot save"));
+    outside_close(lock);
+    drain(EAST);
+    must("svcctl step");
+    ASSERT_NOTES("ping1@1 ");
+    close_all();
+}
+END_TEST
+
+START_TEST(a_world_whose_ids_are_behind_is_still_heard)
+{
+    SCOPED(pack) struct pack p = { 0 };
+    open_zone(EAST, "", "");
+    pack_map(&p, NULL);
+    pack_uint(&p, "worldd", 1);
+    pack_text(&p, "kind", "parcel");
+    pack_text(&p, "from", "west");
+    pack_uint(&p, "for", (uint64_t)number_in(ctl("status"), "since"));
+    pack_uint(&p, "id", 2 * clock_wall_usec());
+    pack_end(&p);
+    hand_over(EAST, (msgpack_object){ MSGPACK_OBJECT_BIN,
+                                      { .bin = { (uint32_t)arrlen(p.data), p.data } } });
+    WAIT_UNTIL(zone_knows("east", "west"));
+    open_zone(WEST, "", "");
+    must("svcctl emit Ping n=1 --world east && svcctl emit Ping n=2 --world east");
+    drain(EAST);
+    must("svcctl step");
+    ASSERT_NOTES("ping1@1 ping2@1 ");
+    close_all();
+}
+END_TEST
+
+START_TEST(what_was_sent_to_its_own_name_before_it_had_one_arrives)
+{
+    open_zone(WEST, "", "");
+    close_zone(WEST, SIGTERM);
+    must("rm -r w/state");
+    int pid = world_start("--paused");
+    must("svcctl emit Ping n=1 --world west");
+    attach(WEST, pid);
+    must("svcctl step");
+    ASSERT_NOTES("ping1@1 ");
+    close_all();
+}
+END_TEST
+
+START_TEST(what_is_too_large_is_refused)
+{
+    open_both("[Event Huge]\na=enum(a_rather_long_name)[60000]\n[Component "
+              "Big]\na=enum(a_rather_long_name)[60000]\n",
+              "");
+    ASSERT_FAILS(1, "an event takes at most 512K", "svcctl emit Huge --world east");
+    ASSERT_FAILS(1, "a group takes at most 512K", "svcctl send $(svcctl spawn Big) --to east");
+    ck_assert_int_eq(zone_backlog("west"), 0);
     close_all();
 }
 END_TEST
@@ -412,17 +509,45 @@ START_TEST(a_world_that_begins_anew_is_heard_and_told)
 }
 END_TEST
 
+START_TEST(a_parcel_from_before_a_restore_is_not_taken)
+{
+    struct frame frame = { 0 };
+    struct error err;
+    open_both("", "");
+    must("svcctl emit Ping n=1 --world east");
+    drain(WEST);
+    long spot = spawn_spot();
+    must("svcctl backup kept && svcctl send %ld --to east", spot);
+    do
+        ASSERT_OK(inbox_receive(&WEST->bridge.inbox, WEST->bridge.fd, &frame, &err), err);
+    while (!object_true(object_get(object_at(object_at(frame.root, 2), 0), "stored")));
+    close_zone(EAST, SIGKILL);
+    close_zone(WEST, SIGTERM);
+    must("rm -r w && svcctl restore kept w");
+    attach(WEST, world_start("--paused"));
+    zone_enter("east");
+    attach(EAST, world_start("--paused"));
+    carry(WEST, object_at(object_at(frame.root, 2), 0));
+    zone_enter("west");
+    must("svcctl emit Ping n=2 --world east");
+    drain(EAST);
+    ck_assert_int_eq(query_number("SELECT count(*) FROM Spot"), 0);
+    close_all();
+}
+END_TEST
+
 START_TEST(a_world_keeps_its_name_while_it_has_a_backlog)
 {
-    open_zone(WEST, "", "");
+    open_both("", "");
     must("svcctl emit Ping --world east");
     ASSERT_HAS(client_refused(client_on_socket(), "join", "{'world':'west'}"), "a bridge already");
     close_zone(WEST, SIGTERM);
     int pid = world_start("--paused");
-    ck_assert_str_eq(text_in(first_world(), "waiting"), "no bridge is running");
+    ASSERT_HAS(text_in(first_world(), "waiting"), "no bridge is running");
     ASSERT_HAS(client_refused(client_on_socket(), "join", "{'world':'north'}"),
                "cannot become north");
     world_stop(pid);
+    close_all();
 }
 END_TEST
 
@@ -495,9 +620,16 @@ void add_tests(TCase *tests)
     ADD_ROWS(tests, what_cannot_be_taken_comes_back, refusals);
     tcase_add_test(tests, an_event_that_comes_back_is_a_dead_letter);
     tcase_add_test(tests, a_backlog_is_bounded_and_shown);
+    tcase_add_test(tests, returns_in_both_directions_do_not_wait_for_each_other);
+    tcase_add_test(tests, what_no_longer_fits_at_home_waits);
+    tcase_add_test(tests, a_receiver_that_cannot_save_says_so);
+    tcase_add_test(tests, a_world_whose_ids_are_behind_is_still_heard);
+    tcase_add_test(tests, what_was_sent_to_its_own_name_before_it_had_one_arrives);
+    tcase_add_test(tests, what_is_too_large_is_refused);
     tcase_add_test(tests, a_full_inbox_holds_the_sender_back);
     tcase_add_test(tests, a_mistyped_world_gives_everything_back);
     tcase_add_loop_test(tests, a_world_that_begins_anew_is_heard_and_told, 0, 2);
+    tcase_add_test(tests, a_parcel_from_before_a_restore_is_not_taken);
     tcase_add_test(tests, a_world_keeps_its_name_while_it_has_a_backlog);
     tcase_add_test(tests, a_player_follows_its_entity);
 }

@@ -3,8 +3,8 @@
 
 CFLAGS ?= -g -Wall -Wextra
 # pkg-config also looks beside svcctl, for a worldd that is outside the usual places.
-BIN := $(dir $(shell command -v svcctl))
-WORLDD_CFLAGS ?= $(shell PKG_CONFIG_PATH="$$PKG_CONFIG_PATH:$(BIN)../lib/pkgconfig:$(BIN)" pkg-config --cflags worldd)
+BIN := $(shell dirname "$$(command -v svcctl)")
+WORLDD_CFLAGS ?= $(shell PKG_CONFIG_PATH="$$PKG_CONFIG_PATH:$(BIN)/../lib/pkgconfig:$(BIN)" pkg-config --cflags worldd)
 
 all: $(patsubst %.c,%.so,$(wildcard *.c))
 

@@ -1,17 +1,18 @@
-#include <stddef.h>
-
-/* These two of stb_ds shift bytes into the sign of an int, which harms no hash. */
-__attribute__((no_sanitize("shift"))) static size_t stbds_siphash_bytes(void *p, size_t len,
-                                                                        size_t seed);
-__attribute__((no_sanitize("shift"))) size_t stbds_hash_bytes(void *p, size_t len, size_t seed);
-
-#define STB_DS_IMPLEMENTATION
 #include "base/util.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+/* These two of stb_ds shift bytes into the sign of an int, which harms no hash. */
+__attribute__((no_sanitize("shift"))) static size_t stbds_siphash_bytes(void *p, size_t len,
+                                                                        size_t seed);
+/* NOLINTNEXTLINE(readability-redundant-declaration) */
+__attribute__((no_sanitize("shift"))) size_t stbds_hash_bytes(void *p, size_t len, size_t seed);
+
+#define STB_DS_IMPLEMENTATION
+#include <stb_ds.h>
 
 static void *or_abort(void *pointer)
 {

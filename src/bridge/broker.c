@@ -173,7 +173,7 @@ static int listen_for_others(struct broker *b, struct error *err)
     return explain(natsConnection_FlushTimeout(b->connection, WAIT_MSEC), err);
 }
 
-int broker_connect(struct broker *b, struct error *err)
+static int open_connection(struct broker *b, struct error *err)
 {
     natsConnection *connection = NULL;
     jsOptions options;
@@ -194,6 +194,24 @@ int broker_connect(struct broker *b, struct error *err)
         (r = make_consumer(b, err)) < 0)
         return r;
     return listen_for_others(b, err);
+}
+
+/* Returns whether a callback has had something to tell. */
+static bool take_failure(struct broker *b, struct error *err)
+{
+    pthread_mutex_lock(&b->lock);
+    bool failed = *b->failure.message;
+    if (failed)
+        *err = b->failure;
+    pthread_mutex_unlock(&b->lock);
+    return failed;
+}
+
+/* A request that is not permitted only times out, and a callback has the reason. */
+int broker_connect(struct broker *b, struct error *err)
+{
+    int r = open_connection(b, err);
+    return take_failure(b, err) ? -EIO : r;
 }
 
 void broker_disconnect(struct broker *b)
@@ -235,10 +253,7 @@ int broker_alarm(const struct broker *b)
 int broker_check(struct broker *b, struct error *err)
 {
     jsConsumerInfo *info = NULL;
-    pthread_mutex_lock(&b->lock);
-    *err = b->failure;
-    pthread_mutex_unlock(&b->lock);
-    if (*err->message)
+    if (take_failure(b, err))
         return -EIO;
     natsStatus status =
         js_GetConsumerInfo(&info, b->jetstream, b->settings->cluster, b->world, NULL, NULL);

@@ -1,4 +1,5 @@
 /* Settings, and the loop between worldd and the broker. */
+#include <ctype.h>
 #include <poll.h>
 #include <pthread.h>
 #include <unistd.h>
@@ -123,6 +124,8 @@ static void check_settings(void)
         program_refuse("World: give this world a name, such as World=east");
     if (settings.cluster[strspn(settings.cluster, allowed)] || strlen(settings.cluster) > 63)
         program_refuse("Cluster: a name is up to 63 letters, digits, - and _");
+    for (char *letter = (char *)settings.cluster; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
 }
 
 int main(void)
@@ -133,19 +136,18 @@ int main(void)
     struct broker *broker = broker_new(&settings, name, deliver);
     for (unsigned delay = FIRST_DELAY_MSEC;; delay = MIN(2 * delay, LONGEST_DELAY_MSEC)) {
         struct error err;
-        /* The status goes first, as a world that is booting waits for it and takes no messages. */
         if (broker_connect(broker, &err) >= 0) {
             usec_t connected_at = clock_usec();
-            program_status("Connected to %s as %s", url, name);
             free(join(NULL));
+            program_status("Connected to %s as %s, in the cluster %s", url, name, settings.cluster);
             carry(broker, &err);
             if (clock_usec() - connected_at > LONGEST_DELAY_MSEC * USEC_PER_MSEC)
                 delay = FIRST_DELAY_MSEC;
         }
         broker_disconnect(broker);
         error_prefix(&err, "waiting for the broker at %s", url);
-        program_status("%s", err.message);
         free(join(err.message));
+        program_status("%s", err.message);
         poll(NULL, 0, (int)(delay / 2 + clock_nsec() / 1000 % delay));
     }
 }

@@ -15,7 +15,6 @@ void account_cleanup(struct account *account)
 {
     strings_free(account->tokens);
     free(account->world);
-    free(account->address);
 }
 
 struct account account_get(struct daemon *d, const char *name)
@@ -24,7 +23,7 @@ struct account account_get(struct daemon *d, const char *name)
     SCOPED(frame) struct frame memo = memo_get(d, key);
     struct account account = { .entity = object_uint(object_get(memo.root, "entity")),
                                .world = object_text(object_get(memo.root, "world")),
-                               .address = object_text(object_get(memo.root, "address")) };
+                               .landed = object_true(object_get(memo.root, "landed")) };
     EACH_ITEM (item, object_get(memo.root, "tokens")) {
         SCOPED(memory) char *token = object_text(*item);
         if (token && memo_bytes(d, token))
@@ -58,7 +57,7 @@ void account_put(struct daemon *d, const char *name, const struct account *accou
     pack_uint(&p, "entity", account->entity);
     pack_strings(&p, "tokens", account->tokens);
     pack_text(&p, "world", account->world);
-    pack_text(&p, "address", account->address);
+    pack_bool(&p, "landed", account->landed);
     pack_end(&p);
     memo_put(d, key, &p);
 }
@@ -68,7 +67,7 @@ void account_assign(struct daemon *d, const char *name, entity_t e)
     SCOPED(account) struct account account = account_get(d, name);
     account.entity = e;
     xreplace(&account.world, NULL);
-    xreplace(&account.address, NULL);
+    account.landed = false;
     account_put(d, name, &account);
 }
 
@@ -77,7 +76,11 @@ void accounts_release(struct daemon *d, const char *world)
     SCOPED(strings) char **keys = memo_keys(d, ACCOUNT);
     EACH (key, keys) {
         SCOPED(account) struct account account = account_get(d, *key + strlen(ACCOUNT));
-        if (world ? account.world && same(account.world, world) : !account.world)
-            account_assign(d, *key + strlen(ACCOUNT), 0);
+        if (world ? !account.world || !same(account.world, world) : account.world != NULL)
+            continue;
+        /* They may have been revoked there. */
+        EACH (token, world ? account.tokens : NULL)
+            memo_put(d, *token, NULL);
+        account_assign(d, *key + strlen(ACCOUNT), 0);
     }
 }

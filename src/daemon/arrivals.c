@@ -9,7 +9,7 @@
 struct unpacking {
     struct peer *peer;
     msgpack_object items;
-    const char *recall;
+    enum taking taking;
 };
 
 struct renumbering {
@@ -33,7 +33,7 @@ static const struct component *find_type(const struct schema *schema, msgpack_ob
         if (goes_by((*component)->was, name))
             return *component;
     SCOPED(memory) char *text = object_text(name);
-    error_format(err, "its schema has no %.80s", text ? text : "such type");
+    error_format(err, "the schema there has no %.80s", text ? text : "such type");
     return NULL;
 }
 
@@ -50,7 +50,7 @@ static const struct field *find_field(const struct component *component, msgpack
     }
     SCOPED(memory) char *text = renamed ? NULL : object_text(name);
     if (!renamed)
-        error_format(err, "its %s has no field %.80s", component->name, text ? text : "");
+        error_format(err, "%s there has no field %.80s", component->name, text ? text : "");
     return renamed;
 }
 
@@ -114,20 +114,25 @@ static void take_event_back(struct dispatch *x, struct peer *peer, msgpack_objec
                         readable ? (struct record *)record : NULL, why);
 }
 
-static int read_component(struct cargo *cargo, const msgpack_object_kv *pair, bool home,
+/* What does not fit is counted in *lost if that is given, and is an error otherwise. */
+static int read_component(struct cargo *cargo, const msgpack_object_kv *pair, uint64_t *lost,
                           struct error *err)
 {
     const struct component *component = find_type(cargo->schema, pair->key, err);
-    /* What this world's schema has lost meanwhile, it was allowed to lose. */
-    if (!component)
-        return home ? 0 : -ENOENT;
-    cargo_add(cargo, component, NULL, OBJECT_NIL, err);
-    EACH_PAIR (field, pair->val) {
-        const struct field *f = find_field(component, field->key, err);
-        if ((!f || cargo_add(cargo, component, f, field->val, err) < 0) && !home)
-            return -EINVAL;
+    if (component && (is_queue(component) || component->sort == SORT_RESOURCE)) {
+        error_format(err, "%s is declared as [%s]", component->name, sort_names[component->sort]);
+        component = NULL;
     }
-    return 0;
+    size_t misfits = !component;
+    if (component)
+        cargo_add(cargo, component, NULL, OBJECT_NIL, err);
+    EACH_PAIR (field, component ? pair->val : OBJECT_NIL) {
+        const struct field *f = find_field(component, field->key, err);
+        misfits += !f || cargo_add(cargo, component, f, field->val, err) < 0;
+    }
+    if (lost)
+        *lost += misfits;
+    return misfits && !lost ? -EINVAL : 0;
 }
 
 static const char *value_in(const struct cargo *cargo, const struct incoming *line, int index,
@@ -144,21 +149,24 @@ static const char *value_in(const struct cargo *cargo, const struct incoming *li
 
 /* A task at a step that the module lacks would keep its service from coming up. */
 static int check_private(const struct daemon *d, const struct cargo *cargo, const char *service,
-                         struct error *err)
+                         enum taking taking, struct error *err)
 {
     const struct service *s = service_find(d, service);
     const struct component *type = NULL;
     const char *step = value_in(cargo, &arrlast(cargo->lines), TASK_STEP, &type);
     uint32_t hash = 0;
+    /* At home it waits for its service, as it did before it left. */
+    if (taking != TAKE_IN && (type->sort != SORT_TASK || !s || !s->steps))
+        return 0;
     if (!s || !s->unit)
-        return error_invalid(err, "it has no %s for the entity's tasks and timers", service);
+        return error_invalid(err, "there is no %s for the entity's tasks and timers", service);
     if (type->sort == SORT_TASK) {
         if (step)
             memcpy(&hash, step, sizeof hash);
         EACH (known, s->steps)
             if (*known == step_key(type, hash))
                 return 0;
-        return error_invalid(err, "its %s has not started, or lacks the step that a %s is at",
+        return error_invalid(err, "%s there has not started, or lacks the step that a %s is at",
                              service, type->name);
     }
     const char *role = value_in(cargo, &arrlast(cargo->lines), HELD_ROLE, &type);
@@ -167,14 +175,15 @@ static int check_private(const struct daemon *d, const struct cargo *cargo, cons
         return error_invalid(err, "%s is neither a timer nor a wait", type->name);
     return *role == ROLE_WAIT || subscribes(s, event->id)
                ? 0
-               : error_invalid(err, "its %s does not handle the timer %s", service, event->name);
+               : error_invalid(err, "%s there does not handle the timer %s", service, event->name);
 }
 
-static int read_entity(struct daemon *d, struct cargo *cargo, msgpack_object entities,
-                       uint32_t place, bool home, struct error *err)
+static int read_entity(struct dispatch *x, struct cargo *cargo, msgpack_object entities,
+                       uint32_t place, enum taking taking, struct error *err)
 {
     msgpack_object entity = object_at(entities, place);
     SCOPED(memory) char *service = object_text(object_get(entity, "service"));
+    uint64_t *lost = taking == TAKE_BACK_ANYHOW ? &x->lost : NULL;
     struct incoming line = { .id = object_uint(object_get(entity, "entity")),
                              .realm = service ? realm_of(service) : 0,
                              .first = arrlenu(cargo->values),
@@ -182,19 +191,21 @@ static int read_entity(struct daemon *d, struct cargo *cargo, msgpack_object ent
     if (!entity_block(line.id))
         return error_invalid(err, "an entity has no id");
     EACH_PAIR (pair, object_get(entity, "components"))
-        if (read_component(cargo, pair, home, err) < 0)
+        if (read_component(cargo, pair, lost, err) < 0)
             return -EINVAL;
-    if (cargo_end_line(cargo, line, err) < 0)
-        return home && service ? 0 : -EINVAL;
-    if (home)
-        return 0;
-    return service ? check_private(d, cargo, service, err)
-                   : passport_check(d, object_get(entity, "player"), err);
+    int r = cargo_end_line(cargo, line, err);
+    if (r >= 0 && service && (r = check_private(x->daemon, cargo, service, taking, err)) < 0)
+        arrsetlen(cargo->lines, arrlenu(cargo->lines) - 1);
+    if (r >= 0 && !service && taking == TAKE_IN)
+        r = passport_check(x->daemon, object_get(entity, "player"), err);
+    if (r < 0 && lost)
+        ++*lost;
+    return lost ? 0 : r;
 }
 
 /* References follow the group. In another world, those that lead out of it lead nowhere; but a wait
  * with no target would be one for a broadcast. */
-static void renumber(struct cargo *cargo, struct renumbering *ids, bool home)
+static void renumber(const struct world *w, struct cargo *cargo, struct renumbering *ids, bool home)
 {
     for (size_t at = 0; at < arrlenu(cargo->values);) {
         const struct component *component;
@@ -203,7 +214,8 @@ static void renumber(struct cargo *cargo, struct renumbering *ids, bool home)
         for (uint32_t i = 0; f && f->type == TYPE_ENTITY && i < field_elements(f); i++) {
             entity_t was = object_uint(field_load(f, value, i)), e = hmget(ids, was);
             bool awaited = component->sort == SORT_HELD && f == &component->fields[HELD_TARGET];
-            if (!e && was && awaited && (!home || component->id == BUILTIN_TASK_ENDED + 1))
+            if (!e && was && awaited &&
+                (!home || (component->id == BUILTIN_TASK_ENDED + 1 && !world_alive(w, was))))
                 e = ID_NO_TASK;
             else if (!e && home)
                 e = was;
@@ -224,13 +236,11 @@ static void announce(struct dispatch *x, const struct peer *peer, entity_t e, en
 static void welcome_player(struct dispatch *x, struct peer *peer, entity_t e, msgpack_object entity,
                            bool home)
 {
-    SCOPED(memory) char *address = players_address(x->daemon);
     arrput(x->travellers, ((struct traveller){ peer, e, home ? RETURNS : ARRIVES, entity }));
     if (home)
         return;
     pack_map(&x->items, NULL);
     pack_object(&x->items, "landed", object_get(entity, "entity"));
-    pack_text(&x->items, "address", address);
     pack_end(&x->items);
     dispatch_item(x, peer);
 }
@@ -247,14 +257,14 @@ static int spawn_group(struct dispatch *x, const struct cargo *cargo, struct ren
         }
         for (ptrdiff_t i = 0; i < hmlen(*ids); i++)
             draft_despawn(x->draft, (*ids)[i].value);
-        return error_set(err, -ENOSPC, "it has no slot left");
+        return error_set(err, -ENOSPC, "no slot is left");
     }
     return 0;
 }
 
-/* With a reason, the group is coming home. */
+/* A group that is coming home has a reason. */
 static int take_group(struct dispatch *x, struct peer *peer, msgpack_object item,
-                      const char *reason, struct error *err)
+                      enum taking taking, const char *reason, struct error *err)
 {
     struct daemon *d = x->daemon;
     msgpack_object entities = object_get(item, "entities");
@@ -265,12 +275,12 @@ static int take_group(struct dispatch *x, struct peer *peer, msgpack_object item
     if (x->refusal)
         return error_set(err, -ENOSPC, "%s", x->refusal);
     for (uint32_t place = 0; place < object_count(entities); place++)
-        if (read_entity(d, &cargo, entities, place, reason, err) < 0)
+        if (read_entity(x, &cargo, entities, place, taking, err) < 0)
             return -EINVAL;
     struct renumbering *ids = NULL;
     int r = spawn_group(x, &cargo, &ids, err);
     if (r >= 0)
-        renumber(&cargo, ids, reason);
+        renumber(&d->world, &cargo, ids, reason);
     EACH (line, r < 0 ? NULL : cargo.lines) {
         entity_t e = hmget(ids, line->id);
         msgpack_object entity = object_at(entities, line->line);
@@ -289,13 +299,16 @@ static int take_group(struct dispatch *x, struct peer *peer, msgpack_object item
     return r;
 }
 
-static int take_back(struct dispatch *x, struct peer *peer, msgpack_object item, const char *why,
-                     struct error *err)
+static int take_back(struct dispatch *x, struct peer *peer, msgpack_object item, enum taking taking,
+                     const char *why, struct error *err)
 {
-    if (object_count(object_get(item, "entities")))
-        return take_group(x, peer, item, why, err);
+    if (object_count(object_get(item, "entities")) &&
+        take_group(x, peer, item, taking, why, err) < 0)
+        return error_wrap(err, -EINVAL, "an entity cannot come back");
     if (!object_is_nil(object_get(item, "event")))
         take_event_back(x, peer, item, why);
+    /* It was the other world's. */
+    x->lost += !object_is_nil(object_get(item, "returned"));
     return 0;
 }
 
@@ -306,11 +319,12 @@ static int take_item(struct dispatch *x, struct peer *peer, msgpack_object item,
         take_event(x, peer, item);
     } else if (!object_is_nil(object_get(item, "returned"))) {
         SCOPED(memory) char *reason = object_text(object_get(item, "reason"));
-        return take_back(x, peer, object_get(item, "returned"), reason ? reason : "", err);
+        return take_back(x, peer, object_get(item, "returned"), TAKE_BACK, reason ? reason : "",
+                         err);
     } else if (!object_is_nil(object_get(item, "landed"))) {
         arrput(x->travellers, ((struct traveller){ peer, object_uint(object_get(item, "landed")),
                                                    HAS_LANDED, item }));
-    } else if (take_group(x, peer, item, NULL, &why) < 0) {
+    } else if (take_group(x, peer, item, TAKE_IN, NULL, &why) < 0) {
         send_back(x, peer, item, why.message);
     }
     return 0;
@@ -333,17 +347,22 @@ static int unpack(struct dispatch *x, const void *context, struct error *err)
     if (object_count(u->items) > PARCEL_ITEMS_MAX)
         return error_invalid(err, "a parcel has more than %d items", PARCEL_ITEMS_MAX);
     EACH_ITEM (item, u->items)
-        if ((u->recall ? take_back(x, u->peer, *item, u->recall, err)
-                       : take_item(x, u->peer, *item, err)) < 0)
+        if ((u->taking != TAKE_IN
+                 ? take_back(x, u->peer, *item, u->taking, "the world was forgotten", err)
+                 : take_item(x, u->peer, *item, err)) < 0)
             return -ENOSPC;
-    /* What goes back cannot be refused, so it may take a backlog past its bound, but not far. */
-    if (arrlen(x->labels) && u->peer->bytes / 2 > x->daemon->settings.backlog_max)
-        return error_set(err, -ENOBUFS, "too much is waiting to go back");
+    /* What goes back may take a backlog past its bound, but not far. */
+    const struct peer *peer = u->peer;
+    bool gives_way = peer->refused && same(peer->refused, REFUSAL_OF_RETURNS) &&
+                     strcmp(x->daemon->peers.name, peer->name) < 0;
+    if (arrlen(x->labels) && peer->bytes / 2 > x->daemon->settings.backlog_max && !gives_way &&
+        peer->now.known)
+        return error_set(err, -ENOBUFS, REFUSAL_OF_RETURNS);
     return check_inboxes(x->daemon, x->records, err);
 }
 
-int arrivals_take(struct daemon *d, struct peer *peer, msgpack_object items, const char *recall,
+int arrivals_take(struct daemon *d, struct peer *peer, msgpack_object items, enum taking taking,
                   struct error *err)
 {
-    return dispatch_run(d, unpack, &(struct unpacking){ peer, items, recall }, err);
+    return dispatch_run(d, unpack, &(struct unpacking){ peer, items, taking }, err);
 }

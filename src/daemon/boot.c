@@ -284,4 +284,13 @@ void daemon_close(struct daemon *d)
     peers_cleanup(&d->peers);
     team_free(d->team);
     drop_world(d);
+    post_cleanup(&d->post);
+    strings_free(d->problems);
+    void *arrays[] = { d->services,    d->hooks,       d->settled,    d->old_shelves,
+                       d->stage.turns, d->ticker.plan, d->ticker.due, d->ticker.steppers };
+    for (size_t i = 0; i < COUNT(arrays); i++)
+        array_cleanup(&arrays[i]);
+    free(d->ticker.pause_reason);
+    free(d->units_folder);
+    free(d->state_folder);
 }

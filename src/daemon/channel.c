@@ -66,9 +66,8 @@ static void take_ready(struct process *p, msgpack_object message)
 {
     p->hooks = (unsigned)object_uint(object_get(message, "hooks"));
     read_names(object_get(message, "systems"), &p->systems);
-    ARRAY_CLEAR(p->service->steps);
     EACH_ITEM (step, object_get(message, "steps"))
-        arrput(p->service->steps, object_uint(*step));
+        arrput(p->steps, object_uint(*step));
     SCOPED(strings) char **asked = NULL;
     read_names(object_get(message, "asked"), &asked);
     if (!p->control->cancelled)

@@ -54,6 +54,8 @@ static inline bool is_session(const struct connection *c)
 struct connection *connection_new(struct daemon *d, struct connection *carrier) NEVER_NULL;
 /* Sends one message, which stays the caller's. */
 void connection_send(struct connection *c, const struct pack *message);
+/* For a socket. One that has only finished sending has not, and still gets its replies. */
+bool connection_hung_up(struct connection *c);
 size_t connection_unsent(const struct connection *c);
 /* Writes what the socket will take now. */
 void connection_flush(struct connection *c);

@@ -320,6 +320,7 @@ void memos_cleanup(struct memos *memos);
 /* players.c, subscriptions.c. To advance is for between ticks, and returns whether it did
  * something. */
 bool players_advance(struct daemon *d);
+usec_t players_deadline(const struct daemon *d);
 /* Says that those who were connected at the last save have left. */
 void players_recall(struct daemon *d);
 void players_cleanup(struct players *players);

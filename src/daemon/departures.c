@@ -5,7 +5,7 @@
 #include "daemon/peers.h"
 
 /* With its envelope, an item must fit into a broker's usual 1 MB. */
-#define GROUP_SIZE_MAX (512 * KIB)
+#define ITEM_SIZE_MAX (512 * KIB)
 
 struct departure_list {
     char *records;
@@ -43,7 +43,7 @@ static int route_find(struct daemon *d, msgpack_object name, struct route *route
     route->to_all = route->status >= 0 && same(route->name, "all");
     route->home = route->status >= 0 && same(route->name, d->peers.name);
     EACH (peer, route->to_all ? d->peers.all : NULL)
-        if ((*peer)->known)
+        if ((*peer)->now.known)
             arrput(route->peers, *peer);
     if (route->status < 0 || route->to_all || route->home)
         return route->status;
@@ -53,11 +53,12 @@ static int route_find(struct daemon *d, msgpack_object name, struct route *route
     return route->status = peer ? 0 : -EINVAL;
 }
 
-static void add_event(struct dispatch *x, const struct route *route, struct peer *peer,
-                      const struct record *record)
+static int add_event(struct dispatch *x, const struct route *route, struct peer *peer,
+                     const struct record *record, struct error *err)
 {
     const struct component *event = x->daemon->schema.components[record->component];
     struct pack *p = &x->items;
+    size_t start = arrlenu(p->data);
     pack_map(p, NULL);
     pack_text(p, "event", event->name);
     if (record->target)
@@ -70,7 +71,11 @@ static void add_event(struct dispatch *x, const struct route *route, struct peer
         field_pack(f, record_payload(record) + f->packed, p, f->name);
     pack_end(p);
     pack_end(p);
-    dispatch_item(x, peer);
+    bool fits = arrlenu(p->data) - start <= ITEM_SIZE_MAX;
+    dispatch_item(x, fits ? peer : NULL);
+    return fits ? 0
+                : error_set(err, -E2BIG, "an event takes at most %s",
+                            label_size(ITEM_SIZE_MAX).text);
 }
 
 static void send_event(struct dispatch *x, const struct route *route, const struct record *record)
@@ -83,12 +88,9 @@ static void send_event(struct dispatch *x, const struct route *route, const stru
         struct record *copy = memcpy(arraddnptr(x->records, record->size), record, record->size);
         copy->kind = RECORD_EVENT;
     }
-    EACH (peer, route->peers) {
-        if (check_room(x->daemon, *peer, &err) < 0)
+    EACH (peer, route->peers)
+        if (check_room(x->daemon, *peer, &err) < 0 || add_event(x, route, *peer, record, &err) < 0)
             dispatch_fail_event(x, (*peer)->name, type, record, err.message);
-        else
-            add_event(x, route, *peer, record);
-    }
 }
 
 /* An outsider can try again, so it is refused where a service gets a dead letter. */
@@ -100,13 +102,10 @@ static int send_event_or_refuse(struct dispatch *x, msgpack_object world, struct
         return -EINVAL;
     if (route_find(x->daemon, world, route) < 0)
         return error_invalid(err, "%s", route->err.message);
-    EACH (peer, route->peers)
-        if (check_room(x->daemon, *peer, err) < 0)
-            return -ENOBUFS;
     if (route->home && post_check_room(x->daemon, event, 1, err) < 0)
         return -ENOBUFS;
     send_event(x, route, record);
-    return 0;
+    return x->failures ? error_invalid(err, "%s", x->first_failure.message) : 0;
 }
 
 int departures_retry(struct dispatch *x, const char *world, const struct record *event,
@@ -158,6 +157,15 @@ static const struct component *private_type(const struct world *w, entity_t e)
     return NULL;
 }
 
+static const struct service *service_of(const struct daemon *d, entity_t e)
+{
+    uint64_t realm = kind_realm(d->world.index->slots[entity_block(e)].kind);
+    EACH (s, realm ? d->services : NULL)
+        if (realm_of((*s)->name) == realm)
+            return *s;
+    return NULL;
+}
+
 /* The entities, and behind them all that they own. A coroutine cannot leave its worker, so it ends
  * as at a despawn. */
 static int gather(struct dispatch *x, entity_t **group, struct error *err)
@@ -170,6 +178,9 @@ static int gather(struct dispatch *x, entity_t **group, struct error *err)
             unsigned type = private_type(&d->world, *row)->id;
             if (type == BUILTIN_SQL_DONE + 1)
                 return error_set(err, -EBUSY, "one of its tasks is waiting for SQL; try again");
+            if (!service_of(d, *row))
+                return error_invalid(err, "its task or timer %" PRIu64 " has no service here",
+                                     *row);
             if (type != BUILTIN_COROUTINE)
                 arrput(*group, *row);
         }
@@ -180,11 +191,10 @@ static int gather(struct dispatch *x, entity_t **group, struct error *err)
 static void pack_entity(struct daemon *d, entity_t e, struct pack *p)
 {
     const struct world *w = &d->world;
-    uint64_t realm = kind_realm(w->index->slots[entity_block(e)].kind);
+    const struct service *s = service_of(d, e);
     pack_uint(p, "entity", e);
-    EACH (s, realm ? d->services : NULL)
-        if (realm_of((*s)->name) == realm)
-            pack_text(p, "service", (*s)->name);
+    if (s)
+        pack_text(p, "service", s->name);
     pack_map(p, "components");
     EACH (component, w->schema->components) {
         if (!world_has(w, e, *component))
@@ -218,8 +228,7 @@ static int send_group(struct dispatch *x, const struct route *route, const entit
     pack_uint(&x->items, "time_nsec",
               tick_time_nsec(&d->ticker.clock, d->ticker.clock.tick + d->ticker.in_tick));
     pack_array(&x->items, "entities");
-    for (size_t i = 0; i < arrlenu(group) && arrlenu(x->items.data) - start <= GROUP_SIZE_MAX;
-         i++) {
+    for (size_t i = 0; i < arrlenu(group) && arrlenu(x->items.data) - start <= ITEM_SIZE_MAX; i++) {
         pack_map(&x->items, NULL);
         pack_entity(d, group[i], &x->items);
         if (passport_pack(d, group[i], &x->items))
@@ -228,12 +237,12 @@ static int send_group(struct dispatch *x, const struct route *route, const entit
     }
     pack_end(&x->items);
     pack_end(&x->items);
-    if (arrlenu(x->items.data) - start > GROUP_SIZE_MAX) {
+    if (arrlenu(x->items.data) - start > ITEM_SIZE_MAX) {
         dispatch_item(x, NULL);
         if (x->travellers)
             arrsetlen(x->travellers, travellers);
         return error_set(err, -E2BIG, "a group takes at most %s; send it in parts",
-                         label_size(GROUP_SIZE_MAX).text);
+                         label_size(ITEM_SIZE_MAX).text);
     }
     dispatch_item(x, peer);
     EACH (e, entities)

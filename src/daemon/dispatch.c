@@ -17,14 +17,13 @@ static void dispatch_cleanup(struct dispatch *x)
     arrfree(x->rows);
 }
 
-size_t dispatch_item(struct dispatch *x, struct peer *peer)
+void dispatch_item(struct dispatch *x, struct peer *peer)
 {
     size_t start = arrlen(x->labels) ? arrlast(x->labels).end : 0, end = arrlenu(x->items.data);
     if (peer)
         arrput(x->labels, ((struct label_of_item){ peer, end }));
     else if (x->items.data)
         arrsetlen(x->items.data, start);
-    return end - start;
 }
 
 static void write_text(char *place, const struct field *f, const char *text)
@@ -48,9 +47,8 @@ static void announce(struct dispatch *x, const char *world, const char *type, en
     if (*type)
         error_format(&x->first_failure, "%s did not reach %s: %s", type, world, why);
     else
-        error_format(&x->first_failure,
-                     "entity %" PRIu64 " did not reach %s, and is here as %" PRIu64 ": %s", was,
-                     world, target, why);
+        error_format(&x->first_failure, "entity %" PRIu64 " did not reach %s: %s", target, world,
+                     why);
 }
 
 void dispatch_fail_entity(struct dispatch *x, const char *world, entity_t e, entity_t was,
@@ -96,11 +94,15 @@ static void report(struct dispatch *x)
     struct peers *peers = &x->daemon->peers;
     peers->failures += x->failures;
     peers->lost += x->lost;
-    if (!x->failures || clock_usec() < peers->reported_at + USEC_PER_SEC)
+    if (x->lost && peers->lost == x->lost)
+        journal_say(x->daemon, NULL, LEVEL_ERROR,
+                    "some of what did not reach another world cannot be kept; "
+                    "svcctl status counts it");
+    if (!x->failures || clock_usec() < peers->reported_at + USEC_PER_SEC / 10)
         return;
     peers->reported_at = clock_usec();
-    journal_say(x->daemon, NULL, LEVEL_WARNING, "%s%s", x->first_failure.message,
-                x->lost ? "; no dead letter could be kept" : "");
+    journal_say(x->daemon, NULL, LEVEL_WARNING, "%s (failed sends so far: %" PRIu64 ")",
+                x->first_failure.message, peers->failures);
 }
 
 /* A wait hears events from now on, though its service has yet to see it. */

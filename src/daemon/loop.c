@@ -198,7 +198,8 @@ static uint64_t next_deadline(struct daemon *d, usec_t next)
         next = MIN(next, add_saturating(now.real, d->lifecycle_due.paced -
                                                       MIN(d->lifecycle_due.paced, now.paced)));
     next = MIN(next, stage_running(d) ? d->stage.watch_at
-                                      : MIN(saver_deadline(d), subscriptions_deadline(d)));
+                                      : MIN(MIN(saver_deadline(d), players_deadline(d)),
+                                            subscriptions_deadline(d)));
     uint64_t nsec = next > UINT64_MAX / NSEC_PER_USEC ? UINT64_MAX : next * NSEC_PER_USEC;
     return stage_running(d) || d->run_state != RUN_SERVING ? nsec : MIN(nsec, tick_deadline(d));
 }

@@ -51,7 +51,7 @@ static const struct method methods[] = {
     { "send", method_send, " entities world key ", CHANGES_WORLD, 0, STANDING_ADMIN },
     { "forget", method_forget, " world force ", CHANGES_WORLD, 0, STANDING_ADMIN },
     { "join", method_join, " world address trouble ", BETWEEN_TICKS, 0, STANDING_SOCKET },
-    { "deliver", method_deliver, " data ", CHANGES_WORLD, 0, STANDING_SOCKET },
+    { "deliver", method_deliver, " data ", BETWEEN_TICKS, 0, STANDING_SOCKET },
     { "carry", method_carry, " sight position room update_rate ", ANY_TIME, 0, STANDING_SOCKET },
     { "session-open", method_session, " session ", ANY_TIME, SESSION_OPEN, STANDING_SOCKET },
     { "session-hold", method_session, " session held ", ANY_TIME, SESSION_HOLD, STANDING_SOCKET },

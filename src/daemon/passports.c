@@ -58,15 +58,13 @@ static void leave(struct daemon *d, const struct traveller *t)
 static void point_the_way(struct daemon *d, const struct traveller *t)
 {
     SCOPED(memory) char *name = account_of(d, t->entity);
-    SCOPED(memory) char *address = object_text(object_get(t->papers, "address"));
     struct connection *c = connection_of(d, t->entity);
-    bool usable = address && players_address_valid(address);
     if (c && c->travelling)
-        session_close(c, CLOSE_MOVED, usable ? address : "");
+        session_close(c, CLOSE_MOVED, t->peer->address ? t->peer->address : "");
     SCOPED(account) struct account account = name ? account_get(d, name) : (struct account){ 0 };
     if (!account.world || !same(account.world, t->peer->name))
         return;
-    xreplace(&account.address, usable ? address : "");
+    account.landed = true;
     account_put(d, name, &account);
 }
 

@@ -45,7 +45,7 @@ static struct label key_of(const struct peer *peer, uint64_t id)
     return key;
 }
 
-/* Ids follow the clock, so that a world that was restored or begun anew does not use them again. */
+/* Ids follow the clock, so that a world that was restored or begun anew seldom has to renumber. */
 static void seal(struct daemon *d, struct peer *peer)
 {
     if (!peer->open_items)
@@ -77,6 +77,21 @@ void peer_add(struct daemon *d, struct peer *peer, const char *item, size_t size
 const char *peer_parcel(struct daemon *d, const struct peer *peer, size_t index)
 {
     return memo_bytes(d, key_of(peer, peer->parcels[index].id).text);
+}
+
+void peer_renumber(struct daemon *d, struct peer *peer, uint64_t after)
+{
+    peer->now.sealed = MAX(peer->now.sealed, after);
+    peer->stale = d->saver.owed = true;
+    EACH (parcel, peer->parcels) {
+        if (parcel->id <= peer->sealed_at_boot)
+            continue;
+        struct label old = key_of(peer, parcel->id);
+        parcel->id = ++peer->now.sealed;
+        memo_put(d, key_of(peer, parcel->id).text,
+                 &(struct pack){ .data = (char *)memo_bytes(d, old.text) });
+        memo_put(d, old.text, NULL);
+    }
 }
 
 void peer_drop(struct daemon *d, struct peer *peer, uint64_t through)
@@ -116,6 +131,7 @@ static void peer_free(struct peer *peer)
 {
     arrfree(peer->parcels);
     arrfree(peer->open);
+    free(peer->address);
     free(peer->refusal);
     free(peer->refused);
     free(peer);
@@ -141,7 +157,8 @@ void peers_seal(struct daemon *d)
         SCOPED(memory) char *key = xasprintf(PEER "%s", peer->name);
         SCOPED(pack) struct pack p = { 0 };
         pack_map(&p, NULL);
-        pack_bool(&p, "known", peer->known);
+        pack_bool(&p, "known", peer->now.known);
+        pack_text(&p, "address", peer->address);
         pack_uint(&p, "sealed", peer->now.sealed);
         pack_uint(&p, "received", peer->now.received);
         pack_end(&p);
@@ -193,10 +210,12 @@ void peers_recall(struct daemon *d)
     for (size_t i = 0; i < MIN(arrlenu(keys), PEERS_MAX); i++) {
         SCOPED(frame) struct frame memo = memo_get(d, keys[i]);
         struct peer *peer = add_peer(d, keys[i] + strlen(PEER));
-        peer->known = object_true(object_get(memo.root, "known"));
+        peer->address = object_text(object_get(memo.root, "address"));
         peer->now = peer->saving = peer->saved =
             (struct marks){ object_uint(object_get(memo.root, "sealed")),
-                            object_uint(object_get(memo.root, "received")) };
+                            object_uint(object_get(memo.root, "received")),
+                            object_true(object_get(memo.root, "known")) };
+        peer->sealed_at_boot = peer->now.sealed;
         peer->stale = false;
         recall_parcels(d, peer);
     }

@@ -15,15 +15,21 @@
 /* A parcel's events must fit into the smallest inbox. */
 enum { PARCEL_ITEMS_MAX = 512 };
 
-/* Parcel ids, in one direction each. */
+/* If both ends refuse for this reason, the first by name gives way. */
+#define REFUSAL_OF_RETURNS "too much is waiting to go back"
+
 struct marks {
-    uint64_t sealed, received;
+    uint64_t sealed, received; /* Parcel ids. */
+    bool known; /* It has been heard from. */
 };
 
 struct peer {
     char name[WORLD_NAME_MAX + 1];
-    bool known; /* It has been heard from. */
+    char *address; /* Where its players connect, or NULL. */
     bool full, stale;
+    bool answered; /* Since the boot. Until then nothing goes to it. */
+    uint64_t sealed_at_boot;
+    uint64_t boot; /* Its own latest, as far as is known. */
     struct marks now, saving, saved;
 
     struct parcel {
@@ -52,6 +58,8 @@ void peer_add(struct daemon *d, struct peer *peer, const char *item, size_t size
 void peers_seal(struct daemon *d);
 /* A parcel's packed items, as a growable array. */
 const char *peer_parcel(struct daemon *d, const struct peer *peer, size_t index);
+/* Gives the parcels that were sealed since the boot ids after this one. */
+void peer_renumber(struct daemon *d, struct peer *peer, uint64_t after);
 /* Drops the parcels up to an id. */
 void peer_drop(struct daemon *d, struct peer *peer, uint64_t through);
 void peer_remove(struct daemon *d, struct peer *peer);
@@ -59,7 +67,7 @@ void peer_remove(struct daemon *d, struct peer *peer);
 /* It was only named. */
 static inline bool peer_unused(const struct peer *peer)
 {
-    return !peer->known && !peer->items;
+    return !peer->now.known && !peer->items;
 }
 
 /* exchange.c: why its backlog is not draining, or NULL. */
@@ -94,9 +102,8 @@ typedef int dispatch_work(struct dispatch *x, const void *context, struct error 
  * refusal. */
 int dispatch_run(struct daemon *d, dispatch_work *work, const void *context, struct error *err)
     MUST_CHECK;
-/* Addresses what was added to x->items since the last call. Returns its size; to take it back, give
- * a NULL peer. */
-size_t dispatch_item(struct dispatch *x, struct peer *peer);
+/* Addresses what was added to x->items since the last call. A NULL peer takes it back. */
+void dispatch_item(struct dispatch *x, struct peer *peer);
 /* Sends SendFailed for an entity, or for an event, of which it also makes a dead letter. `event`
  * is NULL if its fields are no longer readable. */
 void dispatch_fail_entity(struct dispatch *x, const char *world, entity_t e, entity_t was,
@@ -118,9 +125,11 @@ int departures_retry(struct dispatch *x, const char *world, const struct record 
 
 /* arrivals.c */
 
-/* Takes in all of a parcel's items, or none. With `recall` they are this world's own, and come back
- * for that reason. */
-int arrivals_take(struct daemon *d, struct peer *peer, msgpack_object items, const char *recall,
+/* A world's own items may also be taken back, if need be without what the schema no longer fits. */
+enum taking { TAKE_IN, TAKE_BACK, TAKE_BACK_ANYHOW };
+
+/* Takes all of a parcel's items, or none. */
+int arrivals_take(struct daemon *d, struct peer *peer, msgpack_object items, enum taking taking,
                   struct error *err) MUST_CHECK;
 
 /* passports.c: the players among entities that move. */

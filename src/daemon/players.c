@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "daemon/connection.h"
+#include "daemon/peers.h"
 
 /* Memos: the name of each entity that is connected. */
 #define ONLINE "online/"
@@ -117,8 +118,9 @@ static void connect_player(struct request *request, entity_t e)
 static int find_entity(struct daemon *d, const char *name, entity_t *e, struct error *err)
 {
     SCOPED(account) struct account account = account_get(d, name);
-    if (account.world && account.address)
-        return error_set(err, -EREMOTE, "%s", account.address);
+    EACH (peer, account.world && account.landed ? d->peers.all : NULL)
+        if (same((*peer)->name, account.world))
+            return error_set(err, -EREMOTE, "%s", (*peer)->address ? (*peer)->address : "");
     if (account.world)
         return error_set(err, -EAGAIN, "this player is on the way to another world");
     if (player_can_be(d, *e = account.entity))
@@ -254,6 +256,14 @@ bool players_advance(struct daemon *d)
         arrive(arrival);
     post_flush(d);
     return moved;
+}
+
+usec_t players_deadline(const struct daemon *d)
+{
+    usec_t expiry = d->players.first_expiry;
+    if (expiry == USEC_INFINITY || migration_holds_world(d))
+        return USEC_INFINITY;
+    return add_saturating(clock_usec(), expiry - MIN(expiry, clock_wall_usec()));
 }
 
 void players_tell(struct daemon *d, const struct record *record)

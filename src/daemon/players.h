@@ -15,7 +15,7 @@ struct account {
     entity_t entity; /* The one that it had, if it is away. */
     char **tokens; /* The keys of their memos. */
     char *world; /* Where it has gone, or NULL. */
-    char *address; /* Where it connects there; NULL until it has arrived. */
+    bool landed; /* That world has saved its arrival. */
 };
 
 void account_cleanup(struct account *account);
@@ -24,7 +24,8 @@ void account_put(struct daemon *d, const char *name, const struct account *accou
 /* The name that has this entity, or NULL. The caller frees it. */
 char *account_of(struct daemon *d, entity_t e);
 void account_assign(struct daemon *d, const char *name, entity_t e);
-/* Those that are in a world, or with NULL here, are left with no entity. */
+/* Those that are in a world, or with NULL here, are left with no entity, and the first with no
+ * tokens. */
 void accounts_release(struct daemon *d, const char *world);
 
 /* players.c */

@@ -221,3 +221,14 @@ void post_announce(struct daemon *d, const struct service *s)
     payload[f[1].packed] = (char)status.state;
     payload[f[2].packed] = (char)status.reason;
 }
+
+void post_cleanup(struct post *post)
+{
+    EACH (shown, post->shown)
+        pack_cleanup(shown);
+    arrfree(post->shown);
+    arrfree(post->followers);
+    arrfree(post->subscribers);
+    arrfree(post->own);
+    arrfree(post->maybe_dead);
+}

@@ -30,6 +30,8 @@ bool post_pending(struct daemon *d, struct service *s);
 struct service *post_laggard(const struct daemon *d, const struct component *event);
 void post_announce(struct daemon *d, const struct service *s);
 
+void post_cleanup(struct post *post);
+
 static inline bool subscribes(const struct service *s, unsigned id)
 {
     return component_set_has(&s->subscriptions, id);

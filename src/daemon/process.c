@@ -17,6 +17,7 @@ void process_unref(struct process *p)
     arrfree(p->records);
     inbox_cleanup(&p->inbox);
     strings_free(p->systems);
+    arrfree(p->steps);
     strings_free(p->warnings);
     free(p->status);
     launch_unref(p->launch);
@@ -100,7 +101,7 @@ static int pass_pipes(struct process *p, struct plan *plan, struct error *err)
     uv_pipe_open(&p->channel, channel[0]);
     p->channel.data = p;
 
-    arrput(plan->stdio, (uv_stdio_container_t){ UV_IGNORE });
+    arrput(plan->stdio, (uv_stdio_container_t){ .flags = UV_IGNORE });
     pass_fd(plan, output[1]);
     pass_fd(plan, output[1]);
     pass_fd(plan, channel[1]);

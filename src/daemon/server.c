@@ -180,8 +180,7 @@ void connection_close(struct connection *c)
     uv_close((uv_handle_t *)c->pipe, on_closed);
 }
 
-/* A client that has only finished sending still gets its replies. */
-static bool hung_up(struct connection *c)
+bool connection_hung_up(struct connection *c)
 {
     struct pollfd state = { .fd = -1 };
     uv_fileno((uv_handle_t *)c->pipe, &state.fd);
@@ -249,6 +248,7 @@ static void refuse_stream(struct connection *c, const char *why)
     inbox_cleanup(&c->inbox);
     c->reading = false;
     c->ended = true;
+    cancel_requests(c->open);
 }
 
 static struct request *parse_next(struct connection *c)
@@ -340,8 +340,6 @@ static bool must_wait(const struct daemon *d, const struct method *method, bool 
     if (method && migration_holds_world(d))
         return method->when != ANY_TIME || method->handle == method_command ||
                method->handle == method_daemon_reload;
-    if (method && method->handle == method_deliver && d->run_state == RUN_BOOTING)
-        return true;
     if (between_ticks)
         return false;
     bool stuck =
@@ -434,7 +432,8 @@ static void flush(struct connection *c)
     }
     bool all_taken = c->drained && !c->next,
          all_answered = !arrlen(c->open) && !connection_unsent(c);
-    if (c->ended && ((all_taken && all_answered) || ((all_taken || c->holds) && hung_up(c))))
+    if (c->ended &&
+        ((all_taken && all_answered) || ((all_taken || c->holds) && connection_hung_up(c))))
         connection_close(c);
 }
 
@@ -506,4 +505,8 @@ void server_close(struct daemon *d)
     while (arrlen(d->server.connections))
         connection_close(arrlast(d->server.connections));
     server_flush(d);
+    arrfree(d->server.connections);
+    arrfree(d->server.sessions);
+    arrfree(d->server.closed);
+    arrfree(d->server.log_readers);
 }

@@ -47,7 +47,7 @@ struct service {
     uint64_t doubted; /* How many of its next subjects may be the one that failed a turn. */
     struct progress progress;
     struct component_set subscriptions;
-    uint64_t *steps; /* The step_keys of the module that was last provisioned. */
+    uint64_t *steps; /* The step_keys of the module that last came up. */
     uint64_t wake_nsec, lost_events;
     bool uses_sql;
     uint64_t sql_due_save; /* The count of saves at which its batches are all saved. */
@@ -92,6 +92,7 @@ struct process {
     struct shelf shelf;
     unsigned hooks; /* A bit for each that it has. */
     char **systems, **warnings;
+    uint64_t *steps; /* Until it has come up. */
     enum hook hook, next_hook; /* The last that it was given, and the one that is queued. */
 
     bool in_turn, turn_done;

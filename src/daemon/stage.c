@@ -219,13 +219,19 @@ static void commit(struct daemon *d, struct process *p)
     s->progress.lost_changes += before.lost_changes - p->lost_changes_before;
     if (p->hook != HOOK_DOWN)
         post_subscribe(d, s, &p->result.subscriptions);
-    if (commit_changes(d, &p->changes, p->records, p->stamp, &err) < 0) {
+    /* Sends need the editor once the stage is over, when it is too late to fail the turn. */
+    if ((p->result.departs && editor_begin(&d->editor, ++d->stamp, &err) < 0) ||
+        commit_changes(d, &p->changes, p->records, p->stamp, &err) < 0) {
         s->progress = before;
         post_subscribe(d, s, &subscriptions);
         fail_turn(p, err.message);
         return;
     }
     bool progressed = memcmp(&s->progress, &before, sizeof s->progress) != 0;
+    if (p->hook == HOOK_UP) {
+        arrfree(s->steps);
+        s->steps = TAKE(p->steps);
+    }
     if (p->result.departs)
         departures_note(d, p->records, &p->rights.writes);
     if (p->sql_records)

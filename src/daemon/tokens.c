@@ -58,9 +58,10 @@ static int check_present(struct daemon *d, msgpack_object player, struct error *
 {
     SCOPED(memory) char *name = object_text(player);
     SCOPED(account) struct account account = name ? account_get(d, name) : (struct account){ 0 };
-    return account.world ? error_set(err, -EREMOTE, "%s has moved to the world %s; do this there",
-                                     name, account.world)
-                         : 0;
+    return account.world
+               ? error_set(err, -EREMOTE, "%s %s the world %s; do this there", name,
+                           account.landed ? "has moved to" : "is on the way to", account.world)
+               : 0;
 }
 
 static void add_to_account(struct request *request, const char *key)

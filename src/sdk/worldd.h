@@ -346,8 +346,9 @@ WD_API wd_entity wd_nearest_where(wd *w, wd_space *space, double x, double y, do
  * `target` and entity fields go as they are, so they must be ids of that world. */
 WD_API wd_entity wd_emit_to(wd *w, const char *world, const char *type, wd_entity target);
 /* Moves a group of entities as this turn is committed, with their components, tasks and timers.
- * Each needs a component that is in Writes=. They get new ids, and EntityArrived is sent for each.
- * References within the group follow, and others become 0. */
+ * Each needs a component that is in Writes=; one that is dead or gone by then is left out. They get
+ * new ids, and EntityArrived is sent for each. References within the group follow, and others
+ * become 0. */
 WD_API void wd_send(wd *w, const char *world, const wd_entity *entities, size_t count);
 /* Whether the backlog for that world, or with "all" for any, has reached BacklogMax=. */
 WD_API bool wd_backlog_full(wd *w, const char *world);

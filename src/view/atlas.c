@@ -105,7 +105,7 @@ static void take_spots(struct atlas *atlas, const struct grid *grid, const struc
     entity_t *to = arraddnptr(atlas->found, end - spot);
     for (struct circle inside = *circle; spot < end; spot++) {
         *to = spot->e;
-        to += holds(&inside, spot->at) & (!column || cell_of(grid, spot->at.x) == *column);
+        to += (int)holds(&inside, spot->at) & (!column || cell_of(grid, spot->at.x) == *column);
     }
     arrsetlen(atlas->found, to - atlas->found);
 }

@@ -307,6 +307,16 @@ static void regroup(struct view *v, bool by_blocks)
     }
 }
 
+static size_t count_shown(const struct view *v)
+{
+    static struct news news;
+    uint64_t entry[1 + COMPONENTS_MAX];
+    size_t count = 0;
+    for (size_t i = 0; i < arrlenu(v->atlas->found) && count <= SEARCH_MAX; i++)
+        count += compare(v, 0, v->atlas->found[i], NULL, entry, &news) != 0;
+    return count;
+}
+
 static bool has_shrunk(const struct view *v)
 {
     size_t words = 0;
@@ -351,7 +361,7 @@ static void begin_sweep(struct view *v)
     }
     if (!v->by_blocks)
         search(v, &v->pages[1]);
-    if (!v->by_blocks && arrlen(v->atlas->found) > SEARCH_MAX)
+    if (!v->by_blocks && arrlen(v->atlas->found) > SEARCH_MAX && count_shown(v) > SEARCH_MAX)
         regroup(v, true);
     if (v->by_blocks)
         v->next_page = 1;

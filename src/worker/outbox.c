@@ -69,8 +69,9 @@ void outbox_seal(wd *w, struct turn_result *result)
         memcpy(w->arena.base + r->outbox_place, r->outbox, r->outbox_size);
     result->outbox = r->outbox_place;
     result->outbox_size = r->outbox_size;
-    result->departs = *r->route;
-    r->outbox_size = *r->route = 0;
+    result->departs = *r->route != 0;
+    r->outbox_size = 0;
+    *r->route = 0;
 }
 
 __attribute__((noinline)) void *event_value(wd *w, entity_t id, const struct component *event,

@@ -177,7 +177,7 @@ static inline void prepare(wd *w, wd_space *space)
 static inline bool surely_empty(const wd_space *space, struct reach r)
 {
     return space->gridded && (uint64_t)(r.last - r.first) < 2 && (uint64_t)(r.high - r.low) < 8 &&
-           grid_vacant(&space->grid, r.first, r.low, r.high - r.low + 1) &
+           (int)grid_vacant(&space->grid, r.first, r.low, r.high - r.low + 1) &
                grid_vacant(&space->grid, r.last, r.low, r.high - r.low + 1);
 }
 

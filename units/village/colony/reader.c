@@ -314,8 +314,8 @@ static void read_founding(struct reader *r, const wd_line *line, enum stage stag
     if (!type)
         wd_reject(r->w, line, "there is no building \"%s\"; choose from %s", made.kind.text,
                   names_listed(r->content->buildings, r->content->building_count, sizeof *type));
-    for (const struct founding *f = r->start->buildings;
-         f < r->start->buildings + r->start->building_count; f++) {
+    for (size_t i = 0; i < r->start->building_count; i++) {
+        const struct founding *f = &r->start->buildings[i];
         const struct building_type *other = content_building(r->content, &f->kind);
         if (building_crowds(
                 &(struct building){ .at = f->offset, .width = other->width, .depth = other->depth },

@@ -1,0 +1,244 @@
+/* Runs every example flat out, side by side, and disturbs them at random. It fails if an invariant
+ * breaks or a resource keeps growing. $MINUTES says for how long. */
+#include <signal.h>
+#include <unistd.h>
+
+#include "bench/bench.h"
+#include "client.h"
+#include "invariants.h"
+#include "zones.h"
+
+enum { SWARM_COUNT = 2000, SHEPHERDS = 40 };
+enum measure { MEMORY, DESCRIPTORS, PROCESSES, DISK, TICK, MEASURES };
+
+/* The last quarter's median may be this many times the second's, and this much more. */
+static const struct {
+    const char *name;
+    double times, more;
+} levels[MEASURES] = {
+    { "memory, MiB", 1.1, 4 }, { "descriptors", 1, 4 }, { "processes", 1, 1 },
+    { "disk, MiB", 1.1, 1 },   { "tick, us", 1.5, 5 },
+};
+
+static struct world {
+    const char *name, *example, *units, *options;
+    bool mortal; /* Only a daemon that is never killed can show a leak. */
+    int pid;
+    double *samples[MEASURES];
+    int64_t tick, tick_nsec;
+} worlds[] = {
+    { .name = "village", "village", "weather crops colony gateway", "" },
+    { .name = "arena",
+      "arena",
+      "movement collision waves pilots gateway",
+      "--set pilots.Guests=yes" },
+    { .name = "bank", "bank", "teller", "" },
+    { .name = "mortal", "bank", "teller", "", true },
+    { .name = "swarm", "swarm", "swarm", "--set swarm.Count=2000" },
+    { .name = "town",
+      "segregation",
+      "schelling",
+      "--set schelling.Agents=2000 --set schelling.Wanted=0.9" },
+    { .name = "west", "zones", "herd bridge gateway", "" },
+    { .name = "east",
+      "zones",
+      "herd bridge gateway",
+      "--set herd.Side=1 --set herd.Neighbour=west" },
+};
+
+#define EACH_WORLD(w) for (struct world * (w) = worlds; (w) < worlds + COUNT(worlds); (w)++)
+
+static uint64_t seed = 1, disturbances;
+
+static void boot(struct world *w)
+{
+    w->pid = world_start("--rate max --threads 1 %s", w->options);
+    w->tick = w->tick_nsec = 0;
+    must("svcctl start %s", w->units);
+}
+
+static bool unit_runs(const char *unit)
+{
+    return run("svcctl is-active %s", unit).status == 0;
+}
+
+/* Some clients leave politely, some at once, and some with updates unread. */
+static void churn_clients(const struct world *w)
+{
+    bool gateway = strstr(w->units, "gateway");
+    int port = gateway ? gateway_port() : 0;
+    for (int i = 0; i < 8; i++) {
+        struct client *c = gateway && i % 2 ? client_on_gateway(port) : client_on_socket();
+        if (c->websocket && same(w->name, "arena"))
+            client_ask(c, "login", "{'name':'guest'}");
+        else if (c->websocket)
+            client_log_in(c, "--admin --expires 1min");
+        client_ask(c, "subscribe", "{}");
+        client_ask(c, "logs", "{'wait':true,'after':1e9}");
+        client_ask(c, "events", "{'follow':true}");
+        if (random_below(&seed, 2))
+            client_await(c, client_ask(c, "status", "{}"));
+        close(c->fd);
+    }
+}
+
+static void disturb(struct world *w)
+{
+    SCOPED(strings) char **units = NULL;
+    struct error err;
+    if (text_split(w->units, " ", &units, &err) < 0 || !units)
+        give_up("%s has no units", w->name);
+    const char *unit = units[random_below(&seed, arrlenu(units))];
+    uint64_t choice = random_below(&seed, 8);
+    if (choice < 3) {
+        must("svcctl %s %s", (const char *[]){ "stop", "restart", "reload" }[choice], unit);
+    } else if (choice < 5) {
+        int pid = (int)number_in(ctl("status %s", unit), "pid");
+        kill(pid, choice == 3 ? SIGKILL : SIGSEGV);
+        WAIT_UNTIL(unit_runs(unit) &&
+                   json_integer_value(json_object_get(ctl("status %s", unit), "pid")) != pid);
+    } else if (choice == 5 && w->mortal) {
+        kill(w->pid, SIGKILL);
+        reap(w->pid);
+        boot(w);
+    } else if (choice == 5) {
+        must("svcctl daemon-reload");
+    } else {
+        churn_clients(w);
+    }
+    must("svcctl start %s && svcctl reset-failed", w->units);
+    disturbances++;
+}
+
+static void check_invariants(const struct world *w)
+{
+    const char *fault = NULL;
+    if (same(w->example, "village"))
+        fault = colony_fault();
+    else if (same(w->example, "bank") && query_number(BANK_TOTAL) != 1000000)
+        fault = "the bank's total";
+    else if (same(w->example, "arena") && query_number("SELECT count(*) > 100 FROM Enemy"))
+        fault = "the most enemies";
+    else if (same(w->example, "segregation") &&
+             query_number("SELECT count(DISTINCT x * 1000 + y) FROM Agent") != 2000)
+        fault = "an agent in each house";
+    else if (same(w->example, "zones") &&
+             query_number(
+                 "SELECT count(*) FROM Shepherd WHERE dog NOT IN (SELECT entity FROM Dog)"))
+        fault = "a dog for each shepherd";
+    if (fault)
+        give_up("%s has broken an invariant: %s", w->name, fault);
+}
+
+static double count_of(const char *command, int pid)
+{
+    return strtod(must("family=\"%d $(cat /proc/%d/task/*/children)\"; %s", pid, pid, command),
+                  NULL);
+}
+
+static void sample(struct world *w)
+{
+    json_t *status = ctl("status");
+    int64_t tick = number_in(status, "tick"), nsec = number_in(status, "tick_nsec");
+    double values[MEASURES] = {
+        count_of("for p in $family; do cat /proc/$p/smaps_rollup; done 2>/dev/null | "
+                 "awk '/^Pss_(Anon|Shmem):/ { kib += $2 } END { print kib / 1024 }'",
+                 w->pid),
+        count_of("for p in $family; do ls /proc/$p/fd; done 2>/dev/null | wc -l", w->pid),
+        count_of("echo $family | wc -w", w->pid),
+        count_of("du -sk w/state | awk '{ print $1 / 1024 }'", w->pid),
+        (double)(nsec - w->tick_nsec) / 1e3 / (double)MAX(tick - w->tick, 1),
+    };
+    for (int m = 0; m < MEASURES; m++)
+        arrput(w->samples[m], values[m]);
+    w->tick = tick;
+    w->tick_nsec = nsec;
+    check_invariants(w);
+}
+
+static double median_of_quarter(const double *samples, size_t quarter)
+{
+    SCOPED(array) double *part = NULL;
+    for (size_t i = arrlenu(samples) * quarter / 4; i < arrlenu(samples) * (quarter + 1) / 4; i++)
+        arrput(part, samples[i]);
+    return median(part);
+}
+
+static bool report(void)
+{
+    bool level = true;
+    printf("%llu disturbances. The medians of the second and the last quarter:\n%-8s %11s",
+           (unsigned long long)disturbances, "", "ticks");
+    for (int m = 0; m < MEASURES; m++)
+        printf(" %17s", levels[m].name);
+    EACH_WORLD(w)
+    {
+        printf("\n%-8s %11lld", w->name, (long long)w->tick);
+        for (int m = 0; m < MEASURES; m++) {
+            double early = median_of_quarter(w->samples[m], 1),
+                   late = median_of_quarter(w->samples[m], 3);
+            bool grows = late > early * levels[m].times + levels[m].more;
+            printf(" %8.1f %7.1f%c", early, late, grows ? '!' : ' ');
+            level &= !grows;
+        }
+    }
+    putchar('\n');
+    return level;
+}
+
+static void check_at_rest(void)
+{
+    int64_t shepherds = 0;
+    EACH_WORLD(w)
+    {
+        zone_enter(w->name);
+        must("svcctl pause");
+    }
+    WAIT_UNTIL(!zone_backlog("west") && !zone_backlog("east"));
+    EACH_WORLD(w)
+    {
+        zone_enter(w->name);
+        shepherds += same(w->example, "zones") ? query_number("SELECT count(*) FROM Shepherd") : 0;
+        if (same(w->example, "swarm") && !swarm_matches_baseline(SWARM_COUNT))
+            give_up("the swarm differs from the baseline");
+        if (number_in(ctl("status"), "dead_letters"))
+            give_up("%s has dead letters: %s", w->name, must("svcctl dead-letters"));
+        world_stop(w->pid);
+        must("svcctl check --units w");
+    }
+    if (shepherds != SHEPHERDS)
+        give_up("there are %lld shepherds", (long long)shepherds);
+}
+
+void bench_main(void)
+{
+    double minutes = getenv("MINUTES") ? strtod(getenv("MINUTES"), NULL) : 30;
+    scratch_enter();
+    int port = spare_port(), broker = broker_start(port, "");
+    EACH_WORLD(w)
+    {
+        zone_enter(w->name);
+        must("svcctl init w --example %s", w->example);
+        if (same(w->example, "zones"))
+            put_bridge(w->name, port, "");
+        boot(w);
+    }
+    for (usec_t end = clock_usec() + (usec_t)(minutes * 60e6); clock_usec() < end;) {
+        EACH_WORLD(w)
+        {
+            zone_enter(w->name);
+            disturb(w);
+            sample(w);
+        }
+        if (!random_below(&seed, 20)) {
+            kill(broker, SIGKILL);
+            reap(broker);
+            broker = broker_start(port, "");
+        }
+    }
+    check_at_rest();
+    kill(broker, SIGKILL);
+    reap(broker);
+    if (!report())
+        give_up("what is marked has grown");
+}
