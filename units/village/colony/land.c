@@ -85,7 +85,7 @@ static uint64_t put_building(struct land *land, uint64_t e, const struct buildin
         wd_set(w, e, Building, width, b->width);
         wd_set(w, e, Building, depth, b->depth);
     }
-    if (wd_get(w, e, Building, stage) != b->stage)
+    if (wd_get(w, e, Building, stage) != (uint8_t)b->stage)
         wd_set(w, e, Building, stage, (uint8_t)b->stage);
     wd_set(w, e, Production, progress, b->progress);
     wd_set(w, e, Production, since, b->since);

@@ -1,0 +1,156 @@
+/* The limits of docs/limits.md that no test of their own feature passes. Each refusal must come
+ * within a cap on time and memory. */
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "client.h"
+#include "suite.h"
+
+#define CAPPED "timeout 60 "
+#define VERIFY "; " CAPPED "svcctl verify --units w"
+#define FIELDS(header, count) "{ echo '" header "'; seq -f f%g=u8 " #count "; } >w/a.schema" VERIFY
+
+static void assert_within_cap(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_CHILDREN, &usage);
+    ck_assert_int_lt(usage.ru_maxrss * 1024, 1536 * MIB);
+}
+
+static const char *const files[][2] = {
+    { "seq -f '[Component C%g]' 1001 >w/a.schema" VERIFY, "at most 1024 declarations" },
+    { FIELDS("[Component A]", 65), "more than 64 fields" },
+    { FIELDS("[Event A]", 49), "more than 48 fields" },
+    { "printf '[Component A]\\na=u8[65536]\\nb=u8' >w/a.schema" VERIFY, "limit of 64K" },
+    { "printf '[Resource A]\\na=u64[131072]\\nb=u8' >w/a.schema" VERIFY, "limit of 1M" },
+    { "printf '[Component A%063d]' 0 >w/a.schema" VERIFY, "longer than 63 characters" },
+    { "for i in $(seq 4097); do echo '[Unit]' >w/u$i.service; done" VERIFY, "at most 4096 units" },
+    { "{ echo '[Config]'; seq -f K%g=1 4097; } >w/a.service" VERIFY, "at most 4096 assignments" },
+    { "printf '[Unit]\\nAfter=%s' \"$(seq -s ' ' -f u%g 4097)\" >w/a.service" VERIFY,
+      "more than 4096 entries" },
+    { "printf '[World]\\nThreads=65' >w/world.conf" VERIFY, "64" },
+    { "mkdir w/d && cd w && (cd d && seq 1025 | xargs touch) && : >a.lua && "
+      "printf '[Service]\\nModule=a.lua\\nAssets=d\\nAutoStart=yes' >a.service && " CAPPED
+      "worldd --ticks 1",
+      "at most 1024 files" },
+};
+
+START_TEST(files_past_a_limit_are_refused)
+{
+    ASSERT_FAILS(1, files[_i][1], "%s", files[_i][0]);
+    assert_within_cap();
+}
+END_TEST
+
+static void put_script(const char *script)
+{
+    put("w/a.schema", "[Component A]\nn=i32\n[Event Small]\n[Event Large]\nload=u64[8000]\n"
+                      "[Signal Poke]\n[Task Job]\n");
+    put("w/a.service", "[Service]\nModule=a.lua\nAutoStart=yes\nWrites=A\nRestart=no\nWatchdogSec=60s");
+    put("w/a.lua", "local wd = require 'worldd'\n%s\n", script);
+}
+
+#define TURN(code) "function wd.turn() " code " end"
+#define STEP(code) \
+    "wd.step('Job.go', function(task) " code " end) function wd.populate() "
+
+static const char *const turns[][2] = {
+    { "for i = 1, 257 do wd.pass('p' .. i, { wd.with 'A' }, print) end", "limit of 256 systems" },
+    { "local terms = {} for i = 1, 25 do terms[i] = wd.with 'A' end wd.pass('p', terms, print)", "24" },
+    { "local all = {} for i = 1, 17 do all[i] = wd.pass('p' .. i, { wd.with 'A' }, print) end " TURN(
+          "for _, pass in ipairs(all) do wd.resume(pass) end"),
+      "at most 16 passes" },
+    { TURN("for _ = 1, 4200 do wd.emit 'Large' end"), "at most 256M of events" },
+    { TURN("wd.signal('Poke', wd.spawn 'A', ('x'):rep(32))"), "longer than 31 bytes" },
+    { STEP("for i = 1, 33 do wd.await_event('Small', i) end") "wd.start 'Job.go' end",
+      "at most 32 things" },
+    { TURN("wd.batch() wd.queue('SELECT ?', ('x'):rep(2^24))"), "at most 16M" },
+    { TURN("for _ = 1, 16385 do wd.batch() end"), "at most 16384 batches" },
+};
+
+START_TEST(a_turn_past_a_limit_fails)
+{
+    put_script(turns[_i][0]);
+    ASSERT_FAILS(1, turns[_i][1], CAPPED "worldd --units w --ticks 2");
+    assert_within_cap();
+}
+END_TEST
+
+static const struct {
+    const char *script, *query;
+    int64_t kept;
+} bounds[] = {
+    { STEP("return wd.error 'no'") "for _ = 1, 1100 do wd.start 'Job.go' end end", "dead_letters", 1000 },
+    { TURN("for i = 1, wd.tick() == 1 and 1030 or 0 do wd.emit_to('w' .. i, 'Small') end"), "backlog", 1024 },
+    { TURN("for _ = 1, wd.tick() == 2 and 10050 or 100 do wd.emit_to('far', 'Small') end"), "dead_letters", 10000 },
+};
+
+START_TEST(what_is_kept_is_bounded)
+{
+    put_script(bounds[_i].script);
+    put("w/world.conf", "[World]\nBacklogMax=1K");
+    int pid = world_start("--paused");
+    must(CAPPED "svcctl step 1200");
+    ck_assert_int_eq(number_in(ctl("status"), bounds[_i].query), bounds[_i].kept);
+    world_stop(pid);
+    assert_within_cap();
+}
+END_TEST
+
+START_TEST(commands_past_a_limit_are_refused)
+{
+    put_script("");
+    int pid = world_start("--paused");
+    ASSERT_FAILS(1, "at most 16776192 entities", "svcctl spawn A && " CAPPED "svcctl spawn --count 16776192");
+    ASSERT_FAILS(1, "larger than 256M",
+                 CAPPED "svcctl sql 'WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
+                        "SELECT zeroblob(1000000) FROM n'");
+    ck_assert_int_eq(number_in(ctl("status"), "entities"), 1);
+    world_stop(pid);
+    assert_within_cap();
+}
+END_TEST
+
+START_TEST(the_log_and_the_failures_keep_the_newest)
+{
+    put_script("function wd.up() io.write(('x'):rep(1030), '\\n') io.flush() end");
+    int pid = world_start("--paused");
+    WAIT_UNTIL(strstr(must("svcctl logs a"), ": xxxxxx\n"));
+    put("w/a.lua", "error 'no'");
+    for (int i = 0; i < 260; i++)
+        ck_assert_int_eq(run("svcctl restart a").status, 1);
+    ck_assert_uint_eq(json_array_size(json_object_get(ctl("status a"), "deaths")), 8);
+    ck_assert_str_eq(must("svcctl logs a -n 5000 | wc -l"), "1000\n");
+    world_stop(pid);
+}
+END_TEST
+
+START_TEST(connections_past_the_limit_are_closed)
+{
+    struct rlimit files_max;
+    getrlimit(RLIMIT_NOFILE, &files_max);
+    files_max.rlim_cur = files_max.rlim_max;
+    ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &files_max), 0);
+    put_script("");
+    int pid = world_start("--paused");
+    struct client *first = client_on_socket();
+    for (int i = 1; i < 4096; i++)
+        client_on_socket();
+    ASSERT_FAILS(1, "", "svcctl status");
+    client_call(first, "status", "{}");
+    close(first->fd);
+    WAIT_UNTIL(run("svcctl status").status == 0);
+    world_stop(pid);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    ADD_ROWS(tests, files_past_a_limit_are_refused, files);
+    ADD_ROWS(tests, a_turn_past_a_limit_fails, turns);
+    ADD_ROWS(tests, what_is_kept_is_bounded, bounds);
+    tcase_add_test(tests, commands_past_a_limit_are_refused);
+    tcase_add_test(tests, the_log_and_the_failures_keep_the_newest);
+    tcase_add_test(tests, connections_past_the_limit_are_closed);
+}
