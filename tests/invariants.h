@@ -19,8 +19,8 @@ static inline const char *colony_fault(void)
         "(SELECT entity FROM Position) "
         "GROUP BY target HAVING count(DISTINCT citizen) > 1",
         /* The ledger itself follows the recipes. */
-        "SELECT * FROM Ledger i, Ledger o WHERE i.good = 'iron' AND o.good = 'ore' AND o.used != 2 "
-        "* i.made",
+        ("SELECT * FROM Ledger i, Ledger o WHERE i.good = 'iron' AND o.good = 'ore' AND "
+         "o.used != 2 * i.made"),
     };
     for (size_t i = 0; i < COUNT(faults); i++)
         if (query_number("SELECT count(*) FROM (%s)", faults[i]))

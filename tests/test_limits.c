@@ -47,19 +47,20 @@ static void put_script(const char *script)
 {
     put("w/a.schema", "[Component A]\nn=i32\n[Event Small]\n[Event Large]\nload=u64[8000]\n"
                       "[Signal Poke]\n[Task Job]\n");
-    put("w/a.service", "[Service]\nModule=a.lua\nAutoStart=yes\nWrites=A\nRestart=no\nWatchdogSec=60s");
+    put("w/a.service",
+        "[Service]\nModule=a.lua\nAutoStart=yes\nWrites=A\nRestart=no\nWatchdogSec=60s");
     put("w/a.lua", "local wd = require 'worldd'\n%s\n", script);
 }
 
 #define TURN(code) "function wd.turn() " code " end"
-#define STEP(code) \
-    "wd.step('Job.go', function(task) " code " end) function wd.populate() "
+#define STEP(code) "wd.step('Job.go', function(task) " code " end) function wd.populate() "
 
 static const char *const turns[][2] = {
     { "for i = 1, 257 do wd.pass('p' .. i, { wd.with 'A' }, print) end", "limit of 256 systems" },
-    { "local terms = {} for i = 1, 25 do terms[i] = wd.with 'A' end wd.pass('p', terms, print)", "24" },
-    { "local all = {} for i = 1, 17 do all[i] = wd.pass('p' .. i, { wd.with 'A' }, print) end " TURN(
-          "for _, pass in ipairs(all) do wd.resume(pass) end"),
+    { "local terms = {} for i = 1, 25 do terms[i] = wd.with 'A' end wd.pass('p', terms, print)",
+      "24" },
+    { "local all = {} for i = 1, 17 do all[i] = wd.pass('p' .. i, { wd.with 'A' }, print) "
+      "end " TURN("for _, pass in ipairs(all) do wd.resume(pass) end"),
       "at most 16 passes" },
     { TURN("for _ = 1, 4200 do wd.emit 'Large' end"), "at most 256M of events" },
     { TURN("wd.signal('Poke', wd.spawn 'A', ('x'):rep(32))"), "longer than 31 bytes" },
@@ -81,9 +82,12 @@ static const struct {
     const char *script, *query;
     int64_t kept;
 } bounds[] = {
-    { STEP("return wd.error 'no'") "for _ = 1, 1100 do wd.start 'Job.go' end end", "dead_letters", 1000 },
-    { TURN("for i = 1, wd.tick() == 1 and 1030 or 0 do wd.emit_to('w' .. i, 'Small') end"), "backlog", 1024 },
-    { TURN("for _ = 1, wd.tick() == 2 and 10050 or 100 do wd.emit_to('far', 'Small') end"), "dead_letters", 10000 },
+    { STEP("return wd.error 'no'") "for _ = 1, 1100 do wd.start 'Job.go' end end", "dead_letters",
+      1000 },
+    { TURN("for i = 1, wd.tick() == 1 and 1030 or 0 do wd.emit_to('w' .. i, 'Small') end"),
+      "backlog", 1024 },
+    { TURN("for _ = 1, wd.tick() == 2 and 10050 or 100 do wd.emit_to('far', 'Small') end"),
+      "dead_letters", 10000 },
 };
 
 START_TEST(what_is_kept_is_bounded)
@@ -102,10 +106,12 @@ START_TEST(commands_past_a_limit_are_refused)
 {
     put_script("");
     int pid = world_start("--paused");
-    ASSERT_FAILS(1, "at most 16776192 entities", "svcctl spawn A && " CAPPED "svcctl spawn --count 16776192");
+    ASSERT_FAILS(1, "at most 16776192 entities",
+                 "svcctl spawn A && " CAPPED "svcctl spawn --count 16776192");
     ASSERT_FAILS(1, "larger than 256M",
-                 CAPPED "svcctl sql 'WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
-                        "SELECT zeroblob(1000000) FROM n'");
+                 CAPPED
+                 "svcctl sql 'WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
+                 "SELECT zeroblob(1000000) FROM n'");
     ck_assert_int_eq(number_in(ctl("status"), "entities"), 1);
     world_stop(pid);
     assert_within_cap();
@@ -118,7 +124,7 @@ START_TEST(the_log_and_the_failures_keep_the_newest)
     int pid = world_start("--paused");
     WAIT_UNTIL(strstr(must("svcctl logs a"), ": xxxxxx\n"));
     put("w/a.lua", "error 'no'");
-    for (int i = 0; i < 260; i++)
+    for (int i = 0; i < 350; i++)
         ck_assert_int_eq(run("svcctl restart a").status, 1);
     ck_assert_uint_eq(json_array_size(json_object_get(ctl("status a"), "deaths")), 8);
     ck_assert_str_eq(must("svcctl logs a -n 5000 | wc -l"), "1000\n");

@@ -12,7 +12,8 @@ static int start_first_schema(void)
     return pid;
 }
 
-static const char *const ways[] = { "boot", "reload", "migrate while stopped" };
+/* At boot, at a reload, and by migrate while it is stopped. */
+enum { WAYS = 3 };
 
 START_TEST(lossless_schema_changes_keep_the_data)
 {
@@ -190,7 +191,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    ADD_ROWS(tests, lossless_schema_changes_keep_the_data, ways);
+    tcase_add_loop_test(tests, lossless_schema_changes_keep_the_data, 0, WAYS);
     ADD_ROWS(tests, a_loss_is_refused_at_boot_until_it_is_allowed, losses);
     ADD_ROWS(tests, a_loss_is_refused_while_running_and_backed_up_when_allowed, losses);
     tcase_add_test(tests, pending_events_timers_and_tasks_migrate);

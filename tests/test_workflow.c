@@ -1,7 +1,8 @@
 /* From an idea to results: svcctl new, the tutorial, --watch and batch runs. */
 #include "suite.h"
 
-static const char *const languages[] = { "c", "lua" };
+/* C, and then Lua. */
+enum { LANGUAGES = 2 };
 
 START_TEST(a_new_service_runs)
 {
@@ -166,8 +167,8 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    ADD_ROWS(tests, a_new_service_runs, languages);
-    ADD_ROWS(tests, the_tutorial_runs, languages);
+    tcase_add_loop_test(tests, a_new_service_runs, 0, LANGUAGES);
+    tcase_add_loop_test(tests, the_tutorial_runs, 0, LANGUAGES);
     tcase_add_test(tests, watch_reloads_what_is_saved_and_survives_a_broken_edit);
     tcase_add_test(tests, watch_reloads_a_rebuilt_module);
     tcase_add_test(tests, ten_runs_side_by_side_with_one_seed_give_one_hash);

@@ -62,6 +62,14 @@ void connection_flush(struct connection *c);
 /* Calls off all that it has under way. Its memory lasts until the pump ends. */
 void connection_close(struct connection *c);
 
+/* requests.c */
+/* Handles those of its requests that may run now. Returns whether there were any. */
+bool connection_serve(struct connection *c, bool between_ticks);
+/* Calls off those that can be. */
+void requests_cancel(struct request *const *requests);
+/* The same for a connection that is closing; the rest go on without it. */
+void requests_abandon(struct connection *c);
+
 /* sessions.c */
 void session_wrap(const struct connection *c, const struct pack *message);
 /* Tells the gateway why, which ends the session, and what its client should make of it. */

@@ -1,128 +1,13 @@
-/* The control socket: connections, the order of their requests, and back-pressure. */
+/* The control socket: connections, their reads and writes, and back-pressure. */
 #include <poll.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "daemon/connection.h"
 
-/* Past these, a client's further requests are left unread until it catches up. */
-enum { OPEN_REQUESTS_MAX = 1024, OPEN_QUERIES_MAX = 4, CONNECTIONS_MAX = 4096 };
-#define UNSENT_MAX (4 * MIB)
+enum { CONNECTIONS_MAX = 4096 };
 /* Events for sessions cannot wait, so a gateway with this much unread is dropped. */
 #define CARRIED_MAX (256 * MIB)
-/* How many requests of one client go in between two ticks. */
-enum { BATCH_MAX = 256 };
-
-static bool is_query(const struct request *request)
-{
-    return request->method && request->method->handle == method_read_save;
-}
-
-void request_hold(struct request *request)
-{
-    request->holds_connection = true;
-    if (request->connection)
-        request->connection->holds++;
-}
-
-void request_release(struct request *request)
-{
-    if (request->holds_connection && request->connection)
-        request->connection->holds--;
-    request->holds_connection = false;
-    request->daemon->server.stirred = true;
-}
-
-static void request_free(struct request *request)
-{
-    frame_cleanup(&request->frame);
-    pack_cleanup(&request->result);
-    if (request->query)
-        store_job_cleanup(&request->query->job);
-    free(request->query);
-    arrfree(request->services);
-    strings_free(request->errors);
-    free(request);
-}
-
-static void respond(struct connection *c, msgpack_object id, const struct pack *result,
-                    const char *code, const char *message)
-{
-    SCOPED(pack) struct pack wrapped = { 0 };
-    rpc_pack_response(is_session(c) ? &wrapped : &c->outbox, id, result, code, message);
-    if (is_session(c))
-        session_wrap(c, &wrapped);
-}
-
-void connection_send(struct connection *c, const struct pack *message)
-{
-    c->daemon->server.has_output = true;
-    if (is_session(c))
-        session_wrap(c, message);
-    else
-        pack_nested(&c->outbox, NULL, message);
-}
-
-/* A notification has no response in which to tell of a mistake. */
-static void note_unheard_failure(const struct connection *c, const char *message)
-{
-    struct players *players = &c->daemon->players;
-    if (clock_usec() < players->quiet_until)
-        return;
-    players->quiet_until = clock_usec() + 10 * USEC_PER_SEC;
-    journal_say(c->daemon, NULL, LEVEL_WARNING, "ignoring a message from the player %s: %s",
-                c->name, message);
-}
-
-static void request_end(struct request *request, const char *code, const char *message)
-{
-    struct connection *c = request->connection;
-    request_release(request);
-    if (request->keyed)
-        keys_note_refusal(request, message);
-    request->daemon->internal_requests -= request->internal;
-    if (request->internal && code)
-        journal_say(request->daemon, NULL, LEVEL_WARNING, "%s", message);
-    if (c && code && request->notification && request->player)
-        note_unheard_failure(c, message);
-    if (c) {
-        if (!request->notification)
-            respond(c, request->id, &request->result, code, message);
-        c->queries -= is_query(request);
-        arrlast(c->open)->place = request->place;
-        arrdelswap(c->open, request->place);
-    }
-    request_free(request);
-}
-
-void request_reply(struct request *request)
-{
-    request_end(request, NULL, NULL);
-}
-
-void request_fail(struct request *request, const char *code, const char *format, ...)
-{
-    char *message;
-    va_list args;
-    va_start(args, format);
-    if (vasprintf(&message, format, args) < 0)
-        abort();
-    va_end(args);
-    utf8_repair(message);
-    request_end(request, code, message);
-    free(message);
-}
-
-static void cancel_requests(struct request *const *requests)
-{
-    /* Cancelling one may end it, which reorders the list. */
-    SCOPED(array) struct request **cancellable = NULL;
-    EACH (request, requests)
-        if ((*request)->on_hangup)
-            arrput(cancellable, *request);
-    EACH (request, cancellable)
-        TAKE((*request)->on_hangup)(*request);
-}
 
 struct connection *connection_new(struct daemon *d, struct connection *carrier)
 {
@@ -147,6 +32,15 @@ static void connection_free(struct connection *c)
     free(c);
 }
 
+void connection_send(struct connection *c, const struct pack *message)
+{
+    c->daemon->server.has_output = true;
+    if (is_session(c))
+        session_wrap(c, message);
+    else
+        pack_nested(&c->outbox, NULL, message);
+}
+
 static void on_closed(uv_handle_t *handle)
 {
     connection_free(handle->data);
@@ -163,12 +57,7 @@ void connection_close(struct connection *c)
     subscriptions_end(c);
     if (c == c->daemon->peers.bridge)
         c->daemon->peers.bridge = NULL;
-    SCOPED(array) struct request **open = TAKE(c->open);
-    EACH (request, open)
-        (*request)->connection = NULL;
-    cancel_requests(open);
-    if (c->next)
-        request_free(TAKE(c->next));
+    requests_abandon(c);
     if (is_session(c)) {
         session_forget(c);
         arrput(server->closed, c);
@@ -236,135 +125,14 @@ static void on_connection(uv_stream_t *listener, int status)
     c->reading = stream_read(c->pipe, on_read);
 }
 
-/* Answers a stream that cannot be read further, and ends it. */
-static void refuse_stream(struct connection *c, const char *why)
-{
-    respond(c, OBJECT_NIL, NULL, RPC_BAD_REQUEST, why);
-    if (is_session(c)) {
-        session_close(c, CLOSE_MALFORMED, why);
-        return;
-    }
-    uv_read_stop((uv_stream_t *)c->pipe);
-    inbox_cleanup(&c->inbox);
-    c->reading = false;
-    c->ended = true;
-    cancel_requests(c->open);
-}
-
-static struct request *parse_next(struct connection *c)
-{
-    SCOPED(frame) struct frame frame = { 0 };
-    struct error err;
-    int r = inbox_next(&c->inbox, &frame, &err);
-    msgpack_object kind = object_at(frame.root, 0), id = object_at(frame.root, 1);
-    bool numbered = kind.type == MSGPACK_OBJECT_POSITIVE_INTEGER;
-    bool notification =
-        numbered && kind.via.u64 == RPC_NOTIFICATION && object_count(frame.root) == 3;
-    if (r > 0 && !notification &&
-        !(numbered && kind.via.u64 == RPC_REQUEST && object_count(frame.root) == 4 &&
-          id.type == MSGPACK_OBJECT_POSITIVE_INTEGER))
-        r = error_invalid(&err, "a request is the array [0, id, method, parameters]");
-    if (r < 0)
-        refuse_stream(c, err.message);
-    c->drained = r <= 0;
-    if (r <= 0)
-        return NULL;
-
-    struct request *request = xrealloc(NULL, sizeof *request);
-    *request = (struct request){
-        .daemon = c->daemon, .frame = frame, .id = id, .notification = notification
-    };
-    frame = (struct frame){ 0 };
-    request->parameters = object_at(request->frame.root, 3 - notification);
-    request->method = method_find(object_at(request->frame.root, 2 - notification), NULL);
-    return request;
-}
-
-static const char *refusal(const struct connection *c, const struct method *method)
-{
-    if (method->needs == STANDING_NONE && c->standing != STANDING_NONE)
-        return "is only for a session that has not logged in";
-    if (c->standing <= method->needs)
-        return NULL;
-    return c->standing == STANDING_NONE     ? "must wait until login has succeeded"
-           : c->standing == STANDING_PLAYER ? "is not for players"
-                                            : "is only for clients of the socket";
-}
-
-static void dispatch(struct connection *c, struct request *request)
-{
-    const struct daemon *d = c->daemon;
-    struct error err;
-    request->connection = c;
-    request->player = c->player;
-    request->untrusted = c->standing > STANDING_ADMIN;
-    request->place = arrlenu(c->open);
-    arrput(c->open, request);
-    c->queries += is_query(request);
-
-    if (!request->method)
-        method_find(object_at(request->frame.root, 2 - request->notification), &err);
-    if (request->method && refusal(c, request->method))
-        request_fail(request, RPC_DENIED, "%s %s", request->method->name,
-                     refusal(c, request->method));
-    else if (!request->method || method_check(request->method, &request->parameters, &err) < 0)
-        request_fail(request, RPC_BAD_REQUEST, "%s", err.message);
-    else if (d->run_state >= RUN_SAVING && request->method->handle != method_shutdown)
-        request_fail(request, RPC_FAILED, "the world is shutting down");
-    else if (request->untrusted && !object_is_nil(request_get(request, "key")))
-        request_fail(request, RPC_DENIED, "keys are not for players");
-    else if (request->method->when == CHANGES_WORLD && keys_intercept(request))
-        return;
-    else if (request->method->when == CHANGES_WORLD && d->saver.failing_since)
-        request_fail(request, RPC_FAILED, "the world takes no changes while it cannot save: %s",
-                     request_save_failure(request));
-    else
-        request->method->handle(request);
-}
-
 size_t connection_unsent(const struct connection *c)
 {
     return arrlenu(c->outbox.data) + uv_stream_get_write_queue_size((const uv_stream_t *)c->pipe);
 }
 
-static bool has_room(const struct connection *c)
-{
-    /* A gateway must always be heard, since it may be saying that a session is gone. */
-    return !c->holds && !c->held && !c->closed && arrlen(c->open) < OPEN_REQUESTS_MAX &&
-           c->queries < OPEN_QUERIES_MAX &&
-           (hmlen(c->sessions) || connection_unsent(c->carrier) < UNSENT_MAX);
-}
-
-static bool must_wait(const struct daemon *d, const struct method *method, bool between_ticks)
-{
-    if (method && migration_holds_world(d))
-        return method->when != ANY_TIME || method->handle == method_command ||
-               method->handle == method_daemon_reload;
-    if (between_ticks)
-        return false;
-    bool stuck =
-        stage_running(d) && clock_nsec() - d->stage.started_nsec > SLOW_TURN * NSEC_PER_USEC;
-    return method && method->when != ANY_TIME && !(method->when == READS_WORLD && stuck);
-}
-
 static bool serve(struct connection *c, bool between_ticks)
 {
-    struct server *server = &c->daemon->server;
-    size_t served = 0;
-    size_t most = BATCH_MAX + 4 * hmlenu(c->sessions);
-    for (; served < most && has_room(c); served++) {
-        if (!c->next && (c->drained || !(c->next = parse_next(c))))
-            break;
-        if (must_wait(c->daemon, c->next->method, between_ticks)) {
-            server->awaits_gap = true;
-            break;
-        }
-        dispatch(c, TAKE(c->next));
-    }
-    server->stirred |= served == most;
-    /* What a session sent before it left still counts, unless that would have to wait. */
-    if (is_session(c) && c->ended && ((c->drained && !c->next) || !has_room(c)))
-        connection_close(c);
+    bool served = connection_serve(c, between_ticks);
     if (c->pipe && c->drained && !c->reading && !c->ended)
         c->reading = stream_read(c->pipe, on_read);
     return served;
@@ -452,9 +220,9 @@ void server_flush(struct daemon *d)
 void server_cancel_all(struct daemon *d)
 {
     EACH (c, d->server.connections) {
-        cancel_requests((*c)->open);
+        requests_cancel((*c)->open);
         for (ptrdiff_t i = 0; i < hmlen((*c)->sessions); i++)
-            cancel_requests((*c)->sessions[i].value->open);
+            requests_cancel((*c)->sessions[i].value->open);
     }
 }
 

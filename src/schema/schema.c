@@ -9,7 +9,7 @@
 const char *const sort_names[SORT_HELD + 1] = { "Component", "Resource", "Event",
                                                 "Signal",    "Task",     "Held" };
 
-void component_free(struct component *component)
+static void component_free(struct component *component)
 {
     if (!component)
         return;

@@ -94,7 +94,6 @@ const struct field *schema_field(const struct schema *schema, const char *path,
 
 /* Lays out a component whose fields are complete, and gives it to the schema. */
 void schema_adopt(struct schema *schema, struct component *component);
-void component_free(struct component *component);
 
 /* Appends to a growable array of assignments. `field` may be NULL, and then `value` is unused. */
 int assignments_add(struct assignment **assignments, const struct schema *schema,
