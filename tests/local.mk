@@ -82,4 +82,4 @@ EXTRA_DIST += $(test_module_names:%=tests/modules/%.c) tests/modules/test.schema
 	tests/unit-syntax.json $(baselines:%=%.c) tests/bench/cycle-entt.cpp \
 	tests/web/world.mjs tests/web/clients.test.mjs tests/web/pages.test.mjs \
 	tests/modules/loads.h tests/modules/loads.schema tests/check-includes tests/check-install \
-	tests/fuzz/run tests/fuzz/cases
+	tests/check-threads tests/coverage tests/fuzz/run tests/fuzz/cases
