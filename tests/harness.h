@@ -63,7 +63,8 @@ void world_stop(int pid);
 
 /* For `env`: gives worldd the disk of modules/faults.c. */
 #define FAULTY_DISK \
-    "LD_PRELOAD=\"$BUILD/tests/modules/faults.so\" ASAN_OPTIONS=verify_asan_link_order=0"
+    "LD_LIBRARY_PATH=\"$BUILD/tests/modules\" LD_PRELOAD=faults.so " \
+    "ASAN_OPTIONS=verify_asan_link_order=0"
 
 /* Polls until the condition holds, for at most a minute. */
 #define WAIT_UNTIL(condition) \

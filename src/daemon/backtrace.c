@@ -16,11 +16,21 @@ static int no_separate_file(Dwfl_Module *module, void **data, const char *name, 
     return -1;
 }
 
+/* dwfl_module_addrdie needs an index that clang does not write. */
+static Dwarf_Die *unit_at(Dwfl_Module *module, Dwarf_Addr address, Dwarf_Addr *bias)
+{
+    Dwarf_Die *unit = NULL;
+    while ((unit = dwfl_module_nextcu(module, unit, bias)) &&
+           dwarf_haspc(unit, address - *bias) <= 0)
+        continue;
+    return unit;
+}
+
 /* The innermost function, even if it was inlined. */
 static const char *function_at(Dwfl_Module *module, Dwarf_Addr address)
 {
     Dwarf_Addr bias;
-    Dwarf_Die *unit = dwfl_module_addrdie(module, address, &bias);
+    Dwarf_Die *unit = unit_at(module, address, &bias);
     SCOPED(memory) Dwarf_Die *scopes = NULL;
     int count = unit ? dwarf_getscopes(unit, address - bias, &scopes) : 0;
     for (int i = 0; i < count; i++) {
@@ -38,9 +48,12 @@ static char *describe(Dwfl_Module *module, const struct stack_frame *frame)
     if (!frame->offset)
         return xstrdup(frame->name);
     const char *name = module ? function_at(module, frame->offset) : NULL;
-    Dwfl_Line *line = module ? dwfl_module_getsrc(module, frame->offset) : NULL;
+    Dwarf_Addr bias;
+    Dwarf_Die *unit = module ? unit_at(module, frame->offset, &bias) : NULL;
+    Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, frame->offset - bias) : NULL;
     int number = 0;
-    const char *file = line ? dwfl_lineinfo(line, NULL, &number, NULL, NULL, NULL) : NULL;
+    const char *file =
+        line && dwarf_lineno(line, &number) == 0 ? dwarf_linesrc(line, NULL, NULL) : NULL;
     if (!name)
         name = *frame->name ? frame->name : "?";
     if (file && text_after(name, "wd_base_"))
