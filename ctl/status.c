@@ -158,6 +158,9 @@ static void print_world(msgpack_object world)
     if (number(world, "dead_letters"))
         print_row("Letters", RED, "%" PRIu64 "; see svcctl dead-letters",
                   number(world, "dead_letters"));
+    if (number(world, "lost_events"))
+        print_row("Lost", RED, "%" PRIu64 " events, from full inboxes",
+                  number(world, "lost_events"));
     print_rows("Failed", RED, object_get(world, "failed"));
     print_rows("Waits for", YELLOW, object_get(world, "waiting_for"));
     print_rows("Flooding", YELLOW, object_get(world, "flooding"));

@@ -212,7 +212,8 @@ _text_: a repeat with the same key changes nothing, and gets the first answer.
 
 *emit* _event_ [_field_=_value_...] [*--to* _id_] [*--name* _name_] [*--world* _world_|all]
 	Send an event, to all or aimed at an entity, or a named signal on an entity.
-	Once this returns, each service that handles it will do so exactly once.
+	Once this returns, each service that handles it will do so exactly once, unless
+	services overflow its inbox first.
 	With *--world* it goes to another world, or to all others.
 
 *call* _event_ [_field_=_value_...] [*--to* _id_] [*--name* _name_]

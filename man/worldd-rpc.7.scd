@@ -66,7 +66,7 @@ in _nsec_.
 	save_copy_usec (for which that save held up the tick), load_usec,
 	time (in seconds), tick_rate, tick_nsec, slipped_ticks, memory, threads, seed,
 	since, folder, state_folder, version, problems, migrating, importing, units,
-	units_up, and the names of units that are failed, waiting_for and flooding.
+	units_up, lost_events, and the names of units that are failed, waiting_for and flooding.
 	_tick_p99_nsec_ counts from when a tick is due to its end, over the last 1,024.
 
 	For other worlds it has world (its own name), bridge_waiting (the reason, or nil), backlog,

@@ -28,7 +28,7 @@ folder:
 
 Each service runs in its own process and takes one turn in each tick. A turn
 that crashes, hangs or fails is discarded whole, and the others go on. The world
-is saved every second, and a command that changes it is answered only once a
+is saved every second, or less often if that would exceed *SaveRateMax=*, and a command that changes it is answered only once a
 save holds the change. After *kill -9* or a power cut it reopens at its last save.
 
 The socket answers once every service that starts at boot has come up or failed.

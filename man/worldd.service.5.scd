@@ -73,7 +73,8 @@ percent sign.
 
 *StartLimitIntervalSec=*, *StartLimitBurst=*
 	After this many automatic restarts in this time it has failed for good.
-	Starts by hand do not count. Default: 5 in 10s; 0 lifts the limit.
+	Starts by hand do not count, nor do failures that make a dead letter.
+	Default: 5 in 10s; 0 lifts the limit.
 
 # [Service]
 

@@ -4,8 +4,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "client.h"
-#include "suite.h"
+#include "base/file.h"
+#include "players.h"
 
 #define CAPPED "timeout 60 "
 #define VERIFY "; " CAPPED "svcctl verify --units w"
@@ -102,6 +102,22 @@ START_TEST(what_is_kept_is_bounded)
 }
 END_TEST
 
+START_TEST(a_flood_of_dead_letters_spares_those_of_other_types)
+{
+    put_script("wd.on('Small', function() error 'no' end) " STEP(
+        "return wd.error 'no'") "end "
+                                "wd.on('Large', function() for _ = 1, 1100 do wd.start 'Job.go' "
+                                "end end)");
+    must("sed -i s/Restart=no/RestartSec=0/ w/a.service");
+    int pid = world_start("--paused");
+    ASSERT_FAILS(1, "twice", "svcctl call Small");
+    must("svcctl call Large && svcctl step 1200");
+    ck_assert_int_eq(number_in(ctl("status"), "dead_letters"), 1000);
+    ck_assert_int_eq(query_number("SELECT count(*) FROM Small_held"), 1);
+    world_stop(pid);
+}
+END_TEST
+
 START_TEST(commands_past_a_limit_are_refused)
 {
     put_script("");
@@ -151,12 +167,82 @@ START_TEST(connections_past_the_limit_are_closed)
 }
 END_TEST
 
+START_TEST(a_player_has_eight_subscriptions_and_may_leave_only_so_much_unread)
+{
+    put("w/noise.schema",
+        "[Event Noise visible=all]\nload=u64[8000] default=9000000000\n[Event Blare]\n");
+    put("w/noise.service", "[Service]\nModule=noise.lua\nAutoStart=yes\n");
+    put("w/noise.lua", "local wd = require 'worldd'\n"
+                       "wd.on('Blare', function() for _ = 1, 50 do wd.emit 'Noise' end end)");
+    int pid = start_host("", "");
+    struct client *c = client_on_gateway(gateway_port());
+    client_log_in(c, "--player ann");
+    for (int i = 0; i < 8; i++)
+        client_call(c, "subscribe", "{}");
+    ASSERT_HAS(client_refused(c, "subscribe", "{}"), "at most 8");
+    for (int sent = 0; number_in(ctl("status"), "players"); sent++) {
+        ck_assert_int_lt(sent, 100);
+        must("svcctl call Blare");
+    }
+    WAIT_UNTIL(strstr(must("svcctl logs gateway"), "it has left too much unread"));
+    world_stop(pid);
+    assert_within_cap();
+}
+END_TEST
+
+static void send_keyed(struct client *c, long first, long count)
+{
+    SCOPED(pack) struct pack p = { 0 };
+    for (long i = first; i < first + count; i++) {
+        rpc_begin_notification(&p, "emit");
+        pack_text(&p, "event", "Small");
+        pack_text(&p, "key", label_real((double)i, false).text);
+        rpc_end(&p);
+    }
+    ck_assert_int_eq(file_write_all(c->fd, p.data, arrlenu(p.data)), 0);
+    client_call(c, "save", "{}");
+}
+
+START_TEST(the_oldest_key_is_forgotten)
+{
+    put_script("");
+    int pid = world_start("--paused");
+    struct client *c = client_on_socket();
+    must("svcctl spawn A --key first");
+    for (long i = 0; i < 16; i++)
+        send_keyed(c, i << 16, (1 << 16) - !i);
+    must("svcctl spawn A --key first");
+    ck_assert_int_eq(number_in(ctl("status"), "entities"), 1);
+    send_keyed(c, -1, 1);
+    must("svcctl spawn A --key first");
+    ck_assert_int_eq(number_in(ctl("status"), "entities"), 2);
+    world_stop(pid);
+    assert_within_cap();
+}
+END_TEST
+
+START_TEST(ticks_slip_after_a_long_stall_and_the_statement_cache_starts_over)
+{
+    put_script("for i = 1, 600 do assert(wd.sql('SELECT ' .. i)[1][1] == i) end\n"
+               "function wd.turn() local from = os.clock() "
+               "while wd.tick() == 5 and os.clock() - from < 0.5 do end end");
+    int pid = world_start("%s", "");
+    ASSERT_STATE("a", "up", "");
+    WAIT_UNTIL(number_in(ctl("status"), "slipped_ticks") > 0);
+    world_stop(pid);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD_ROWS(tests, files_past_a_limit_are_refused, files);
     ADD_ROWS(tests, a_turn_past_a_limit_fails, turns);
     ADD_ROWS(tests, what_is_kept_is_bounded, bounds);
+    tcase_add_test(tests, a_flood_of_dead_letters_spares_those_of_other_types);
     tcase_add_test(tests, commands_past_a_limit_are_refused);
     tcase_add_test(tests, the_log_and_the_failures_keep_the_newest);
+    tcase_add_test(tests, a_player_has_eight_subscriptions_and_may_leave_only_so_much_unread);
+    tcase_add_test(tests, the_oldest_key_is_forgotten);
+    tcase_add_test(tests, ticks_slip_after_a_long_stall_and_the_statement_cache_starts_over);
     tcase_add_test(tests, connections_past_the_limit_are_closed);
 }

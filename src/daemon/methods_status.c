@@ -140,7 +140,7 @@ void status_pack_unit(struct daemon *d, struct service *s, bool detailed, struct
 
 static void pack_service_summary(const struct daemon *d, struct pack *p)
 {
-    uint64_t units = 0, up = 0;
+    uint64_t units = 0, up = 0, lost = 0;
     SCOPED(array) char **failed = NULL;
     SCOPED(array) char **slow = NULL;
     SCOPED(array) char **flooding = NULL;
@@ -148,6 +148,7 @@ static void pack_service_summary(const struct daemon *d, struct pack *p)
         const struct service *s = *service;
         struct status status = service_status(d, s);
         units += service_listed(s);
+        lost += s->lost_events;
         up += status.state == STATE_UP;
         if (service_listed(s) && status.reason == REASON_FAILED)
             arrput(failed, s->name);
@@ -158,6 +159,7 @@ static void pack_service_summary(const struct daemon *d, struct pack *p)
     }
     pack_uint(p, "units", units);
     pack_uint(p, "units_up", up);
+    pack_uint(p, "lost_events", lost);
     pack_strings(p, "failed", failed);
     pack_strings(p, "waiting_for", slow);
     pack_strings(p, "flooding", flooding);

@@ -87,16 +87,25 @@ wd_event held_event(wd *w, entity_t row, const struct component *held)
                        event->sort == SORT_SIGNAL ? &ROW(w, char, row, held, HELD_HEADER) : "", 0 };
 }
 
+/* By type, so that a flood of one pushes out no other. */
 static struct {
     size_t count;
-    entity_t oldest;
+    struct pile {
+        size_t count;
+        entity_t oldest;
+    } piles[COMPONENTS_MAX], *largest;
 } letters;
 
 static void count_letter(wd *w, const struct component *letter, entity_t e)
 {
-    if (!letters.count++ || ROW(w, uint64_t, e, letter, LETTER_TICK) <
-                                ROW(w, uint64_t, letters.oldest, letter, LETTER_TICK))
-        letters.oldest = e;
+    const struct component *held = private_type(w, e);
+    struct pile *pile = &letters.piles[held ? held->id : letter->id];
+    letters.count++;
+    if (!pile->count++ || ROW(w, uint64_t, e, letter, LETTER_TICK) <
+                              ROW(w, uint64_t, pile->oldest, letter, LETTER_TICK))
+        pile->oldest = e;
+    if (!letters.largest || pile->count > letters.largest->count)
+        letters.largest = pile;
 }
 
 static void write_text(wd *w, entity_t e, const struct component *component, int field,
@@ -111,11 +120,11 @@ void bury_row(wd *w, entity_t row, const struct component *type, const char *why
 {
     const struct component *letter = w->schema.components[BUILTIN_LETTER],
                            *event = schema_held_event(&w->schema, type);
-    letters.count = 0;
+    memset(&letters, 0, sizeof letters);
     private_each(w, letter, count_letter);
-    if (letters.count >= LETTERS_MAX) {
-        wd_warn(w, "discarding the oldest of %d dead letters", LETTERS_MAX);
-        draft_despawn(w->draft, letters.oldest);
+    if (letters.largest && letters.count >= LETTERS_MAX) {
+        wd_warn(w, "of %d dead letters, discarding the oldest of the commonest type", LETTERS_MAX);
+        draft_despawn(w->draft, letters.largest->oldest);
     }
     if (event)
         EDIT_ROW(w, uint8_t, row, type, HELD_ROLE) = ROLE_LETTER;
