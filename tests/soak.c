@@ -25,7 +25,8 @@ static struct world {
     bool mortal; /* Only a daemon that is never killed can show a leak. */
     int pid;
     double *samples[MEASURES];
-    int64_t tick, tick_nsec;
+    int64_t tick, tick_nsec, turns;
+    uint64_t kills;
 } worlds[] = {
     { .name = "village", "village", "weather crops colony gateway", "" },
     { .name = "arena",
@@ -43,7 +44,8 @@ static struct world {
     { .name = "east",
       "zones",
       "herd bridge gateway",
-      "--set herd.Side=1 --set herd.Neighbour=west" },
+      "--set herd.Side=1 --set herd.Neighbour=west",
+      true },
 };
 
 #define EACH_WORLD(w) for (struct world * (w) = worlds; (w) < worlds + COUNT(worlds); (w)++)
@@ -53,7 +55,8 @@ static uint64_t seed = 1, disturbances;
 static void boot(struct world *w)
 {
     w->pid = world_start("--rate max --threads 1 %s", w->options);
-    w->tick = w->tick_nsec = 0;
+    w->tick = number_in(ctl("status"), "tick");
+    w->tick_nsec = w->turns = 0;
     must("svcctl start %s", w->units);
 }
 
@@ -94,6 +97,7 @@ static void disturb(struct world *w)
         must("svcctl %s %s", (const char *[]){ "stop", "restart", "reload" }[choice], unit);
     } else if (choice < 5) {
         int pid = (int)number_in(ctl("status %s", unit), "pid");
+        w->kills++;
         kill(pid, choice == 3 ? SIGKILL : SIGSEGV);
         WAIT_UNTIL(unit_runs(unit) &&
                    json_integer_value(json_object_get(ctl("status %s", unit), "pid")) != pid);
@@ -138,8 +142,11 @@ static double count_of(const char *command, int pid)
 
 static void sample(struct world *w)
 {
-    json_t *status = ctl("status");
+    json_t *status;
+    WAIT_UNTIL(number_in(status = ctl("status"), "tick") > w->tick + 10);
     int64_t tick = number_in(status, "tick"), nsec = number_in(status, "tick_nsec");
+    /* Ticks in which the services are down take no time, and are not counted. */
+    int64_t turns = number_in(ctl("status %.*s", (int)strcspn(w->units, " "), w->units), "turns");
     double values[MEASURES] = {
         count_of("for p in $family; do cat /proc/$p/smaps_rollup; done 2>/dev/null | "
                  "awk '/^Pss_(Anon|Shmem):/ { kib += $2 } END { print kib / 1024 }'",
@@ -147,11 +154,18 @@ static void sample(struct world *w)
         count_of("for p in $family; do ls /proc/$p/fd; done 2>/dev/null | wc -l", w->pid),
         count_of("echo $family | wc -w", w->pid),
         count_of("du -sk w/state | awk '{ print $1 / 1024 }'", w->pid),
-        (double)(nsec - w->tick_nsec) / 1e3 / (double)MAX(tick - w->tick, 1),
+        (double)(nsec - w->tick_nsec) / 1e3 / (double)MAX(turns - w->turns, 1),
     };
-    for (int m = 0; m < MEASURES; m++)
+    for (int m = 0; m < MEASURES; m++) {
+        if (!(values[m] > 0))
+            give_up("%s cannot be measured in %s", levels[m].name, w->name);
         arrput(w->samples[m], values[m]);
+    }
+    if (number_in(status, "failed_sends") || number_in(status, "lost_sends") ||
+        number_in(status, "lost_events"))
+        give_up("%s has lost something: %s", w->name, must("svcctl status"));
     w->tick = tick;
+    w->turns = turns;
     w->tick_nsec = nsec;
     check_invariants(w);
 }
@@ -168,12 +182,12 @@ static bool report(void)
 {
     bool level = true;
     printf("%llu disturbances. The medians of the second and the last quarter:\n%-8s %11s",
-           (unsigned long long)disturbances, "", "ticks");
+           (unsigned long long)disturbances, "", "turns");
     for (int m = 0; m < MEASURES; m++)
         printf(" %17s", levels[m].name);
     EACH_WORLD(w)
     {
-        printf("\n%-8s %11lld", w->name, (long long)w->tick);
+        printf("\n%-8s %11lld", w->name, (long long)w->turns);
         for (int m = 0; m < MEASURES; m++) {
             double early = median_of_quarter(w->samples[m], 1),
                    late = median_of_quarter(w->samples[m], 3);
@@ -199,6 +213,11 @@ static void check_at_rest(void)
     {
         zone_enter(w->name);
         shepherds += same(w->example, "zones") ? query_number("SELECT count(*) FROM Shepherd") : 0;
+        if (same(w->example, "zones") && !query_number("SELECT greetings FROM Zone"))
+            give_up("no shepherd has left %s", w->name);
+        if (strtoull(run("grep -c ' failed[ :]' log").out, NULL, 10) > w->kills)
+            give_up("%s has had failures of its own: %s", w->name,
+                    must("grep ' failed[ :]' log | cut -c1-99 | sort | uniq -c"));
         if (same(w->example, "swarm") && !swarm_matches_baseline(SWARM_COUNT))
             give_up("the swarm differs from the baseline");
         if (number_in(ctl("status"), "dead_letters"))

@@ -29,7 +29,7 @@ static const char *const files[][2] = {
     { "{ echo '[Config]'; seq -f K%g=1 4097; } >w/a.service" VERIFY, "at most 4096 assignments" },
     { "printf '[Unit]\\nAfter=%s' \"$(seq -s ' ' -f u%g 4097)\" >w/a.service" VERIFY,
       "more than 4096 entries" },
-    { "printf '[World]\\nThreads=65' >w/world.conf" VERIFY, "64" },
+    { "printf '[World]\\nThreads=65' >w/world.conf" VERIFY, "to 64" },
     { "mkdir w/d && cd w && (cd d && seq 1025 | xargs touch) && : >a.lua && "
       "printf '[Service]\\nModule=a.lua\\nAssets=d\\nAutoStart=yes' >a.service && " CAPPED
       "worldd --ticks 1",
@@ -58,7 +58,7 @@ static void put_script(const char *script)
 static const char *const turns[][2] = {
     { "for i = 1, 257 do wd.pass('p' .. i, { wd.with 'A' }, print) end", "limit of 256 systems" },
     { "local terms = {} for i = 1, 25 do terms[i] = wd.with 'A' end wd.pass('p', terms, print)",
-      "24" },
+      "24 terms" },
     { "local all = {} for i = 1, 17 do all[i] = wd.pass('p' .. i, { wd.with 'A' }, print) "
       "end " TURN("for _, pass in ipairs(all) do wd.resume(pass) end"),
       "at most 16 passes" },
@@ -159,7 +159,7 @@ START_TEST(connections_past_the_limit_are_closed)
     struct client *first = client_on_socket();
     for (int i = 1; i < 4096; i++)
         client_on_socket();
-    ASSERT_FAILS(1, "", "svcctl status");
+    ASSERT_FAILS(1, "closed the connection", "svcctl status");
     client_call(first, "status", "{}");
     close(first->fd);
     WAIT_UNTIL(run("svcctl status").status == 0);

@@ -405,20 +405,25 @@ END_TEST
 
 START_TEST(a_world_whose_ids_are_behind_is_still_heard)
 {
-    SCOPED(pack) struct pack p = { 0 };
     open_zone(EAST, "", "");
-    pack_map(&p, NULL);
-    pack_uint(&p, "worldd", 1);
-    pack_text(&p, "kind", "parcel");
-    pack_text(&p, "from", "west");
-    pack_uint(&p, "for", (uint64_t)number_in(ctl("status"), "since"));
-    pack_uint(&p, "id", 2 * clock_wall_usec());
-    pack_end(&p);
-    hand_over(EAST, (msgpack_object){ MSGPACK_OBJECT_BIN,
-                                      { .bin = { (uint32_t)arrlen(p.data), p.data } } });
+    for (int parcel = 0; parcel < 2; parcel++) {
+        SCOPED(pack) struct pack p = { 0 };
+        pack_map(&p, NULL);
+        pack_uint(&p, "worldd", 1);
+        pack_text(&p, "kind", parcel ? "parcel" : "ask");
+        pack_text(&p, "from", "west");
+        pack_uint(&p, "for", (uint64_t)number_in(ctl("status"), "since"));
+        pack_uint(&p, "id", 2 * clock_wall_usec());
+        pack_end(&p);
+        hand_over(EAST, (msgpack_object){ MSGPACK_OBJECT_BIN,
+                                          { .bin = { (uint32_t)arrlen(p.data), p.data } } });
+    }
     WAIT_UNTIL(zone_knows("east", "west"));
     open_zone(WEST, "", "");
-    must("svcctl emit Ping n=1 --world east && svcctl emit Ping n=2 --world east");
+    must("svcctl emit Ping n=1 --world east");
+    close_zone(WEST, SIGTERM);
+    attach(WEST, world_start("--paused"));
+    must("svcctl emit Ping n=2 --world east");
     drain(EAST);
     must("svcctl step");
     ASSERT_NOTES("ping1@1 ping2@1 ");
@@ -536,6 +541,24 @@ START_TEST(a_parcel_from_before_a_restore_is_not_taken)
 }
 END_TEST
 
+START_TEST(a_world_that_is_renamed_gets_what_waited_for_its_new_name)
+{
+    open_both("", "");
+    must("svcctl emit Ping n=1 --world north && svcctl emit Ping n=2 --world east");
+    WAIT_UNTIL(shuttle() && zone_backlog("west") == 1);
+    close_zone(WEST, SIGTERM);
+    attach(WEST, world_start("--paused"));
+    close_zone(EAST, SIGTERM);
+    must("cp -R . ../north");
+    zone_enter("north");
+    attach(NORTH, world_start("--paused"));
+    drain(NORTH);
+    must("svcctl step");
+    ASSERT_NOTES("ping2@1 ping1@1 ");
+    close_all();
+}
+END_TEST
+
 START_TEST(a_world_keeps_its_name_while_it_has_a_backlog)
 {
     open_both("", "");
@@ -630,6 +653,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_mistyped_world_gives_everything_back);
     tcase_add_loop_test(tests, a_world_that_begins_anew_is_heard_and_told, 0, 2);
     tcase_add_test(tests, a_parcel_from_before_a_restore_is_not_taken);
+    tcase_add_test(tests, a_world_that_is_renamed_gets_what_waited_for_its_new_name);
     tcase_add_test(tests, a_world_keeps_its_name_while_it_has_a_backlog);
     tcase_add_test(tests, a_player_follows_its_entity);
 }

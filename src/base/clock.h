@@ -1,6 +1,7 @@
 /* Clocks and units of time. Any thread. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -33,4 +34,14 @@ static inline usec_t clock_usec(void)
 static inline usec_t clock_wall_usec(void)
 {
     return clock_read_nsec(CLOCK_REALTIME) / NSEC_PER_USEC;
+}
+
+/* For a message that is not to be repeated within `interval`. *quiet_until starts as 0. */
+static inline bool clock_allows(usec_t *quiet_until, usec_t interval)
+{
+    usec_t now = clock_usec();
+    if (now < *quiet_until)
+        return false;
+    *quiet_until = now + interval;
+    return true;
 }

@@ -157,6 +157,11 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return remove(path);
 }
 
+void folder_remove(const char *path)
+{
+    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+}
+
 int file_end_draft(const char *draft, const char *path, int status, struct error *err)
 {
     SCOPED(memory) char *parent = xstrdup(draft);
@@ -166,7 +171,7 @@ int file_end_draft(const char *draft, const char *path, int status, struct error
          (S_ISDIR(made.st_mode) ? rename(draft, path) : file_rename_new(draft, path)) < 0))
         status = error_errno(err, "cannot create %s", path);
     if (status < 0)
-        nftw(draft, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+        folder_remove(draft);
     return status < 0 ? status : folder_sync(dirname(parent), err);
 }
 

@@ -27,6 +27,8 @@ int folder_list(const char *folder, const char *suffix, char ***names, struct er
     MUST_CHECK;
 /* Creates a folder and its parents. */
 int folder_make(const char *path, mode_t mode, struct error *err) MUST_CHECK;
+/* Removes a file, or a folder with all that is in it, as far as it can. */
+void folder_remove(const char *path);
 /* Makes the folder's entries durable. */
 int folder_sync(const char *path, struct error *err) MUST_CHECK;
 

@@ -75,7 +75,7 @@ struct ticker {
     uint64_t busy_nsec, last_nsec, slipped;
     uint64_t due_nsec; /* When the present tick should have begun. */
     uint64_t recent_nsec[RECENT_TICKS]; /* From then to its end, by tick number. */
-    usec_t slip_reported_at;
+    usec_t quiet_until;
     usec_t paced, paced_at; /* See struct moment. */
 };
 
@@ -173,7 +173,6 @@ struct players {
     } * departures;
     uint64_t stamp, tokens_made;
     usec_t first_expiry; /* Of a token that is in use, on the wall clock. */
-    usec_t quiet_until;
 };
 
 /* See peers.h. */
@@ -186,7 +185,7 @@ struct peers {
     char *trouble; /* Why the bridge has no broker. */
     bool owes_hello;
     uint64_t failures, lost;
-    usec_t quiet_until, reported_at;
+    usec_t quiet_until, failures_quiet_until;
 };
 
 struct server {
@@ -199,6 +198,7 @@ struct server {
     bool stirred; /* Something has happened on a connection since they were last looked at. */
     bool awaits_gap; /* A request is waiting for the tick to end. */
     bool has_output;
+    usec_t quiet_until;
 };
 
 enum run_state { RUN_OPENING, RUN_BOOTING, RUN_SERVING, RUN_STOPPING, RUN_SAVING, RUN_OVER };

@@ -98,11 +98,9 @@ static void report(struct dispatch *x)
         journal_say(x->daemon, NULL, LEVEL_ERROR,
                     "some of what did not reach another world cannot be kept; "
                     "svcctl status counts it");
-    if (!x->failures || clock_usec() < peers->reported_at + USEC_PER_SEC / 10)
-        return;
-    peers->reported_at = clock_usec();
-    journal_say(x->daemon, NULL, LEVEL_WARNING, "%s (failed sends so far: %" PRIu64 ")",
-                x->first_failure.message, peers->failures);
+    if (x->failures && clock_allows(&peers->failures_quiet_until, USEC_PER_SEC / 10))
+        journal_say(x->daemon, NULL, LEVEL_WARNING, "%s (failed sends so far: %" PRIu64 ")",
+                    x->first_failure.message, peers->failures);
 }
 
 /* A wait hears events from now on, though its service has yet to see it. */

@@ -1,6 +1,4 @@
-/* Parcels and receipts, to and from the bridge, and the RPC methods about other worlds. */
-#include <inttypes.h>
-
+/* Parcels and receipts, to and from the bridge. */
 #include "base/text.h"
 #include "daemon/connection.h"
 #include "daemon/peers.h"
@@ -56,13 +54,15 @@ static void post_parcel(struct daemon *d, struct peer *peer)
     peer->flying_bytes += peer->parcels[peer->flying++].size;
 }
 
-static void post_receipt(struct daemon *d, struct peer *peer)
+static void post_receipt(struct daemon *d, struct peer *peer, bool answer)
 {
-    SCOPED(pack) struct pack p = begin_message(d, peer->owes_answer ? "answer" : "receipt");
+    SCOPED(pack) struct pack p = begin_message(d, answer ? "answer" : "receipt");
+    pack_uint(&p, "for", peer->boot);
     pack_uint(&p, "through", peer->saved.received);
     pack_text(&p, "refusal", peer->refusal);
     post(d, peer, false, &p);
-    peer->owes_receipt = peer->owes_answer = false;
+    peer->owes_receipt = false;
+    peer->owes_answer &= !answer;
 }
 
 static bool has_room(const struct peer *peer)
@@ -80,9 +80,9 @@ static bool serve_peer(struct daemon *d, struct peer *peer, usec_t now)
 {
     bool unsaved = peer->now.received != peer->saved.received && !d->saver.failing_since;
     if (peer->owes_receipt || (peer->owes_answer && !unsaved))
-        post_receipt(d, peer);
+        post_receipt(d, peer, peer->owes_answer && !unsaved);
     while (has_room(peer) && peer->saved.known && peer->flying < arrlenu(peer->parcels) &&
-           peer->parcels[peer->flying].id <= peer->saved.sealed &&
+           peer->parcels[peer->flying].id <= peer->saved.offered &&
            connection_unsent(d->peers.bridge) < WINDOW_SIZE)
         post_parcel(d, peer);
     if (awaits_word(peer) && now >= peer->ask_at) {
@@ -92,7 +92,7 @@ static bool serve_peer(struct daemon *d, struct peer *peer, usec_t now)
         peer->silent = true;
     }
     return peer->now.received != peer->saving.received || peer->now.known != peer->saving.known ||
-           (has_room(peer) && (peer->open_items || peer->now.sealed != peer->saving.sealed));
+           (has_room(peer) && (peer->open_items || peer->now.sealed != peer->saving.offered));
 }
 
 usec_t peers_serve(struct daemon *d)
@@ -115,7 +115,7 @@ usec_t peers_serve(struct daemon *d)
     return next;
 }
 
-static void go_back(struct peer *peer)
+void peer_go_back(struct peer *peer)
 {
     peer->flying = peer->flying_bytes = 0;
 }
@@ -132,22 +132,18 @@ static void take_receipt(struct daemon *d, struct peer *peer, msgpack_object mes
     size_t before = arrlenu(peer->parcels);
     uint64_t through = MIN(object_uint(object_get(message, "through")), INT64_MAX);
     SCOPED(memory) char *refused = object_text(object_get(message, "refusal"));
-    if (!peer->answered && !answer)
+    if ((!peer->answered && !answer) || object_uint(object_get(message, "for")) != d->started_at)
         return;
-    /* This world has gone back in time, and the other would take what is new for a repeat. */
-    if (!peer->answered && through > peer->sealed_at_boot)
+    /* One of the two was restored or renamed, and the other would take what is new for a repeat. */
+    if (!peer->answered && through > peer->now.offered)
         peer_renumber(d, peer, through);
     peer->answered = true;
     note_reason(&peer->refused, refused);
-    peer_drop(d, peer, MIN(through, peer->saved.sealed));
+    peer_drop(d, peer, MIN(through, peer->saved.offered));
     if (arrlenu(peer->parcels) < before)
         peer->ask_at = clock_usec() + PATIENCE;
     else if (answer && peer->silent)
-        go_back(peer);
-    if (answer && peer->boot != object_uint(object_get(message, "boot"))) {
-        peer->boot = object_uint(object_get(message, "boot"));
-        go_back(peer);
-    }
+        peer_go_back(peer);
     peer->silent = false;
     peers_settle(d);
 }
@@ -192,6 +188,12 @@ static int take_message(struct daemon *d, msgpack_object message, struct error *
         xreplace(&peer->address, address);
     if (moved || !peer->now.known)
         peer->stale = d->saver.owed = peer->now.known = true;
+    uint64_t boot = object_uint(object_get(message, "boot"));
+    if (boot != peer->boot && object_equals(kind, "parcel"))
+        return 0;
+    if (boot != peer->boot)
+        peer_go_back(peer);
+    peer->boot = boot;
     if (object_equals(kind, "parcel"))
         take_parcel(d, peer, message);
     else if (object_equals(kind, "receipt") || object_equals(kind, "answer"))
@@ -201,8 +203,7 @@ static int take_message(struct daemon *d, msgpack_object message, struct error *
     /* A world that has only now connected may have missed anything. */
     if (object_equals(kind, "hello")) {
         peer->ask_at = 0;
-        peer->boot = object_uint(object_get(message, "boot"));
-        go_back(peer);
+        peer_go_back(peer);
     }
     return 0;
 }
@@ -220,154 +221,4 @@ void method_deliver(struct request *request)
         request_fail(request, RPC_BAD_REQUEST, "%s", err.message);
     else
         request_reply(request);
-}
-
-static int take_backlog(struct daemon *d, struct peer *peer, enum taking taking, struct error *err)
-{
-    while (peer->items) {
-        if (!arrlen(peer->parcels))
-            peers_seal(d);
-        const char *bytes = peer_parcel(d, peer, 0);
-        SCOPED(frame) struct frame items = { 0 };
-        if (frame_parse(bytes, arrlenu(bytes), &items, err) < 0 ||
-            arrivals_take(d, peer, items.root, taking, err) < 0)
-            return -EIO;
-        peer_drop(d, peer, peer->parcels[0].id);
-    }
-    return 0;
-}
-
-/* Under a new name, what was sent under the old would count as new. */
-static int take_name(struct daemon *d, const char *name, struct error *err)
-{
-    if (same(name, d->peers.name))
-        return 0;
-    EACH (peer, d->peers.all)
-        if ((*peer)->items && (*peer)->now.known)
-            return error_invalid(err,
-                                 "this world cannot become %s while it has a backlog for %s; keep "
-                                 "its name until that has drained, or see svcctl forget",
-                                 name, (*peer)->name);
-    /* A world that did not know its name may have sent to itself. */
-    struct peer *self = peer_to(d, object_from_text(name, strlen(name)), err);
-    if (!self || take_backlog(d, self, TAKE_IN, err) < 0)
-        return -EIO;
-    peer_remove(d, self);
-    SCOPED(pack) struct pack p = { 0 };
-    pack_text(&p, NULL, name);
-    memo_put(d, MEMO_WORLD_NAME, &p);
-    snprintf(d->peers.name, sizeof d->peers.name, "%s", name);
-    peers_settle(d);
-    return 0;
-}
-
-static int join(struct request *request, struct error *err)
-{
-    struct peers *peers = &request->daemon->peers;
-    char name[WORLD_NAME_MAX + 1];
-    SCOPED(memory) char *address = object_text(request_get(request, "address"));
-    SCOPED(memory) char *trouble = object_text(request_get(request, "trouble"));
-    if (peers->bridge && peers->bridge != request->connection && !connection_hung_up(peers->bridge))
-        return error_set(err, -EBUSY, "this world has a bridge already");
-    if (address && !players_address_valid(address))
-        return error_invalid(err, "Address: give up to %d bytes, like wss://example.org/ws",
-                             ADDRESS_MAX);
-    if (world_name_read(request_get(request, "world"), false, name, err) < 0 ||
-        take_name(request->daemon, name, err) < 0)
-        return error_wrap(err, -EINVAL, "World");
-    peers->bridge = request->connection;
-    peers->owes_hello = true;
-    note_reason(&peers->address, address);
-    note_reason(&peers->trouble, trouble);
-    EACH (peer, peers->all)
-        go_back(*peer);
-    return 0;
-}
-
-void method_join(struct request *request)
-{
-    struct error err;
-    int r = join(request, &err);
-    if (r < 0) {
-        request_fail(request, r == -EBUSY ? RPC_FAILED : RPC_BAD_REQUEST, "%s", err.message);
-        return;
-    }
-    pack_map(&request->result, NULL);
-    pack_text(&request->result, "world", request->daemon->peers.name);
-    pack_end(&request->result);
-    request_reply(request);
-}
-
-void method_forget(struct request *request)
-{
-    struct daemon *d = request->daemon;
-    struct error err;
-    struct peer *peer = peer_to(d, request_get(request, "world"), &err);
-    uint64_t items = peer ? peer->items : 0;
-    bool force = object_true(request_get(request, "force"));
-    int r = peer ? 0 : -EINVAL;
-    if (peer && peer_unused(peer)) {
-        r = error_invalid(&err, "this world has had no dealings with %s", peer->name);
-    } else if (peer && peer->now.known && !force) {
-        r = error_invalid(&err,
-                          "%s has been connected, and if it comes back, what was under way may "
-                          "take effect twice; if it is gone for good, add --force",
-                          peer->name);
-    } else if (peer &&
-               (r = take_backlog(d, peer, force ? TAKE_BACK_ANYHOW : TAKE_BACK, &err)) >= 0) {
-        accounts_release(d, peer->name);
-        peer_remove(d, peer);
-    }
-    peers_settle(d);
-    if (r < 0) {
-        request_fail(request, RPC_FAILED, "%s", err.message);
-        return;
-    }
-    pack_map(&request->result, NULL);
-    pack_uint(&request->result, "returned", items);
-    pack_end(&request->result);
-    request_reply_when_saved(request, false);
-}
-
-static const char *bridge_trouble(const struct daemon *d)
-{
-    return d->peers.bridge ? d->peers.trouble : "no bridge is running; see svcctl list";
-}
-
-const char *peer_obstacle(const struct daemon *d, const struct peer *peer)
-{
-    return bridge_trouble(d)  ? bridge_trouble(d)
-           : !peer->now.known ? "no world of that name has been seen yet"
-           : peer->refused    ? peer->refused
-           : peer->silent     ? "it does not answer"
-                              : NULL;
-}
-
-void peers_pack_status(const struct daemon *d, struct pack *p)
-{
-    uint64_t backlog = 0;
-    pack_text(p, "world", *d->peers.name ? d->peers.name : NULL);
-    pack_text(p, "bridge_waiting",
-              *d->peers.name || arrlen(d->peers.all) ? bridge_trouble(d) : NULL);
-    pack_array(p, "worlds");
-    EACH (each, d->peers.all) {
-        const struct peer *peer = *each;
-        if (peer_unused(peer))
-            continue;
-        backlog += peer->items;
-        pack_map(p, NULL);
-        pack_text(p, "name", peer->name);
-        pack_bool(p, "known", peer->now.known);
-        pack_uint(p, "backlog", peer->items);
-        pack_uint(p, "backlog_bytes", peer->bytes);
-        pack_bool(p, "full", peer->full);
-        pack_text(p, "waiting", peer->items ? peer_obstacle(d, peer) : NULL);
-        pack_text(p, "refusing", peer->refusal);
-        pack_end(p);
-    }
-    pack_end(p);
-    pack_uint(p, "backlog", backlog);
-    pack_uint(p, "failed_sends", d->peers.failures);
-    pack_uint(p, "lost_sends", d->peers.lost);
-    pack_uint(p, "backlog_max", d->settings.backlog_max);
 }

@@ -84,7 +84,7 @@ void peer_renumber(struct daemon *d, struct peer *peer, uint64_t after)
     peer->now.sealed = MAX(peer->now.sealed, after);
     peer->stale = d->saver.owed = true;
     EACH (parcel, peer->parcels) {
-        if (parcel->id <= peer->sealed_at_boot)
+        if (parcel->id <= peer->now.offered)
             continue;
         struct label old = key_of(peer, parcel->id);
         parcel->id = ++peer->now.sealed;
@@ -117,8 +117,7 @@ void peers_settle(struct daemon *d)
     EACH (each, d->peers.all) {
         struct peer *peer = *each;
         bool full = peer->bytes >= d->settings.backlog_max;
-        if (full && !peer->full && clock_usec() > d->peers.quiet_until) {
-            d->peers.quiet_until = clock_usec() + 60 * USEC_PER_SEC;
+        if (full && !peer->full && clock_allows(&d->peers.quiet_until, 60 * USEC_PER_SEC)) {
             journal_say(d, NULL, LEVEL_WARNING, "the backlog for %s has reached BacklogMax=%s",
                         peer->name, label_size(d->settings.backlog_max).text);
         }
@@ -152,6 +151,10 @@ void peers_seal(struct daemon *d)
     EACH (each, d->peers.all) {
         struct peer *peer = *each;
         seal(d, peer);
+        if (peer->answered && peer->now.offered != peer->now.sealed) {
+            peer->now.offered = peer->now.sealed;
+            peer->stale = true;
+        }
         if (!peer->stale)
             continue;
         SCOPED(memory) char *key = xasprintf(PEER "%s", peer->name);
@@ -160,6 +163,7 @@ void peers_seal(struct daemon *d)
         pack_bool(&p, "known", peer->now.known);
         pack_text(&p, "address", peer->address);
         pack_uint(&p, "sealed", peer->now.sealed);
+        pack_uint(&p, "offered", peer->now.offered);
         pack_uint(&p, "received", peer->now.received);
         pack_end(&p);
         memo_put(d, key, &p);
@@ -214,8 +218,8 @@ void peers_recall(struct daemon *d)
         peer->now = peer->saving = peer->saved =
             (struct marks){ object_uint(object_get(memo.root, "sealed")),
                             object_uint(object_get(memo.root, "received")),
+                            object_uint(object_get(memo.root, "offered")),
                             object_true(object_get(memo.root, "known")) };
-        peer->sealed_at_boot = peer->now.sealed;
         peer->stale = false;
         recall_parcels(d, peer);
     }

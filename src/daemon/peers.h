@@ -20,6 +20,7 @@ enum { PARCEL_ITEMS_MAX = 512 };
 
 struct marks {
     uint64_t sealed, received; /* Parcel ids. */
+    uint64_t offered; /* No later parcel can have gone out. */
     bool known; /* It has been heard from. */
 };
 
@@ -28,7 +29,6 @@ struct peer {
     char *address; /* Where its players connect, or NULL. */
     bool full, stale;
     bool answered; /* Since the boot. Until then nothing goes to it. */
-    uint64_t sealed_at_boot;
     uint64_t boot; /* Its own latest, as far as is known. */
     struct marks now, saving, saved;
 
@@ -58,7 +58,7 @@ void peer_add(struct daemon *d, struct peer *peer, const char *item, size_t size
 void peers_seal(struct daemon *d);
 /* A parcel's packed items, as a growable array. */
 const char *peer_parcel(struct daemon *d, const struct peer *peer, size_t index);
-/* Gives the parcels that were sealed since the boot ids after this one. */
+/* Gives the parcels that were never offered ids after this one. */
 void peer_renumber(struct daemon *d, struct peer *peer, uint64_t after);
 /* Drops the parcels up to an id. */
 void peer_drop(struct daemon *d, struct peer *peer, uint64_t through);
@@ -70,7 +70,11 @@ static inline bool peer_unused(const struct peer *peer)
     return !peer->now.known && !peer->items;
 }
 
-/* exchange.c: why its backlog is not draining, or NULL. */
+/* exchange.c */
+/* Has it start again from its oldest parcel. */
+void peer_go_back(struct peer *peer);
+
+/* methods_zones.c: why its backlog is not draining, or NULL. */
 const char *peer_obstacle(const struct daemon *d, const struct peer *peer);
 
 /* dispatch.c: one transaction on the editor's draft, with the events and items that it gives. */

@@ -152,7 +152,7 @@ void method_token_revoke(struct request *request);
 void method_subscribe(struct request *request);
 void method_unsubscribe(struct request *request);
 
-/* departures.c, exchange.c */
+/* departures.c, exchange.c, methods_zones.c */
 void method_send(struct request *request);
 void method_forget(struct request *request);
 void method_join(struct request *request);

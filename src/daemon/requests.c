@@ -52,12 +52,9 @@ static void respond(struct connection *c, msgpack_object id, const struct pack *
 /* A notification has no response in which to tell of a mistake. */
 static void note_unheard_failure(const struct connection *c, const char *message)
 {
-    struct players *players = &c->daemon->players;
-    if (clock_usec() < players->quiet_until)
-        return;
-    players->quiet_until = clock_usec() + 10 * USEC_PER_SEC;
-    journal_say(c->daemon, NULL, LEVEL_WARNING, "ignoring a message from the player %s: %s",
-                c->name, message);
+    if (clock_allows(&c->daemon->server.quiet_until, 10 * USEC_PER_SEC))
+        journal_say(c->daemon, NULL, LEVEL_WARNING, "ignoring a message from the player %s: %s",
+                    c->name, message);
 }
 
 static void request_end(struct request *request, const char *code, const char *message)

@@ -184,8 +184,7 @@ static void watch(struct daemon *d, usec_t now)
         usec_t limit = turn_limit(d, p);
         p->watched += slice;
         if (p->watched >= SLOW_TURN && p->watched - slice < SLOW_TURN && d->ticker.in_tick &&
-            now > p->service->quiet_until) {
-            p->service->quiet_until = now + 10 * USEC_PER_SEC;
+            clock_allows(&p->service->quiet_until, 10 * USEC_PER_SEC)) {
             journal_say(d, p->service, LEVEL_WARNING, "its %s has been holding up the tick for %s",
                         hook_names[p->hook], label_duration(SLOW_TURN).text);
         }

@@ -139,8 +139,7 @@ static void note_slip(struct daemon *d, uint64_t excess_nsec)
     uint64_t lost = (uint64_t)((double)excess_nsec * t->clock.rate / (double)NSEC_PER_SEC);
     t->anchor_nsec += ticks_nsec(lost, t->clock.rate);
     t->slipped += lost;
-    if (lost && clock_usec() - t->slip_reported_at > SLIP_REPORT_EVERY) {
-        t->slip_reported_at = clock_usec();
+    if (lost && clock_allows(&t->quiet_until, SLIP_REPORT_EVERY)) {
         journal_say(d, NULL, LEVEL_WARNING,
                     "the tick has slipped behind the clock, by %" PRIu64 " ticks in all; "
                     "svcctl top shows where the time goes",

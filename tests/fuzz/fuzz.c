@@ -2,7 +2,6 @@
 #include "fuzz.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -24,20 +23,9 @@ void fuzz_fail(const char *file, int line, const char *what, const char *why)
     abort();
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-    (void)status, (void)type, (void)place;
-    return remove(path);
-}
-
-void fuzz_remove(const char *path)
-{
-    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
-}
-
 static void remove_folder(void)
 {
-    fuzz_remove(fuzz_folder());
+    folder_remove(fuzz_folder());
 }
 
 const char *fuzz_folder(void)

@@ -19,7 +19,6 @@ __attribute__((noreturn)) void fuzz_fail(const char *file, int line, const char 
 /* Writes a file in a scratch folder, and returns its path. The caller frees it. */
 char *fuzz_file(const char *name, const char *data, size_t size);
 const char *fuzz_folder(void);
-void fuzz_remove(const char *path);
 
 /* It has every type and sort. */
 extern const char fuzz_schema_text[];

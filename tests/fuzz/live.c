@@ -86,7 +86,7 @@ static void end_world(void)
     close_world();
     open_world();
     close_world();
-    fuzz_remove(live.options.state);
+    folder_remove(live.options.state);
 }
 
 static void prepare_folder(void)
@@ -121,6 +121,7 @@ static void keep_world(void)
         converse(&p, "\"token-create\",[{\"role\":\"player\",\"player\":\"ann\",\"entity\":1024}]");
     free(live.token);
     live.token = object_text(object_get(object_at(made.root, 3), "token"));
+    REQUIRE(live.token, (struct error){ "there is no token" });
 }
 
 /* What is meant to take long, to read files or to end the world is no parser's doing. */
@@ -138,7 +139,8 @@ static bool is_harmless(msgpack_object value)
 
 typedef void wrapper(struct pack *requests, const struct pack *message);
 
-static void send_lines(struct pack *requests, const char *data, size_t size, wrapper *wrap)
+/* Returns whether the connection has lasted. */
+static bool send_lines(struct pack *requests, const char *data, size_t size, wrapper *wrap)
 {
     bool binary = size && *data != '[';
     for (const char *end = data + size; data < end;) {
@@ -155,8 +157,8 @@ static void send_lines(struct pack *requests, const char *data, size_t size, wra
             wrap(requests, &message);
         data += length + (newline != NULL);
     }
-    struct frame reply = converse(requests, "\"pause\",[]");
-    frame_cleanup(&reply);
+    SCOPED(frame) struct frame reply = converse(requests, "\"pause\",[]");
+    return !object_is_nil(reply.root);
 }
 
 static void as_it_is(struct pack *requests, const struct pack *message)
@@ -236,8 +238,12 @@ static void from_abroad(struct pack *requests, const struct pack *message)
 void fuzz_parcels(const char *data, size_t size)
 {
     SCOPED(pack) struct pack requests = { 0 };
+    SCOPED(pack) struct pack hello = { 0 };
     keep_world();
+    add_json(&hello, "{\"worldd\":1,\"kind\":\"hello\",\"from\":\"east\"}");
     add_json(&requests, "[2,\"forget\",[{\"world\":\"east\",\"force\":true}]]");
     add_json(&requests, "[2,\"join\",[{\"world\":\"west\"}]]");
-    send_lines(&requests, data, size, from_abroad);
+    from_abroad(&requests, &hello);
+    REQUIRE(send_lines(&requests, data, size, from_abroad) && same(live.daemon.peers.name, "west"),
+            (struct error){ "the bridge was not heard" });
 }
