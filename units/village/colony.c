@@ -53,7 +53,8 @@ WD_PASS(think, WD_ID(id), WD_READ(double, Work, due), WD_READ(float, Position, x
     struct land *land = land_now(w);
     for (int i = 0; i < rows.count; i++) {
         struct citizen citizen;
-        if ((int)has_arrived(x[i], to_x[i]) & has_arrived(y[i], to_y[i]) & is_due(due[i], land->now) &&
+        if ((int)has_arrived(x[i], to_x[i]) & has_arrived(y[i], to_y[i]) &
+                is_due(due[i], land->now) &&
             citizen_load(w, id[i], &citizen)) {
             citizen_advance(land, &citizen);
             citizen_store(w, &citizen);
