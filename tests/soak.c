@@ -25,7 +25,7 @@ static struct world {
     bool mortal; /* Only a daemon that is never killed can show a leak. */
     int pid;
     double *samples[MEASURES];
-    int64_t tick, tick_nsec, turns;
+    int64_t tick;
     uint64_t kills;
 } worlds[] = {
     { .name = "village", "village", "weather crops colony gateway", "" },
@@ -56,7 +56,6 @@ static void boot(struct world *w)
 {
     w->pid = world_start("--rate max --threads 1 %s", w->options);
     w->tick = number_in(ctl("status"), "tick");
-    w->tick_nsec = w->turns = 0;
     must("svcctl start %s", w->units);
 }
 
@@ -144,19 +143,16 @@ static void sample(struct world *w)
 {
     json_t *status;
     WAIT_UNTIL(number_in(status = ctl("status"), "tick") > w->tick + 10);
-    int64_t tick = number_in(status, "tick"), nsec = number_in(status, "tick_nsec");
-    /* Ticks in which the services are down take no time, and are not counted. */
-    int64_t turns = number_in(ctl("status %.*s", (int)strcspn(w->units, " "), w->units), "turns");
-    double values[MEASURES] = {
+    w->tick = number_in(status, "tick");
+    double values[TICK] = {
         count_of("for p in $family; do cat /proc/$p/smaps_rollup; done 2>/dev/null | "
                  "awk '/^Pss_(Anon|Shmem):/ { kib += $2 } END { print kib / 1024 }'",
                  w->pid),
         count_of("for p in $family; do ls /proc/$p/fd; done 2>/dev/null | wc -l", w->pid),
         count_of("echo $family | wc -w", w->pid),
         count_of("du -sk w/state | awk '{ print $1 / 1024 }'", w->pid),
-        (double)(nsec - w->tick_nsec) / 1e3 / (double)MAX(turns - w->turns, 1),
     };
-    for (int m = 0; m < MEASURES; m++) {
+    for (int m = 0; m < TICK; m++) {
         if (!(values[m] > 0))
             give_up("%s cannot be measured in %s", levels[m].name, w->name);
         arrput(w->samples[m], values[m]);
@@ -164,10 +160,28 @@ static void sample(struct world *w)
     if (number_in(status, "failed_sends") || number_in(status, "lost_sends") ||
         number_in(status, "lost_events"))
         give_up("%s has lost something: %s", w->name, must("svcctl status"));
-    w->tick = tick;
-    w->turns = turns;
-    w->tick_nsec = nsec;
     check_invariants(w);
+}
+
+static void tell_all(const char *verb)
+{
+    EACH_WORLD(w)
+    {
+        zone_enter(w->name);
+        must("svcctl %s", verb);
+    }
+}
+
+/* One at a time, or the wait for a core would drown the tick. */
+static void time_ticks(void)
+{
+    tell_all("pause");
+    EACH_WORLD(w)
+    {
+        zone_enter(w->name);
+        arrput(w->samples[TICK], step_usec(300));
+    }
+    tell_all("resume");
 }
 
 static double median_of_quarter(const double *samples, size_t quarter)
@@ -182,12 +196,12 @@ static bool report(void)
 {
     bool level = true;
     printf("%llu disturbances. The medians of the second and the last quarter:\n%-8s %11s",
-           (unsigned long long)disturbances, "", "turns");
+           (unsigned long long)disturbances, "", "ticks");
     for (int m = 0; m < MEASURES; m++)
         printf(" %17s", levels[m].name);
     EACH_WORLD(w)
     {
-        printf("\n%-8s %11lld", w->name, (long long)w->turns);
+        printf("\n%-8s %11lld", w->name, (long long)w->tick);
         for (int m = 0; m < MEASURES; m++) {
             double early = median_of_quarter(w->samples[m], 1),
                    late = median_of_quarter(w->samples[m], 3);
@@ -203,11 +217,7 @@ static bool report(void)
 static void check_at_rest(void)
 {
     int64_t shepherds = 0;
-    EACH_WORLD(w)
-    {
-        zone_enter(w->name);
-        must("svcctl pause");
-    }
+    tell_all("pause");
     WAIT_UNTIL(!zone_backlog("west") && !zone_backlog("east"));
     EACH_WORLD(w)
     {
@@ -249,6 +259,8 @@ void bench_main(void)
             disturb(w);
             sample(w);
         }
+        if (disturbances % (10 * COUNT(worlds)) == 0)
+            time_ticks();
         if (!random_below(&seed, 20)) {
             kill(broker, SIGKILL);
             reap(broker);

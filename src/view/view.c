@@ -1,5 +1,7 @@
 #include "view/view.h"
 
+#include <assert.h>
+
 #include "base/hash.h"
 
 /* An update by blocks stops at the block that takes it past either. */
@@ -109,6 +111,7 @@ static inline int append(void *cursor, const char *data, size_t size)
 static inline char *list_begin(struct list *list, size_t most)
 {
     arrsetcap(list->bytes, arrlenu(list->bytes) + most);
+    assert(list->bytes);
     list->count++;
     return list->bytes + arrlenu(list->bytes);
 }
