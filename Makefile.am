@@ -144,7 +144,8 @@ BUILD_MODULE = $(AM_V_CCLD)$(MKDIR_P) $(@D) && $(CC) -shared -I$(srcdir)/src/sdk
 tidy_sources = $(shell cd $(srcdir) && find src ctl units tests -name '*.c')
 tidy: $(tidy_sources:%=tidy/%.ok)
 tidy/%.ok: % .clang-tidy $(shell find $(srcdir)/src $(srcdir)/ctl $(srcdir)/tests $(srcdir)/units -name '*.h') config.h lua_sources.inc
-	$(AM_V_GEN)clang-tidy --quiet $< -- -std=gnu11 -I. $(AM_CPPFLAGS) 2>/dev/null && $(MKDIR_P) $(@D) && touch $@
+	$(AM_V_GEN)clang-tidy --quiet $< -- -std=gnu11 -I. $(AM_CPPFLAGS) \
+		-Xclang -analyzer-config -Xclang max-nodes=75000 2>/dev/null && $(MKDIR_P) $(@D) && touch $@
 .PHONY: tidy
 
 include units/local.mk

@@ -241,7 +241,8 @@ static void check_at_rest(void)
 
 void bench_main(void)
 {
-    double minutes = getenv("MINUTES") ? strtod(getenv("MINUTES"), NULL) : 30;
+    const char *given = getenv("MINUTES");
+    double minutes = given ? strtod(given, NULL) : 30;
     scratch_enter();
     int port = spare_port(), broker = broker_start(port, "");
     EACH_WORLD(w)
