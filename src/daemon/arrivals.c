@@ -1,5 +1,5 @@
 /* Takes in the items of a parcel, and sends back those that this world cannot take. */
-#include <inttypes.h>
+#include <assert.h>
 
 #include "base/text.h"
 #include "daemon/cargo.h"
@@ -155,6 +155,7 @@ static int check_private(const struct daemon *d, const struct cargo *cargo, cons
     const struct component *type = NULL;
     const char *step = value_in(cargo, &arrlast(cargo->lines), TASK_STEP, &type);
     uint32_t hash = 0;
+    assert(type);
     /* At home it waits for its service, as it did before it left. */
     if (taking != TAKE_IN && (type->sort != SORT_TASK || !s || !s->steps))
         return 0;

@@ -113,7 +113,7 @@ void fuzz_worker(const char *data, size_t size)
  * may be loaded as any other, as at a migration. */
 static bool load_next_blob(struct world *w, struct input *in)
 {
-    size_t count = arrlenu(w->schema->components);
+    size_t count = MAX(arrlenu(w->schema->components), 1);
     const struct component *saved = w->schema->components[next(in) % count],
                            *component = w->schema->components[next(in) % count];
     uint32_t block = next(in) % 4, form = next(in);
