@@ -1,5 +1,6 @@
 #include "base/util.h"
 
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -11,8 +12,35 @@ __attribute__((no_sanitize("shift"))) static size_t stbds_siphash_bytes(void *p,
 /* NOLINTNEXTLINE(readability-redundant-declaration) */
 __attribute__((no_sanitize("shift"))) size_t stbds_hash_bytes(void *p, size_t len, size_t seed);
 
+/* Making a map's first index changes a global seed, so these two get a lock round them. */
+static void *put_key(void *map, size_t size, void *key, size_t key_size, int mode);
+static void *new_string_map(size_t size, int mode);
+#define stbds_hmput_key put_key
+#define stbds_shmode_func new_string_map
 #define STB_DS_IMPLEMENTATION
 #include <stb_ds.h>
+#undef stbds_hmput_key
+#undef stbds_shmode_func
+
+static pthread_mutex_t seed_lock = PTHREAD_MUTEX_INITIALIZER;
+
+void *stbds_hmput_key(void *map, size_t size, void *key, size_t key_size, int mode)
+{
+    if (map && stbds_header(STBDS_HASH_TO_ARR(map, size))->hash_table)
+        return put_key(map, size, key, key_size, mode);
+    pthread_mutex_lock(&seed_lock);
+    map = put_key(map, size, key, key_size, mode);
+    pthread_mutex_unlock(&seed_lock);
+    return map;
+}
+
+void *stbds_shmode_func(size_t size, int mode)
+{
+    pthread_mutex_lock(&seed_lock);
+    void *map = new_string_map(size, mode);
+    pthread_mutex_unlock(&seed_lock);
+    return map;
+}
 
 static void *or_abort(void *pointer)
 {

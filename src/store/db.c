@@ -45,16 +45,12 @@ sqlite3_stmt *db_recall(struct db *db, const char *sql)
 
 void db_remember(struct db *db, const char *sql, sqlite3_stmt *statement)
 {
-    /* stb_ds changes a global seed for each new map. */
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     struct statement_entry **cache = &db->cache[db->author];
     if (shlen(*cache) == STATEMENTS_KEPT)
         forget(cache);
-    pthread_mutex_lock(&lock);
     if (!*cache)
         sh_new_strdup(*cache);
     shput(*cache, sql, statement);
-    pthread_mutex_unlock(&lock);
 }
 
 void db_close(struct db *db)
