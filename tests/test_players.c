@@ -275,21 +275,6 @@ START_TEST(nothing_waits_for_a_service_that_is_down)
 }
 END_TEST
 
-START_TEST(one_who_is_admitted_too_late_is_said_to_have_left)
-{
-    int pid = start_host("", "--set host.Logins=yes"), port = gateway_port();
-    for (int i = 0; i < 20; i++) {
-        struct client *c = client_on_gateway(port);
-        client_ask(c, "login", "{'name':'a','secret':'open sesame'}");
-        close(c->fd);
-    }
-    WAIT_UNTIL(query_number("SELECT count(*) FROM Health") &&
-               query_number("SELECT count(*) FROM Health") ==
-                   strtol(run("grep -c left trace").out, NULL, 10));
-    world_stop(pid);
-}
-END_TEST
-
 START_TEST(what_is_sent_before_leaving_counts)
 {
     int64_t id;
@@ -406,6 +391,25 @@ static long metric(int port, const char *bearer, const char *name)
     const char *line = strstr(http_get(port, "/metrics", bearer), xasprintf("\nworldd_%s ", name));
     return line ? strtol(strchr(line, ' '), NULL, 10) : -1;
 }
+
+START_TEST(one_who_is_admitted_too_late_is_said_to_have_left)
+{
+    int pid = start_host("", "--set host.Logins=yes --set host.WatchdogSec=2min");
+    int port = gateway_port();
+    const char *bearer =
+        xasprintf("Authorization: Bearer %s\r\n", text_in(ctl("token create --metrics"), "token"));
+    struct client *c = client_on_gateway(port);
+    client_ask(c, "login", "{'name':'slow','secret':'open sesame'}");
+    await_trace("asked:slow");
+    close(c->fd);
+    /* The metrics go by way of the daemon, behind the news that the client has gone. */
+    WAIT_UNTIL(metric(port, bearer, "gateway_websockets") == 0);
+    metric(port, bearer, "gateway_websockets");
+    put("go", "x");
+    await_trace("left:slow");
+    world_stop(pid);
+}
+END_TEST
 
 START_TEST(clients_that_never_read_cost_no_memory_and_harm_nobody)
 {

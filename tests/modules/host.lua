@@ -9,6 +9,12 @@ end
 
 if wd.config_bool("Logins", false) then
     wd.on("PlayerLogin", function(login)
+        if login.name == "slow" then
+            trace("asked", login)
+            repeat
+                local released = os.remove "../go"
+            until released
+        end
         if login.secret == "open sesame" then
             wd.reply(login, wd.spawn "Health")
         elseif login.name ~= "ignored" then
