@@ -71,7 +71,7 @@ static void replace_writer(struct writer *writer)
         arena_close(&writer->arena);
         shelf_close(&writer->shelf, &world);
     }
-    OK(arena_create(&writer->arena, memfd_make("draft", 0, &err), MEMORY, DRAFT_SPARE(MEMORY),
+    OK(arena_create(&writer->arena, memfd_make("draft", 0, &err), MEMORY, 0,
                     &err));
     writer->draft = draft_new(&world, &writer->arena);
     writer->rights = (struct rights){ .writes.bits = { writes[writer - writers] } };
@@ -214,19 +214,18 @@ static void sweep(struct writer *writer, unsigned kind, unsigned field)
         struct block_sweep request = { component, &rows, (uint64_t)1 << field,
                                        roll(4) ? FILL_BY_RELAY : (enum filling)roll(2) };
         HOLDS(draft_sweep(writer->draft, &request, &(uint16_t){ (uint16_t)block }, 1, &view, 1));
-        _Alignas(CACHE_LINE) static char stop[BLOCK_ROWS * 128];
-        struct relay relay = { view.published + f->column,
-                               view.chunk + f->column,
-                               stop,
-                               view.lags ? view.lags + lags_offset(component, f) : NULL,
-                               stop,
-                               (size_t)f->size * BLOCK_ROWS };
+        _Alignas(CACHE_LINE) static char stop[STRIP_ROWS * 128];
+        struct relay relay = { view.published + f->column, view.chunk + f->column, stop,
+                               view.lags ? view.lags + lags_offset(component, f) : NULL, f->size };
         if (view.unfilled && !view.lags)
-            memcpy(relay.to, relay.from, relay.size);
-        relays_load(&relay, !!view.lags, 0);
-        EACH_BIT (row, rows->words, end)
-            ((uint8_t *)(view.lags ? stop : relay.to))[(size_t)row * f->size]++;
-        relays_store(&relay, !!view.lags, 0, &(struct lookahead){ .pieces = 1 });
+            memcpy(relay.to, relay.from, relay.size * BLOCK_ROWS);
+        for (uint32_t strip = 0, row = 0; strip < STRIPS; strip++) {
+            relays_load(&relay, !!view.lags, strip, UINT64_MAX, 0);
+            char *value = view.lags ? stop : relay.to + row * relay.size;
+            for (; row < (strip + 1) * STRIP_ROWS; row++, value += relay.size)
+                *(uint8_t *)value += row < end && bit_get(rows->words, row);
+            relays_store(&relay, !!view.lags, strip, &(struct lookahead){ 0 });
+        }
         shelved_chunks += view.unfilled;
     }
     memory_fence();
@@ -240,7 +239,6 @@ static void take_turn(struct writer *writer)
     draft_begin(writer->draft, &writer->rights, writer->stamp = ++stamp);
     if (!roll(4))
         draft_release_idle(writer->draft);
-    HOLDS(draft_unlock_bank(writer->draft, writer->rights.bank));
     for (uint64_t bursts = roll(4); bursts; bursts--) {
         /* A long run of one operation empties and fills whole blocks. */
         uint64_t count = roll(8) ? roll(20) : roll(2500), operation = roll(7),

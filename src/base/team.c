@@ -130,8 +130,8 @@ void team_run(struct team *team, team_job *job, void *context, size_t count, siz
     team->context = context;
     team->grain = grain;
     for (unsigned i = 0; i < team->size; i++) {
-        team->members[i].next = team->members[i].start = count * i / team->size;
-        team->members[i].end = count * (i + 1) / team->size;
+        team->members[i].next = team->members[i].start = team_share(count, i, team->size);
+        team->members[i].end = team_share(count, i + 1, team->size);
     }
     team->gate = OPEN;
     bell_ring(&team->bell, team->bell.rings + 1);

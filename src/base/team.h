@@ -24,6 +24,11 @@ void team_set_spin(struct team *team, uint64_t nsec);
  * starts on the same share every time, to keep its cache, and then helps the others. A NULL team,
  * or a job of fewer than two pieces, runs on the caller alone. */
 void team_run(struct team *team, team_job *job, void *context, size_t count, size_t grain);
+/* Where a member's share starts, which is where that of the one before ends. */
+static inline size_t team_share(size_t count, unsigned member, unsigned size)
+{
+    return count * member / size;
+}
 
 /* The cores that this process may use, at most TEAM_MAX. */
 unsigned team_cores(void);

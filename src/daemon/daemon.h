@@ -73,6 +73,7 @@ struct ticker {
     bool run_ended; /* No tick is to follow the present one. */
     struct gauge gauge;
     uint64_t busy_nsec, last_nsec, slipped;
+    uint64_t swept, last_swept; /* Sums of turn_result.swept. */
     uint64_t due_nsec; /* When the present tick should have begun. */
     uint64_t recent_nsec[RECENT_TICKS]; /* From then to its end, by tick number. */
     usec_t quiet_until;

@@ -75,6 +75,7 @@ void stage_begin(struct daemon *d, struct process *const *processes, size_t coun
     }
     order.lease_step = hook == HOOK_TURN ? d->ticker.leases : 1;
     order.sequence = d->post.sequence;
+    order.swept = d->ticker.last_swept;
 
     d->stage.started_nsec = clock_nsec();
     d->stage.watched_at = d->stage.started_nsec / NSEC_PER_USEC;
@@ -247,6 +248,7 @@ static void commit(struct daemon *d, struct process *p)
     s->record_stale |= progressed;
     if (p->hook == HOOK_TURN) {
         count_turn(s, p->result.nsec);
+        d->ticker.swept += p->result.swept;
     } else {
         d->saver.owed |= progressed || !changes_empty(&p->changes) || arrlen(p->records);
         supervise_turn_done(p);

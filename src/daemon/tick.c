@@ -245,6 +245,8 @@ static void end_tick(struct daemon *d)
     struct ticker *t = &d->ticker;
     t->in_tick = false;
     t->clock.tick++;
+    t->last_swept = t->swept;
+    t->swept = 0;
     post_trim(d);
     uint64_t now = clock_nsec();
     t->busy_nsec += t->last_nsec = now - t->started_nsec;

@@ -243,7 +243,7 @@ static void seal_patch(struct draft *d, const struct component *component, uint3
     /* As the daemon does, so that the copy stays equal to what is published. */
     EACH_FIELD (f, component, patch->fields & component->checked_fields)
         EACH_RUN (first, end, f->type == TYPE_STRING ? patch_written(patch) : &mask_none)
-            field_tidy_strings(f, d->arena->base + patch->values + field_offset(f, first),
+            field_tidy_strings(f, patch->values + field_offset(f, first),
                                end - first);
     patch_settle(d, patch, component, world_block(d->world, component, block), &d->tally);
 }

@@ -16,7 +16,7 @@ struct draft *draft_new(const struct world *w, struct arena *arena);
 void draft_free(struct draft *d);
 
 /* Starts a transaction that, if it is applied, will be applied with `stamp`. Drops what an
- * unsealed one changed. */
+ * unsealed one changed. The bank in `rights`, if there is one, must be writable. */
 void draft_begin(struct draft *d, const struct rights *rights, uint64_t stamp);
 /* Ends the transaction. Fails if memory ran out during it. */
 int draft_seal(struct draft *d, struct change_place *place, struct error *err) MUST_CHECK;
@@ -128,8 +128,3 @@ bool draft_sweep(struct draft *d, const struct block_sweep *sweep, const uint16_
 
 /* Prefetches what draft_sweep needs for a block, which may not exist. */
 void draft_prefetch(const struct draft *d, const struct component *component, uint32_t block);
-
-/* Makes `bank`, which may be none, the only writable part of the published world. Returns false if
- * that fails. It is mapped behind the draft's arena, which needs DRAFT_SPARE addresses for that. */
-#define DRAFT_SPARE(limit) ((limit) / 4 + HUGE_PAGE)
-bool draft_unlock_bank(struct draft *d, struct bank_grant bank);

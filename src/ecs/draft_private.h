@@ -10,7 +10,7 @@
  */
 struct patch {
     uint64_t chunk;
-    uint64_t values; /* Where this transaction keeps them: `chunk`, or its place in the bank. */
+    char *values; /* Where this transaction keeps them: `chunk`, or its place in the bank. */
     uint64_t synced; /* The published values_stamp for which `cached` and `stale` hold, or 0. */
     uint64_t fields;
     struct patch_rows *rows; /* Made when a block is first changed in part. */
@@ -81,7 +81,6 @@ struct draft {
     struct spawn_cursor *cursors;
     uint32_t lease_block, lease_seen;
 
-    struct bank_grant unlocked;
     bool shelf_gaps;
     uint64_t shelf_next;
     char apart[CACHE_LINE]; /* Threads write the tally while they read the rest. */

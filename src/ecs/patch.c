@@ -23,7 +23,7 @@ static bool take_chunk(struct draft *d, struct patch *patch, const struct compon
 {
     if (!patch->chunk)
         patch->chunk = new_chunk(d, component);
-    patch->values = patch->chunk;
+    patch->values = d->arena->base + patch->chunk;
     patch->mapped = 0;
     return patch->wanted = patch->chunk;
 }
@@ -154,7 +154,7 @@ static inline char *add_row(struct draft *d, entity_t e, const struct component 
     struct patch *patch = open_patch(d, component, block);
     if (!patch)
         return NULL;
-    char *chunk = d->arena->base + patch->values;
+    char *chunk = patch->values;
     bit_set(edit_present(d, patch, component, block)->words, row);
     bit_set(edit_written(patch)->words, row);
     count_edit(patch, component->all_fields);
@@ -216,7 +216,7 @@ const void *draft_read(const struct draft *d, entity_t e, const struct component
     if (!place.present)
         return NULL;
     bool mine = place.patch && (place.patch->whole || row_written(place.patch, row));
-    return (mine ? d->arena->base + place.patch->values : block_chunk(d->world, place.published)) +
+    return (mine ? place.patch->values : block_chunk(d->world, place.published)) +
            field_offset(f, row);
 }
 
@@ -229,7 +229,7 @@ void *draft_write(struct draft *d, entity_t e, const struct component *component
     if (!place.present || (!patch && !(patch = first_touch(d, component, block, NULL))))
         return NULL;
     d->touched[block] = true;
-    char *chunk = d->arena->base + patch->values;
+    char *chunk = patch->values;
     if (!patch->whole && !row_written(patch, row)) {
         const char *published = published_chunk(d, component, block);
         EACH (each, component->fields)
@@ -272,7 +272,7 @@ const struct mask *draft_rows(const struct draft *d, const struct component *com
 static char *make_whole(struct draft *d, struct patch *patch, const struct component *component,
                         uint32_t block)
 {
-    char *chunk = d->arena->base + patch->values;
+    char *chunk = patch->values;
     if (patch->whole)
         return chunk;
     const char *published = published_chunk(d, component, block);
@@ -342,7 +342,7 @@ static bool leave_unfilled(struct draft *d, const struct block_sweep *sweep, uin
     patch_settle(d, patch, sweep->component, b, tally);
     if (!patch->implied)
         d->touched[block] = true;
-    *view = (struct chunk_view){ d->arena->base + patch->values, block_chunk(d->world, b),
+    *view = (struct chunk_view){ patch->values, block_chunk(d->world, b),
                                  sweep->fields, true,
                                  sweep->filling == FILL_BY_RELAY ? patch->lags : NULL };
     return true;

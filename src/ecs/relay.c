@@ -1,6 +1,7 @@
 #include "ecs/relay.h"
 
 #include "base/cpu.h"
+#include "ecs/rows.h"
 
 #define INLINE static inline __attribute__((always_inline))
 
@@ -10,46 +11,52 @@ typedef uint64_t line __attribute__((vector_size(CACHE_LINE), may_alias));
 typedef bool line_test(const line *a, const line *b);
 typedef void line_stream(line *to, const line *from);
 
-INLINE void copy_line(line *to, const line *from)
+/* Strips are too short for memcpy to get going. */
+INLINE void copy_lines(line *to, const line *from, size_t count)
 {
-    *to = *from;
-    /* Or the compiler turns the loop round this into a memcpy. */
-    __asm__("");
-}
-
-/* Pieces are too short for memcpy to get going. */
-INLINE void load_all(const struct relay *relays, size_t count, size_t piece)
-{
-    for (const struct relay *r = relays; r < relays + count; r++) {
-        const line *from = (const line *)(r->from + piece * r->size);
-        line *to = (line *)r->stop, *end = (line *)(r->stop + r->size);
-        for (; to + 8 <= end; to += 8, from += 8) {
-#pragma GCC unroll 8
-            for (size_t i = 0; i < 8; i++)
-                copy_line(to + i, from + i);
-        }
-        while (to < end)
-            copy_line(to++, from++);
-    }
-}
-
-/* Up to eight lines whose flags share a byte. Testing them all first makes for fewer branches. */
-INLINE void store_lines(const struct relay *r, const line *values, size_t at, size_t count,
-                        const line *next, line_test *differ, line_stream *stream)
-{
-    const line *old = (const line *)r->from + at;
-    line *to = (line *)r->to + at;
-    uint8_t *lags = r->lags + at / 8;
-    unsigned changed = 0, all = (1U << count) - 1, shift = count == 8 ? 0 : at % 8;
-#pragma GCC unroll 8
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
-        __builtin_prefetch(next + i);
-        changed |= (unsigned)differ(values + i, old + i) << i;
+        to[i] = from[i];
+        /* Or the compiler turns this loop into a memcpy. */
+        __asm__("");
     }
-    unsigned needed = changed | (*lags >> shift & all);
-    *lags = (uint8_t)((*lags & ~(all << shift)) | changed << shift);
+}
+
+INLINE void load_one(const struct relay *r, size_t strip, uint64_t present, size_t filler)
+{
+    const line *from = (const line *)r->from + strip * r->size;
+    if (present != UINT64_MAX)
+        rows_fill(r->stop, (const char *)from, &present, STRIP_ROWS, r->size,
+                  r->from + filler * r->size);
+    else if (r->size == BURST_LINES)
+        copy_lines((line *)r->stop, from, BURST_LINES);
+    else
+        copy_lines((line *)r->stop, from, r->size);
+}
+
+INLINE void look_ahead(struct lookahead *ahead)
+{
+#pragma GCC unroll 4
+    for (size_t i = 0; i < BURST; i += CACHE_LINE)
+        __builtin_prefetch(ahead->span.at + i);
+    ahead->bursts--;
+    ahead->span.at += BURST;
+    if (ahead->span.at == ahead->span.end)
+        ahead->span = *ahead->later++;
+}
+
+/* Testing all the lines first makes for fewer branches. */
+INLINE void store_burst(line *to, const line *values, const line *old, uint8_t *lags, size_t count,
+                        line_test *differ, line_stream *stream)
+{
+    unsigned changed = 0, all = (1U << count) - 1;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++)
+        changed |= (unsigned)differ(values + i, old + i) << i;
+    unsigned needed = (changed | *lags) & all;
+    *lags = (uint8_t)changed;
     if (needed == all) {
-#pragma GCC unroll 8
+#pragma GCC unroll 4
         for (size_t i = 0; i < count; i++)
             stream(to + i, values + i);
         return;
@@ -58,21 +65,36 @@ INLINE void store_lines(const struct relay *r, const line *values, size_t at, si
         stream(to + __builtin_ctz(needed), values + __builtin_ctz(needed));
 }
 
-INLINE void store_all(const struct relay *relays, size_t count, size_t piece,
+INLINE void store_one(const struct relay *r, size_t size, size_t strip, struct lookahead *ahead,
+                      line_test *differ, line_stream *stream)
+{
+    const line *old = (const line *)r->from + strip * size, *values = (const line *)r->stop;
+    line *to = (line *)r->to + strip * size;
+    uint8_t *lags = r->lags + strip * bursts_a_strip(size);
+    for (size_t i = 0; i < size; i += BURST_LINES, lags++) {
+        if (ahead->bursts)
+            look_ahead(ahead);
+        if (i + BURST_LINES <= size)
+            store_burst(to + i, values + i, old + i, lags, BURST_LINES, differ, stream);
+        else
+            store_burst(to + i, values + i, old + i, lags, size - i, differ, stream);
+    }
+}
+
+INLINE void store_all(const struct relay *relays, size_t count, size_t strip,
                       struct lookahead *ahead, line_test *differ, line_stream *stream)
 {
-    for (const struct relay *r = relays; r < relays + count; r++) {
-        size_t lines = r->size / CACHE_LINE, at = piece * lines;
-        const line *values = (const line *)r->stop;
-        const line *next = (const line *)(relays[ahead->relay].next + ahead->offset);
-        ahead->offset += r->size;
-        if (ahead->offset >= relays[ahead->relay].size * ahead->pieces && ahead->relay + 1 < count)
-            *ahead = (struct lookahead){ ahead->pieces, ahead->relay + 1, 0 };
-        for (size_t i = 0; lines % 8 == 0 && i < lines; i += 8)
-            store_lines(r, values + i, at + i, 8, next + i, differ, stream);
-        for (size_t i = 0; lines % 8 != 0 && i < lines; i++)
-            store_lines(r, values + i, at + i, 1, next + i, differ, stream);
+    struct lookahead mine = *ahead;
+    for (size_t i = 0; i < count; i++) {
+        if (relays[i].size == BURST_LINES)
+            store_one(&relays[i], BURST_LINES, strip, &mine, differ, stream);
+        else
+            store_one(&relays[i], relays[i].size, strip, &mine, differ, stream);
     }
+    while (mine.bursts)
+        look_ahead(&mine);
+    ahead->span = mine.span;
+    ahead->later = mine.later;
 }
 
 #ifdef __x86_64__
@@ -90,15 +112,20 @@ AVX512 INLINE void stream_wide(line *to, const line *from)
     _mm512_stream_si512((void *)to, (__m512i)*from);
 }
 
-AVX512 static void load_all_wide(const struct relay *relays, size_t count, size_t piece)
+AVX512 __attribute__((flatten)) static void
+load_all_wide(const struct relay *relays, size_t count, size_t strip, uint64_t present,
+              size_t filler)
 {
-    load_all(relays, count, piece);
+    for (size_t i = 0; present == UINT64_MAX && i < count; i++)
+        load_one(&relays[i], strip, UINT64_MAX, 0);
+    for (size_t i = 0; present != UINT64_MAX && i < count; i++)
+        load_one(&relays[i], strip, present, filler);
 }
 
-AVX512 static void store_all_wide(const struct relay *relays, size_t count, size_t piece,
+AVX512 static void store_all_wide(const struct relay *relays, size_t count, size_t strip,
                                   struct lookahead *ahead)
 {
-    store_all(relays, count, piece, ahead, differ_wide, stream_wide);
+    store_all(relays, count, strip, ahead, differ_wide, stream_wide);
 }
 #endif
 
@@ -121,24 +148,26 @@ INLINE void stream_narrow(line *to, const line *from)
 #endif
 }
 
-void relays_load(const struct relay *relays, size_t count, size_t piece)
+void relays_load(const struct relay *relays, size_t count, size_t strip, uint64_t present,
+                 size_t filler)
 {
 #ifdef __x86_64__
     if (cpu_simd() == SIMD_AVX512) {
-        load_all_wide(relays, count, piece);
+        load_all_wide(relays, count, strip, present, filler);
         return;
     }
 #endif
-    load_all(relays, count, piece);
+    for (size_t i = 0; i < count; i++)
+        load_one(&relays[i], strip, present, filler);
 }
 
-void relays_store(const struct relay *relays, size_t count, size_t piece, struct lookahead *ahead)
+void relays_store(const struct relay *relays, size_t count, size_t strip, struct lookahead *ahead)
 {
 #ifdef __x86_64__
     if (cpu_simd() == SIMD_AVX512) {
-        store_all_wide(relays, count, piece, ahead);
+        store_all_wide(relays, count, strip, ahead);
         return;
     }
 #endif
-    store_all(relays, count, piece, ahead, differ_narrow, stream_narrow);
+    store_all(relays, count, strip, ahead, differ_narrow, stream_narrow);
 }

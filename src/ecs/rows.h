@@ -7,10 +7,10 @@
 /* Column to a dense array, and back. Both return the bytes of the dense array. */
 size_t rows_pack(void *dense, const void *column, const struct mask *mask, size_t size);
 size_t rows_unpack(void *column, const void *dense, const struct mask *mask, size_t size);
-/* Column to column. */
 /* Copies a multiple of 64 rows between cache lines, with `filler` for each that is not present. */
 void rows_fill(char *to, const char *from, const uint64_t *present, size_t rows, size_t size,
                const char *filler);
+/* Column to column. */
 void rows_copy(void *to, const void *from, const struct mask *mask, size_t size);
 
 /* Less data than this stays in the cache, where streaming and prefetching only get in the way. */

@@ -1,13 +1,6 @@
 /* A draft's side of the shelf (shelf.h): chunks that are changed in the open bank. */
-#include <sys/mman.h>
-
 #include "ecs/draft_private.h"
 #include "ecs/relay.h"
-
-static uint64_t window_offset(const struct draft *d)
-{
-    return d->arena->limit + HUGE_PAGE;
-}
 
 static unsigned open_side(const struct draft *d)
 {
@@ -40,23 +33,6 @@ void draft_begin_shelving(struct draft *d, bool afresh)
     }
 }
 
-/* Mapping one bank over the other closes the first and opens the second with one TLB flush. */
-bool draft_unlock_bank(struct draft *d, struct bank_grant bank)
-{
-    const struct world *w = d->world;
-    char *window = d->arena->base + window_offset(d);
-    if (d->unlocked.size == bank.size && d->unlocked.offset == bank.offset)
-        return true;
-    if (d->unlocked.size > bank.size &&
-        mmap(window, d->unlocked.size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) ==
-            MAP_FAILED)
-        return false;
-    d->unlocked = bank;
-    return !bank.size ||
-           mmap(window, bank.size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE,
-                w->shelves_fd, (off_t)(bank.offset - w->arena.limit)) != MAP_FAILED;
-}
-
 /* Marks the lines of `fields` in which the open bank may differ from the published chunk. */
 static void ready_lags(struct patch *patch, const struct component *component, unsigned side,
                        uint64_t fields)
@@ -67,7 +43,7 @@ static void ready_lags(struct patch *patch, const struct component *component, u
     EACH_FIELD (f, component, fields & ~(patch->lagging_side == side ? patch->mapped : 0))
         memset(patch->lags + lags_offset(component, f),
                patch->stale[side] & component_field_bit(component, f) ? UINT8_MAX : 0,
-               (size_t)f->size * BLOCK_ROWS / CACHE_LINE / 8);
+               STRIPS * bursts_a_strip(f->size));
 }
 
 bool patch_shelve(struct draft *d, struct patch *patch, const struct component *component,
@@ -76,13 +52,13 @@ bool patch_shelve(struct draft *d, struct patch *patch, const struct component *
     bool offered = sweep && sweep->filling != FILL_NEVER;
     bool expected = offered ? patch->dense
                             : patch->wants_shelf && patch->adjacent && patch->turn + 1 == d->turn;
-    if (!b || !expected || !patch->shelf || !d->unlocked.size ||
+    if (!b || !expected || !patch->shelf || !d->rights.bank.size ||
         component_set_has(&d->world->index->watched, component->id))
         return false;
 
     unsigned side = open_side(d);
-    patch->values = window_offset(d) + patch_shelf_offset(patch);
-    char *chunk = d->arena->base + patch->values;
+    char *chunk = patch->values =
+        d->world->arena.base + d->rights.bank.offset + patch_shelf_offset(patch);
     if (patch->stale[side] == UINT64_MAX)
         chunk_guard(chunk, component);
     EACH_FIELD (f, component,

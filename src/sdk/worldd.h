@@ -68,8 +68,8 @@ typedef struct wd_rows {
 } wd_rows;
 
 /* A row-local system: row i's results depend only on row i, resources and variables that do not
- * change meanwhile. Rows come in any order, on several threads, some perhaps twice, and consecutive
- * systems share one trip through memory. Takes 1 to 24 terms. */
+ * change meanwhile. Rows come in any order and number, on several threads, some more than once, and
+ * consecutive systems share one trip through memory. Takes 1 to 24 terms. */
 #define WD_SYSTEM(name, ...) WD_SYSTEM_(name, __VA_ARGS__)
 
 /* A system that may do anything: it gets `w`, and rows in a fixed order on one thread. It does not
@@ -520,7 +520,8 @@ typedef struct wd_term {
     const void *bound[2];
 } wd_term;
 
-/* `end` points past the system's arrays, one for each term. */
+/* `end` points past the system's arrays, one for each term. A carrier finds more from there on, in
+ * the opposite order, from which it fills each written row just before it runs the system on it. */
 typedef void wd_body(wd *w, wd_rows rows, void *const *end);
 
 struct wd_system {
@@ -528,7 +529,7 @@ struct wd_system {
     bool row_local;
     int term_count;
     wd_term *terms;
-    wd_body *bodies[3]; /* For any CPU, AVX2 and AVX-512. */
+    wd_body *bodies[3], *carriers[3]; /* For any CPU, AVX2 and AVX-512. */
     void *bound;
 };
 
@@ -620,6 +621,12 @@ static inline wd_value wd_from_value_(wd_value value)
 #define WD_CONST_OPTIONAL_ const
 #define WD_CONST_ID_ const
 #define WD_WRITABLE_READ_(...)
+#define WD_WRITABLE_OPTIONAL_(...)
+#define WD_WRITABLE_ID_(...)
+#define WD_WRITABLE_WITH_(...)
+#define WD_WRITABLE_WITHOUT_(...)
+#define WD_WRITABLE_ADDED_(...)
+#define WD_WRITABLE_CHANGED_(...)
 #define WD_WRITABLE_WRITE_(...) __VA_ARGS__
 
 #define WD_PARAMETER_(n, term) WD_CALL_(WD_PARAMETER_OF_, n, WD_OPEN_ term)
@@ -631,6 +638,23 @@ static inline wd_value wd_from_value_(wd_value value)
 #define WD_ARGUMENT_(n, term) WD_CALL_(WD_ARGUMENT_OF_, n, WD_OPEN_ term)
 #define WD_ARGUMENT_OF_(n, kind, ...) WD_ARRAY_##kind##_(, wd_end[-n])
 
+#define WD_CARRY_(part, n, term) WD_CALL_(WD_CARRY_##part##_, n, WD_OPEN_ term)
+#define WD_ORIGIN_PARAMETER_(n, term) WD_CARRY_(PARAMETER, n, term)
+#define WD_CARRY_PARAMETER_(n, kind, type, ...) \
+    WD_WRITABLE_##kind##_(, __typeof__(type) *__restrict wd_origin_##n)
+#define WD_ORIGIN_ARGUMENT_(n, term) WD_CARRY_(ARGUMENT, n, term)
+#define WD_CARRY_ARGUMENT_(n, kind, ...) WD_WRITABLE_##kind##_(, wd_end[n - 1])
+#define WD_ROW_FILL_(n, term) WD_CARRY_(FILL, n, term)
+#define WD_CARRY_FILL_(n, kind, type, component, field, name, line) \
+    WD_WRITABLE_##kind##_(for (size_t wd_k = 0; wd_k < sizeof(type) / sizeof(WD_UNIT_(type)); wd_k++) \
+        ((WD_UNIT_(type) *)(name + wd_row))[wd_k] = ((WD_UNIT_(type) *)(wd_origin_##n + wd_row))[wd_k];)
+#define WD_ROW_ARGUMENT_(n, term) WD_CARRY_(ROW, n, term)
+#define WD_CARRY_ROW_(n, kind, type, component, field, name, line) WD_ARRAY_##kind##_(, name + wd_row)
+/* Arrays cannot be assigned, so they go as bytes. */
+#define WD_UNIT_(type) __typeof__(__builtin_choose_expr( \
+    __builtin_classify_type(*(__typeof__(type) *)0) == __builtin_classify_type((void *)0), \
+    (char)0, *(__typeof__(type) *)0))
+
 #define WD_FIELD_(n, term) WD_CALL_(WD_FIELD_OF_, n, WD_OPEN_ term)
 #define WD_FIELD_OF_(n, kind, type, component, field, name, line) \
     typedef __typeof__(type) wd_type_##component##_##field; \
@@ -641,10 +665,10 @@ static inline wd_value wd_from_value_(wd_value value)
     __attribute__((constructor)) static void wd_declare_##component##_##field(void) \
     { wd_declare_field(WD_ABI, &wd_field_##component##_##field); }
 
-#define WD_REGISTER_(name, local, base, avx2, avx512, ...) \
+#define WD_REGISTER_(name, local, bodies, carriers, ...) \
     static wd_term wd_terms_##name[] = { WD_EACH_(WD_LIST_, __VA_ARGS__) }; \
     static wd_system name = { #name, local, WD_COUNT_(__VA_ARGS__), wd_terms_##name, \
-                              { base, avx2, avx512 }, 0 }; \
+                              { WD_OPEN_ bodies }, { WD_OPEN_ carriers }, 0 }; \
     __attribute__((constructor)) static void wd_declare_##name(void) \
     { wd_declare_system(WD_ABI, &name); }
 
@@ -656,31 +680,56 @@ static inline wd_value wd_from_value_(wd_value value)
 #define WD_AVX512_
 #endif
 
+#ifdef __clang__
+#define WD_INDEPENDENT_
+#else
+#define WD_INDEPENDENT_ _Pragma("GCC ivdep")
+#endif
+
 /* Knowing that the count is a multiple of 64, the compiler drops the loop's remainder, and vectorises even at -O2. */
 #define WD_VARIANT_(target, variant, name, ...) \
     target static void wd_##variant##_##name(wd *wd_self, wd_rows wd_all, void *const *wd_end) \
     { \
         (void)wd_self, (void)wd_end; \
-        if (__builtin_expect(wd_all.count % 64 == 0, 1)) \
+        if (__builtin_expect(wd_all.count == 64, 1)) \
+            wd_body_##name((wd_rows){ 64, wd_all.dt } WD_EACH_(WD_ARGUMENT_, __VA_ARGS__)); \
+        else if (wd_all.count % 64 == 0) \
             wd_body_##name((wd_rows){ wd_all.count & ~63, wd_all.dt } WD_EACH_(WD_ARGUMENT_, __VA_ARGS__)); \
         else \
             wd_body_##name(wd_all WD_EACH_(WD_ARGUMENT_, __VA_ARGS__)); \
+    } \
+    target static void wd_carry_##variant##_##name(wd *wd_self, wd_rows wd_all, void *const *wd_end) \
+    { \
+        (void)wd_self, (void)wd_end; \
+        wd_carry_##name(wd_all WD_EACH_(WD_ARGUMENT_, __VA_ARGS__) \
+                        WD_EACH_(WD_ORIGIN_ARGUMENT_, __VA_ARGS__)); \
     }
 
 #define WD_SYSTEM_(name, ...) \
     __attribute__((always_inline)) static inline void \
     wd_body_##name(wd_rows rows WD_EACH_(WD_RESTRICTED_, __VA_ARGS__)); \
+    __attribute__((always_inline)) static inline void \
+    wd_carry_##name(wd_rows wd_all WD_EACH_(WD_RESTRICTED_, __VA_ARGS__) \
+                    WD_EACH_(WD_ORIGIN_PARAMETER_, __VA_ARGS__)) \
+    { \
+        WD_INDEPENDENT_ \
+        for (size_t wd_row = 0; wd_row < (size_t)(wd_all.count & ~63); wd_row++) { \
+            WD_EACH_(WD_ROW_FILL_, __VA_ARGS__) \
+            wd_body_##name((wd_rows){ 1, wd_all.dt } WD_EACH_(WD_ROW_ARGUMENT_, __VA_ARGS__)); \
+        } \
+    } \
     WD_VARIANT_(, base, name, __VA_ARGS__) \
     WD_VARIANT_(WD_AVX2_, avx2, name, __VA_ARGS__) \
     WD_VARIANT_(WD_AVX512_, avx512, name, __VA_ARGS__) \
-    WD_REGISTER_(name, true, wd_base_##name, wd_avx2_##name, wd_avx512_##name, __VA_ARGS__) \
+    WD_REGISTER_(name, true, (wd_base_##name, wd_avx2_##name, wd_avx512_##name), \
+                 (wd_carry_base_##name, wd_carry_avx2_##name, wd_carry_avx512_##name), __VA_ARGS__) \
     static inline void wd_body_##name(wd_rows rows WD_EACH_(WD_RESTRICTED_, __VA_ARGS__))
 
 #define WD_PASS_(name, ...) \
     static void wd_body_##name(wd *w, wd_rows rows WD_EACH_(WD_PARAMETER_, __VA_ARGS__)); \
     static void wd_base_##name(wd *wd_self, wd_rows wd_all, void *const *wd_end) \
     { (void)wd_end; wd_body_##name(wd_self, wd_all WD_EACH_(WD_ARGUMENT_, __VA_ARGS__)); } \
-    WD_REGISTER_(name, false, wd_base_##name, wd_base_##name, wd_base_##name, __VA_ARGS__) \
+    WD_REGISTER_(name, false, (wd_base_##name, wd_base_##name, wd_base_##name), (0), __VA_ARGS__) \
     static void wd_body_##name(wd *w __attribute__((unused)), \
                                wd_rows rows WD_EACH_(WD_PARAMETER_, __VA_ARGS__))
 

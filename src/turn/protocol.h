@@ -86,6 +86,7 @@ struct turn_order {
     uint64_t stamp, tick, time_nsec;
     double dt;
     uint64_t sequence; /* Of the newest event. */
+    uint64_t swept; /* By all turns of the last tick, which share the cache. */
 
     uint64_t suspect; /* The subject that failed the turn before. */
     uint64_t condemned; /* One that failed twice, to make a dead letter of; see `verdict`. */
@@ -104,6 +105,7 @@ struct turn_result {
     uint8_t departs; /* It has records for other worlds. */
     uint8_t fails; /* Once the turn is committed, with the message in its last words. */
     uint64_t nsec, draft_size;
+    uint64_t swept; /* The bytes that its row-local systems read. */
     struct change_place changes;
     uint64_t outbox, outbox_size; /* Its records, in the draft's arena. */
     uint64_t wake_nsec; /* The world time at which a timer or task is next due. */

@@ -2,8 +2,9 @@
 #include "worker/fused.h"
 #include "ecs/rows.h"
 
-/* Every so many runs, the systems are timed on one block, to learn their shares. */
-enum { WEIGH_EVERY = 64 };
+/* In the first runs and then every so many, the systems are timed on one block, to learn their
+ * shares. */
+enum { WEIGH_FIRST = 8, WEIGH_EVERY = 64 };
 /* Work that is worth waking a helper for. */
 #define SHARE_MIN_NSEC (4 * NSEC_PER_USEC)
 
@@ -12,10 +13,11 @@ struct batch {
     struct system **systems;
     struct system **active; /* Those whose resources exist. */
     const struct component **components; /* All that their terms name. */
-    bool streaming, watches;
+    bool streaming, watches, weighing;
     uint16_t *blocks;
     struct lane *lanes;
     uint64_t runs, block_nsec;
+    uint64_t bytes; /* What its last run read. */
     uint64_t weights[SYSTEMS_MAX];
 };
 
@@ -145,7 +147,7 @@ static void run_blocks(void *context, size_t first, size_t end, unsigned member)
         p.sweep.count = count;
         p.sweep.exact = known;
         p.sweep.next = next;
-        lane->weights = i == 0 && batch->runs % WEIGH_EVERY == 0 ? batch->weights : NULL;
+        lane->weights = i == 0 && batch->weighing ? batch->weights : NULL;
         if (known) {
             group_run(p.w, lane, lane->whole, &p.sweep);
         } else {
@@ -170,6 +172,19 @@ static void find_blocks(const wd *w, struct batch *batch)
             bits |= match_block_word(w, *system, word);
         for (; bits; bits &= bits - 1)
             arrput(batch->blocks, (uint16_t)(word * 64 + (uint32_t)__builtin_ctzll(bits)));
+    }
+}
+
+/* Each thread then starts on the blocks that it had last, which are still in its own cache. */
+static void reverse_shares(const wd *w, uint16_t *blocks, size_t count)
+{
+    for (unsigned member = 0; member < w->threads; member++) {
+        size_t end = team_share(count, member + 1, w->threads);
+        for (size_t first = team_share(count, member, w->threads); first + 1 < end; first++) {
+            uint16_t block = blocks[first];
+            blocks[first] = blocks[--end];
+            blocks[end] = block;
+        }
     }
 }
 
@@ -200,17 +215,20 @@ void batch_run(wd *w, struct batch *batch)
     size_t count = arrlenu(batch->blocks);
     if (!count)
         return;
-    if (batch->runs % WEIGH_EVERY == 0)
-        EACH (system, batch->systems)
-            batch->weights[(*system)->index] /= 2;
-    size_t bytes = 0;
+    batch->weighing = batch->runs < WEIGH_FIRST || batch->runs % WEIGH_EVERY == 0;
+    EACH (system, batch->systems) {
+        batch->weights[(*system)->index] >>= batch->weighing;
+        (*system)->carries = (*system)->won_trial;
+    }
     for (struct lane *lane = batch->lanes; lane < batch->lanes + w->threads; lane++) {
         groups_refresh(w, lane);
-        bytes += lane->bytes;
-        lane->bytes = lane->whole_shape = 0;
+        lane->whole_shape = 0;
     }
     /* Streaming takes short strips, and a call into Lua costs more than they save. */
-    batch->streaming = bytes >= STREAM_FROM && !w->scripts;
+    batch->streaming = MAX(w->order.swept, batch->bytes) >= STREAM_FROM &&
+                       batch->bytes >= STREAM_FROM / 16 && !w->scripts;
+    if (batch->runs % 2 && !batch->streaming && !w->scripts)
+        reverse_shares(w, batch->blocks, count);
 
     const struct system *outer = running_system;
     size_t grain = MAX(SHARE_MIN_NSEC / MAX(batch->block_nsec, 100), 1);
@@ -222,6 +240,12 @@ void batch_run(wd *w, struct batch *batch)
     w->in_row_local = false;
     running_system = outer;
 
+    batch->bytes = 0;
+    for (struct lane *lane = batch->lanes; lane < batch->lanes + w->threads; lane++) {
+        batch->bytes += lane->bytes;
+        lane->bytes = 0;
+    }
+    w->swept += batch->bytes;
     note_writes(w, batch);
     uint64_t nsec = clock_nsec() - started;
     batch->block_nsec = nsec / count;

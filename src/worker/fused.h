@@ -24,22 +24,30 @@ struct group {
     /* The distinct columns; a NULL field is the entities' ids. */
     struct column {
         const struct field *field;
-        char *start;
+        char *start, *origin; /* The second is the published one, if a carrier may read it. */
         uint64_t hidden; /* What a canary covers for now. */
         uint64_t bit;
         uint32_t offset, size, lags_offset;
-        uint16_t use;
+        uint16_t use, writer; /* The second is the first step that writes it. */
         bool written, dense;
-        bool relayed, in_place; /* In the present block. */
+        bool relayed, carried, in_place; /* In the present block. */
     } * columns;
-    /* One of each for every term of every step. */
-    int16_t *sources; /* The column, or -1 if the pointer is the same for all rows. */
+    /* For each step, the pointers that wd_body describes. */
     char **arrays;
     struct call {
         wd_body *body;
         void *const *end;
         const struct system *system;
+        /* It is the first to write all that it writes, and each of its arrays has a row for each. */
+        bool may_carry;
+        bool can_carry; /* In the present block. */
     } * calls;
+    /* The arrays that are columns. */
+    struct binding {
+        uint16_t call, column;
+        uint8_t back; /* From the call's `end`. */
+        bool writes;
+    } * bindings;
     size_t bytes; /* What it reads of one block. */
     bool sparse; /* One of its columns is. */
 };
@@ -59,10 +67,12 @@ struct lane {
     size_t scratch_size;
     struct chunk_view *views; /* For each block of a sweep and the one after, one for each use. */
     struct relay *relays; /* For the present block. */
+    struct span *spans; /* Of the next. */
     /* The arrays that differ from strip to strip. */
     struct mover {
         char **array;
-        const struct column *column;
+        char *const *start;
+        size_t size;
     } * movers;
 };
 

@@ -10,12 +10,12 @@ static bool term_moves(const struct step *step, const wd_term *term)
     return term->access == WD_ACCESS_ID || (term_field(term) && term_on_rows(term) && !absent);
 }
 
-static int column_of(const struct group *g, const wd_term *term)
+static struct column *column_of(const struct group *g, const wd_term *term)
 {
-    int index = 0;
-    while (g->columns[index].field != term_field(term))
-        index++;
-    return index;
+    struct column *column = g->columns;
+    while (column->field != term_field(term))
+        column++;
+    return column;
 }
 
 /* In the order of the schema, as chunks and their columns lie in memory. */
@@ -51,6 +51,7 @@ static void plan_columns(wd *w, struct group *g, const struct step *steps)
                                      .size = f->size,
                                      .lags_offset = (uint32_t)lags_offset(use.component, f),
                                      .use = (uint16_t)arrlen(g->uses),
+.writer = UINT16_MAX,
                                      .written = use.written & bit,
                                      .dense = dense }));
             g->bytes += dense ? f->size * BLOCK_ROWS : 0;
@@ -63,9 +64,9 @@ static void plan_columns(wd *w, struct group *g, const struct step *steps)
 
 static void point_at_resources(wd *w, struct group *g)
 {
-    char **array = g->arrays;
-    EACH (step, g->steps) {
-        EACH_TERM (term, step->system) {
+    EACH (call, g->calls) {
+        char **array = (char **)call->end - call->system->declared->term_count;
+        EACH_TERM (term, call->system) {
             if (term_field(term) && !term_on_rows(term))
                 *array = (char *)draft_read(w->draft, ENTITY_WORLD, term_component(term),
                                             term_field(term));
@@ -74,22 +75,44 @@ static void point_at_resources(wd *w, struct group *g)
     }
 }
 
+static void plan_call(struct group *g, const struct step *step, char **end)
+{
+    const wd_system *declared = step->system->declared;
+    uint16_t index = (uint16_t)arrlen(g->calls);
+    bool writes_any = false, may_carry = step->system->carrier;
+    EACH_TERM (term, step->system) {
+        if (!term_moves(step, term)) {
+            may_carry &= !term_field(term);
+            continue;
+        }
+        struct column *column = column_of(g, term);
+        bool writes = term->access == WD_ACCESS_WRITE;
+        column->writer = writes ? MIN(column->writer, index) : column->writer;
+        may_carry &= !writes || column->writer == index;
+        writes_any |= writes;
+        arrput(g->bindings,
+               ((struct binding){ index, (uint16_t)(column - g->columns),
+                                  (uint8_t)(declared->terms + declared->term_count - term), writes }));
+    }
+    arrput(g->calls, ((struct call){ .end = (void *const *)end,
+                                     .system = step->system,
+                                     .may_carry = may_carry && writes_any }));
+}
+
 static struct group plan_group(wd *w, const struct step *steps)
 {
     struct group g = { 0 };
     plan_columns(w, &g, steps);
     EACH (step, steps) {
         arrput(g.steps, *step);
-        EACH_TERM (term, step->system) {
-            int source = term_moves(step, term) ? column_of(&g, term) : -1;
-            arrput(g.sources, (int16_t)source);
+        for (int i = 0; i < 2 * step->system->declared->term_count; i++)
             arrput(g.arrays, NULL);
-        }
     }
-    char **end = g.arrays;
+    char **start = g.arrays;
     EACH (step, steps) {
-        end += step->system->declared->term_count;
-        arrput(g.calls, ((struct call){ step->system->body, (void *const *)end, step->system }));
+        size_t count = (size_t)step->system->declared->term_count;
+        plan_call(&g, step, start + count);
+        start += 2 * count;
     }
     point_at_resources(w, &g);
     return g;
@@ -97,9 +120,12 @@ static struct group plan_group(wd *w, const struct step *steps)
 
 static void group_cleanup(struct group *g)
 {
-    void *arrays[] = { g->steps, g->uses, g->columns, g->sources, g->arrays, g->calls };
-    for (size_t i = 0; i < COUNT(arrays); i++)
-        array_cleanup(&arrays[i]);
+    arrfree(g->steps);
+    arrfree(g->uses);
+    arrfree(g->columns);
+    arrfree(g->arrays);
+    arrfree(g->calls);
+    arrfree(g->bindings);
 }
 
 struct group *group_find(wd *w, struct lane *lane)

@@ -79,7 +79,7 @@ static int open_world(wd *w, struct error *err)
     if (r < 0 || (r = schema_parse_prefabs(&w->schema, "schema", text, strlen(text), err)) < 0 ||
         (r = world_view(&w->world, &w->schema, FD_INDEX, FD_WORLD, FD_SHELVES, world_max, err)) <
             0 ||
-        (r = arena_create(&w->arena, FD_DRAFT, world_max, DRAFT_SPARE(world_max), err)) < 0)
+        (r = arena_create(&w->arena, FD_DRAFT, world_max, 0, err)) < 0)
         return r;
     /* These could write the published world. */
     close(FD_INDEX);

@@ -116,6 +116,7 @@ void module_bind_system(wd *w, wd_system *declared)
     struct system *system = xcalloc(1, sizeof *system);
     system->declared = declared;
     system->body = declared->bodies[cpu_simd()];
+    system->carrier = declared->carriers[cpu_simd()];
     system->index = (unsigned)arrlen(w->systems);
     system->name_hash = (uint32_t)XXH3_64bits(declared->name, strlen(declared->name)) | 1;
     declared->bound = system;

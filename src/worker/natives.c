@@ -184,9 +184,11 @@ static int declare(lua_State *L)
         worker_fail(service, OUTCOME_REFUSED, "a system has 1 to %d terms", TERMS_MAX);
     struct script_system *s = xcalloc(1, sizeof *s);
     arrput(service->kept, s);
-    s->declared =
-        (wd_system){ xstrdup(luaL_checkstring(L, 1)),         lua_toboolean(L, 2),           count,
-                     xcalloc((size_t)count, sizeof(wd_term)), { on_rows, on_rows, on_rows }, NULL };
+    s->declared = (wd_system){ .name = xstrdup(luaL_checkstring(L, 1)),
+                               .row_local = lua_toboolean(L, 2),
+                               .term_count = count,
+                               .terms = xcalloc((size_t)count, sizeof(wd_term)),
+                               .bodies = { on_rows, on_rows, on_rows } };
     for (int i = 0; i < count; i++) {
         lua_rawgeti(L, 3, i + 1);
         lua_rawgeti(L, 5, 1);

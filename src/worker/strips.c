@@ -3,18 +3,15 @@
  * such a row, and otherwise the rows are packed first.
  *
  * A column that has a place in the bank is read from the published world and ends up there. In a
- * world that fits the cache it is copied over and changed in place. In a larger one it is relayed.
+ * world that fits the cache a strip is the whole block, and the column is carried over by the first
+ * system that writes it, or else copied, and then changed in place. In a larger one it is relayed.
  */
 #include <assert.h>
 
 #include "ecs/rows.h"
 #include "worker/fused.h"
 
-/* In a world that does not fit the cache, work and memory overlap best in strips this short. In one
- * that does, a strip is the whole block. */
-enum { SHORT_STRIP = 128 };
-/* Bytes that are prefetched at a time. */
-enum { BURST = 8 * CACHE_LINE };
+enum { TRIALS_MAX = 8 };
 
 /* A sweep, at one of its blocks. */
 struct trip {
@@ -27,7 +24,7 @@ struct trip {
     bool packed, filled, streaming, guarded;
     const struct chunk_view *views, *next;
     char *spare; /* Room for a whole column. */
-    size_t bursts, bursts_a_call; /* The first is for each strip. */
+    size_t bursts; /* To prefetch in each strip. */
 };
 
 /* Where the field's values are before the systems run. */
@@ -36,50 +33,59 @@ static inline char *source_chunk(const struct chunk_view *view, uint64_t field_b
     return view->changed & field_bit && !view->unfilled ? view->chunk : (char *)view->published;
 }
 
-struct prefetcher {
-    const struct column *column;
-    const char *at, *end;
-};
-
-/* Relays prefetch for themselves, and sparse columns must stay untouched. */
-static inline bool wants_prefetch(const struct column *column)
+/* Sparse columns must stay untouched. */
+static struct lookahead aim_lookahead(const struct trip *t)
 {
-    return column->dense && !column->relayed;
-}
-
-static bool aim_prefetcher(const struct trip *t, struct prefetcher *p)
-{
-    const struct column *last = t->group->columns + arrlen(t->group->columns);
-    for (; p->column && p->column < last; p->column++) {
-        const char *chunk = wants_prefetch(p->column)
-                                ? source_chunk(&t->next[p->column->use], p->column->bit)
-                                : NULL;
-        if (chunk) {
-            p->at = chunk + p->column->offset;
-            p->end = p->at + (size_t)p->column++->size * BLOCK_ROWS;
-            return true;
-        }
+    struct span *span = t->lane->spans;
+    if (!t->bursts)
+        return (struct lookahead){ 0 };
+    EACH (column, t->group->columns) {
+        if (!column->dense)
+            continue;
+        const char *chunk = source_chunk(&t->next[column->use], column->bit);
+        chunk = chunk ? chunk : source_chunk(&t->views[column->use], column->bit);
+        *span++ = (struct span){ chunk + column->offset,
+                                 chunk + column->offset + (size_t)column->size * BLOCK_ROWS };
     }
-    return false;
+    /* The strips' shares are rounded up, so they run on into this. */
+    *span = (struct span){ span[-1].at, NULL };
+    return (struct lookahead){ *t->lane->spans, t->lane->spans + 1, t->bursts };
 }
 
-static inline void prefetch_some(const struct trip *t, struct prefetcher *p, size_t bursts)
+static void copy_over(const struct column *column)
 {
-    for (; bursts && (p->at != p->end || aim_prefetcher(t, p)); bursts--) {
-#pragma GCC unroll 8
-        for (size_t i = 0; i < BURST; i += CACHE_LINE)
-            __builtin_prefetch(p->at + i);
-        p->at += BURST;
-    }
+    memcpy(column->start, column->origin, (size_t)column->size * BLOCK_ROWS);
 }
 
-static void weigh_bodies(const struct trip *t, wd_rows rows)
+static uint64_t time_body(const struct trip *t, const struct call *call, wd_body *body, int count)
+{
+    uint64_t started = clock_nsec();
+    body(t->w, (wd_rows){ count, t->w->order.dt }, call->end);
+    return clock_nsec() - started;
+}
+
+/* A carrier repeats for each row what the system does outside its loop, unless the compiler can
+ * hoist that. So it may be far slower, and gets a strip before it gets the block. */
+static void hold_trial(const struct trip *t, const struct call *call)
+{
+    struct system *system = call->system->declared->bound;
+    uint64_t started = clock_nsec();
+    EACH (column, t->group->columns)
+        if (column->written && column->writer == call - t->group->calls)
+            copy_over(column);
+    uint64_t plain = clock_nsec() - started + time_body(t, call, system->body, BLOCK_ROWS);
+    system->trials++;
+    system->won_trial = time_body(t, call, system->carrier, STRIP_ROWS) < plain &&
+                        time_body(t, call, system->carrier, BLOCK_ROWS) < plain + plain / 4;
+}
+
+static void weigh_bodies(const struct trip *t, int count)
 {
     EACH (call, t->group->calls) {
-        uint64_t started = clock_nsec();
-        running_system = call->system;
-        call->body(t->w, rows, call->end);
-        t->lane->weights[call->system->index] += clock_nsec() - started;
+        const struct system *system = running_system = call->system;
+        t->lane->weights[system->index] += time_body(t, call, call->body, count);
+        if (call->can_carry && !system->won_trial && system->trials < TRIALS_MAX)
+            hold_trial(t, call);
     }
 }
 
@@ -87,32 +93,22 @@ static void run_strips(const struct trip *t)
 {
     const struct relay *relays = t->lane->relays;
     size_t relay_count = t->packed ? 0 : arrlenu(relays);
-    struct lookahead ahead = { .pieces = BLOCK_ROWS / SHORT_STRIP };
-    struct prefetcher prefetcher = { .column = t->group->columns };
-    for (uint32_t done = 0; done < t->count; done += t->strip) {
+    struct lookahead ahead = aim_lookahead(t);
+    for (uint32_t done = 0, strip = 0; done < t->count; done += t->strip, strip++) {
         wd_rows rows = { (int)MIN(t->count - done, t->strip), t->w->order.dt };
-        for (const struct relay *r = relays; t->filled && r < relays + relay_count; r++) {
-            size_t size = r->size / SHORT_STRIP;
-            rows_fill(r->stop, r->from + size * done, t->rows->words + done / 64, SHORT_STRIP, size,
-                      r->from + size * t->filler);
-        }
-        if (relay_count && !t->filled)
-            relays_load(relays, relay_count, done / SHORT_STRIP);
+        if (relay_count)
+            relays_load(relays, relay_count, strip, t->filled ? t->rows->words[strip] : UINT64_MAX,
+                        t->filler);
         EACH (mover, t->lane->movers)
-            *mover->array = mover->column->start + (size_t)mover->column->size * done;
+            *mover->array = *mover->start + mover->size * done;
         if (t->lane->weights)
-            weigh_bodies(t, rows);
-        size_t left = t->bursts;
+            weigh_bodies(t, rows.count);
         EACH (call, t->lane->weights ? NULL : t->group->calls) {
             running_system = call->system;
             call->body(t->w, rows, call->end);
-            if (left) {
-                prefetch_some(t, &prefetcher, t->bursts_a_call);
-                left -= MIN(left, t->bursts_a_call);
-            }
         }
-        if (relay_count)
-            relays_store(relays, relay_count, done / SHORT_STRIP, &ahead);
+        if (t->streaming)
+            relays_store(relays, relay_count, strip, &ahead);
     }
 }
 
@@ -120,7 +116,7 @@ static void run_strips(const struct trip *t)
 static size_t scratch_rows(const struct trip *t, const struct column *column)
 {
     return t->packed || !column->field || (t->filled && !column->written) ? t->count
-           : column->relayed                                              ? SHORT_STRIP
+           : column->relayed                                              ? STRIP_ROWS
                                                                           : 0;
 }
 
@@ -161,35 +157,61 @@ static void place_columns(struct trip *t)
         if (!column->in_place)
             memcpy(end_of(t, column), &(uint64_t){ CANARY }, sizeof(uint64_t));
         if (column->relayed)
-            arrput(t->lane->relays, ((struct relay){ .stop = column->start,
-                                                     .size = (size_t)column->size * SHORT_STRIP }));
+            arrput(t->lane->relays, ((struct relay){ .stop = column->start, .size = column->size }));
     }
 }
 
-/* Works out what holds for each block in which the same chunks are relayed. */
+static void choose_bodies(const struct trip *t)
+{
+    struct group *g = t->group;
+    EACH (call, g->calls)
+        call->can_carry = call->may_carry && t->guarded && !t->filled && !t->streaming;
+    EACH (column, g->columns)
+        if (column->written)
+            g->calls[column->writer].can_carry &= t->views[column->use].unfilled;
+    EACH (call, g->calls)
+        call->body =
+            call->can_carry && call->system->carries ? call->system->carrier : call->system->body;
+    EACH (column, g->columns)
+        column->carried = column->written &&
+                          g->calls[column->writer].body != g->calls[column->writer].system->body;
+}
+
+static void bind_array(const struct trip *t, const struct binding *binding)
+{
+    const struct column *column = &t->group->columns[binding->column];
+    const struct call *call = &t->group->calls[binding->call];
+    char **end = (char **)call->end;
+    bool early = column->carried && binding->call < column->writer;
+    if (column->relayed && !t->packed)
+        end[-binding->back] = column->start;
+    else
+        arrput(t->lane->movers,
+               ((struct mover){ end - binding->back, early ? &column->origin : &column->start,
+                                column->size }));
+    if (binding->writes && call->can_carry)
+        arrput(t->lane->movers, ((struct mover){ end + binding->back - 1, &column->origin, 0 }));
+}
+
+/* Works out what holds for each block in which the same chunks go to the bank. */
 static void lay_out(struct trip *t)
 {
     struct group *g = t->group;
     place_columns(t);
+    choose_bodies(t);
     ARRAY_CLEAR(t->lane->movers);
-    for (ptrdiff_t i = 0; i < arrlen(g->sources); i++) {
-        const struct column *column = g->sources[i] < 0 ? NULL : &g->columns[g->sources[i]];
-        if (column && column->relayed && !t->packed)
-            g->arrays[i] = column->start;
-        else if (column)
-            arrput(t->lane->movers, ((struct mover){ &g->arrays[i], column }));
-    }
-    size_t bytes = 0, strips = MAX(round_up(t->count, t->strip) / t->strip, 1);
-    EACH (column, t->streaming && t->count > BLOCK_ROWS / 4 ? g->columns : NULL)
-        bytes += wants_prefetch(column) ? column->size * BLOCK_ROWS : 0;
-    t->bursts = (bytes / BURST + strips - 1) / strips;
-    t->bursts_a_call = (t->bursts + arrlenu(g->calls) - 1) / MAX(arrlenu(g->calls), 1);
+    EACH (binding, g->bindings)
+        bind_array(t, binding);
+    arrsetlen(t->lane->spans, arrlenu(g->columns) + 1);
+    size_t strips = MAX(round_up(t->count, t->strip) / t->strip, 1);
+    t->bursts =
+        t->streaming && t->count > BLOCK_ROWS / 4 ? (g->bytes / BURST + strips - 1) / strips : 0;
 }
 
 static bool layout_fits(const struct trip *t)
 {
     for (ptrdiff_t i = 0; i < arrlen(t->group->uses); i++)
-        if (!t->views[i].lags != !t->views[i - arrlen(t->group->uses)].lags)
+        if (t->views[i].unfilled != t->views[i - arrlen(t->group->uses)].unfilled)
             return false;
     return true;
 }
@@ -208,12 +230,10 @@ static void aim_relay(const struct trip *t, const struct column *column, struct 
 {
     assert(relay);
     const struct chunk_view *view = &t->views[column->use];
-    const struct chunk_view *next = &t->next[column->use];
     relay->from = view->published + column->offset;
     relay->to = view->chunk + column->offset;
     relay->lags = view->lags + column->lags_offset;
-    relay->next = next->published ? next->published + column->offset : relay->from;
-    __builtin_prefetch(next->lags);
+    __builtin_prefetch(t->next[column->use].lags);
 }
 
 /* A chunk has canaries only behind whole columns. Elsewhere one stands in for the next word. */
@@ -240,9 +260,12 @@ static void open_columns(const struct trip *t, uint32_t block)
                       source + (size_t)column->size * t->filler);
             continue;
         }
-        if (column->written && view->unfilled && !column->relayed)
-            source =
-                memcpy(view->chunk + column->offset, source, (size_t)column->size * BLOCK_ROWS);
+        if (column->written && view->unfilled && !column->relayed) {
+            column->origin = source;
+            source = view->chunk + column->offset;
+            if (!column->carried)
+                memcpy(source, column->origin, (size_t)column->size * BLOCK_ROWS);
+        }
         if (column->in_place)
             column->start = source + (size_t)column->size * t->first;
         else if (t->packed)
@@ -257,11 +280,12 @@ static void open_columns(const struct trip *t, uint32_t block)
 /* The rows that did not match go along unchanged. */
 static void unpack_relay(const struct trip *t, const struct column *column, struct relay relay)
 {
-    relay.size = (size_t)column->size * BLOCK_ROWS;
-    relay.stop = t->spare;
-    relays_load(&relay, 1, 0);
+    memcpy(t->spare, relay.from, relay.size * BLOCK_ROWS);
     rows_unpack(t->spare, column->start, t->rows, column->size);
-    relays_store(&relay, 1, 0, &(struct lookahead){ .pieces = 1 });
+    for (size_t strip = 0; strip < STRIPS; strip++) {
+        relay.stop = t->spare + strip * STRIP_ROWS * relay.size;
+        relays_store(&relay, 1, strip, &(struct lookahead){ 0 });
+    }
 }
 
 static void close_columns(const struct trip *t)
@@ -321,7 +345,7 @@ void group_run(wd *w, struct lane *lane, struct group *g, const struct sweep *sw
     struct trip t = { .w = w,
                       .lane = lane,
                       .group = g,
-                      .strip = sweep->next ? SHORT_STRIP : BLOCK_ROWS,
+                      .strip = sweep->next ? STRIP_ROWS : BLOCK_ROWS,
                       .streaming = sweep->next };
     take_rows(&t, *sweep->rows, sweep->exact);
     view_chunks(&t, sweep);

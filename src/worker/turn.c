@@ -1,4 +1,6 @@
 /* One turn: what runs in it, its budget, its clock and its random stream. */
+#include <sys/mman.h>
+#include <sys/single_threaded.h>
 #include <sys/stat.h>
 
 #include "base/hash.h"
@@ -182,16 +184,25 @@ static void run_hook(wd *w)
     watch_clear(w);
 }
 
+static void protect(wd *w, struct bank_grant bank, int access)
+{
+    if (bank.size && mprotect(w->world.arena.base + bank.offset, bank.size, access) < 0)
+        worker_fail(w, OUTCOME_FAILED, "cannot protect the published world: %s", strerror(errno));
+}
+
 void unlock_bank(wd *w, struct bank_grant bank)
 {
-    if (!draft_unlock_bank(w->draft, bank))
-        worker_fail(w, OUTCOME_FAILED, "cannot protect the published world: %s", strerror(errno));
+    if (w->unlocked.size == bank.size && w->unlocked.offset == bank.offset)
+        return;
+    protect(w, w->unlocked, PROT_READ);
+    protect(w, bank, PROT_READ | PROT_WRITE);
+    w->unlocked = bank;
 }
 
 static bool module_has_threads(const wd *w)
 {
     struct stat tasks;
-    return fstat(w->tasks_fd, &tasks) < 0 || tasks.st_nlink != team_threads(w->team) + 2;
+    return !__libc_single_threaded && (fstat(w->tasks_fd, &tasks) < 0 || tasks.st_nlink != team_threads(w->team) + 2);
 }
 
 struct finishing {
@@ -232,9 +243,10 @@ void turn_run(wd *w)
     w->progress = w->order.progress;
     w->rights.lease_first = w->order.lease_first;
     w->rights.lease_step = MAX(w->order.lease_step, 1);
+    /* A flip would make the daemon move whatever another hook does not write off the shelf. */
     w->rights.bank = w->order.bank;
-    /* A flip would make the daemon move whatever this hook does not write off the shelf. */
-    unlock_bank(w, w->hook == HOOK_TURN ? w->rights.bank : (struct bank_grant){ 0 });
+    w->rights.bank.size = w->hook == HOOK_TURN ? w->rights.bank.size : 0;
+    unlock_bank(w, w->rights.bank);
     team_set_spin(w->team, w->order.spin_nsec);
     draft_begin(w->draft, &w->rights, w->order.stamp);
     if (w->order.time_nsec >= w->tidy_nsec) {
@@ -244,6 +256,7 @@ void turn_run(wd *w)
 
     errno = 0;
     w->pointers.edit_count = 0;
+    w->swept = 0;
     w->in_turn = true;
     run_hook(w);
     w->in_turn = false;
@@ -261,6 +274,7 @@ void turn_run(wd *w)
     w->ends_run = false;
     result.progress = w->progress;
     result.draft_size = w->arena.size;
+    result.swept = w->swept;
     result.nsec = clock_nsec() - w->meter.started;
     finish(w, &result);
 }

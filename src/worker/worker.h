@@ -17,6 +17,10 @@ enum { TERMS_MAX = 24, EDITS_FOLLOWED = 16 };
 struct system {
     const wd_system *declared;
     wd_body *body;
+    /* Its carrier (worldd.h) is used once it has won a trial against a copy and the body. */
+    wd_body *carrier;
+    bool carries, won_trial;
+    uint8_t trials;
     unsigned index;
     uint32_t name_hash;
     struct batch *alone; /* For wd_run on a row-local system. */
@@ -67,6 +71,7 @@ struct wd {
     struct arena arena;
     struct draft *draft;
     struct rights rights;
+    struct bank_grant unlocked;
     struct team *team;
     unsigned threads;
     int tasks_fd; /* /proc/self/task */
@@ -92,6 +97,7 @@ struct wd {
     struct turn_order order;
     struct progress progress;
     uint64_t tidy_nsec;
+    uint64_t swept; /* The bytes that row-local systems have read in this turn. */
     uint64_t reshapes; /* Counts spawns, despawns, adds and removes, so that passes notice them. */
 
     struct meter {
@@ -274,6 +280,7 @@ uint32_t pass_run(wd *w, const struct system *system, uint32_t slot, bool metere
 /* turn.c */
 
 void turn_run(wd *w);
+/* Makes `bank`, which may be none, the only writable part of the published world. */
 void unlock_bank(wd *w, struct bank_grant bank);
 /* Takes up to `wanted` iterations from the budget, and returns how many it got. */
 uint64_t meter_take(wd *w, uint64_t wanted);
