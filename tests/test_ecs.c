@@ -73,7 +73,7 @@ static void replace_writer(struct writer *writer)
     }
     OK(arena_create(&writer->arena, memfd_make("draft", 0, &err), MEMORY, 0,
                     &err));
-    writer->draft = draft_new(&world, &writer->arena);
+    writer->draft = draft_new(&world, &writer->arena, 1);
     writer->rights = (struct rights){ .writes.bits = { writes[writer - writers] } };
     writer->place = (struct change_place){ 0 };
 }
@@ -212,7 +212,7 @@ static void sweep(struct writer *writer, unsigned kind, unsigned field)
         HOLDS(draft_block_word(writer->draft, component, block / 64) >> block % 64 & 1);
         struct chunk_view view;
         struct block_sweep request = { component, &rows, (uint64_t)1 << field,
-                                       roll(4) ? FILL_BY_RELAY : (enum filling)roll(2) };
+                                       roll(4) ? FILL_BY_RELAY : (enum filling)roll(2), 0 };
         HOLDS(draft_sweep(writer->draft, &request, &(uint16_t){ (uint16_t)block }, 1, &view, 1));
         _Alignas(CACHE_LINE) static char stop[STRIP_ROWS * 128];
         struct relay relay = { view.published + f->column, view.chunk + f->column, stop,
@@ -239,6 +239,8 @@ static void take_turn(struct writer *writer)
     draft_begin(writer->draft, &writer->rights, writer->stamp = ++stamp);
     if (!roll(4))
         draft_release_idle(writer->draft);
+    if (writer->rights.bank.size)
+        draft_use_bank(writer->draft, world.arena.base + writer->rights.bank.offset);
     for (uint64_t bursts = roll(4); bursts; bursts--) {
         /* A long run of one operation empties and fills whole blocks. */
         uint64_t count = roll(8) ? roll(20) : roll(2500), operation = roll(7),

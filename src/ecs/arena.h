@@ -25,8 +25,8 @@ struct arena {
  * move, and those past the end of the file fault. `spare` more addresses follow, for the caller. */
 int arena_create(struct arena *arena, int fd, uint64_t limit, uint64_t spare, struct error *err)
     MUST_CHECK;
-/* The same for reading another process's arena. Does not keep `fd`. */
-int arena_view(struct arena *arena, int fd, uint64_t limit, uint64_t spare, struct error *err)
+/* The same for another process's arena, with mmap's `access`. Does not keep `fd`. */
+int arena_view(struct arena *arena, int fd, uint64_t limit, uint64_t spare, int access, struct error *err)
     MUST_CHECK;
 /* Maps as much of another process's arena as it has by now; `base` may move. */
 int arena_follow(struct arena *arena, struct error *err) MUST_CHECK;

@@ -1,12 +1,14 @@
 /* A draft's transactions: beginning one, and sealing it into a change list. */
 #include "ecs/draft_private.h"
 
-struct draft *draft_new(const struct world *w, struct arena *arena)
+struct draft *draft_new(const struct world *w, struct arena *arena, unsigned threads)
 {
     struct draft *d = xcalloc(1, sizeof *d);
     d->world = w;
     d->arena = arena;
     d->turn = 1;
+    d->members = threads;
+    d->tallies = xcalloc(threads, sizeof *d->tallies);
     pthread_mutex_init(&d->arena_lock, NULL);
     return d;
 }
@@ -32,6 +34,7 @@ void draft_free(struct draft *d)
     arrfree(d->cursors);
     arrfree(d->entries);
     arrfree(d->masks);
+    free(d->tallies);
     pthread_mutex_destroy(&d->arena_lock);
     free(d);
 }
@@ -272,6 +275,7 @@ static enum flip list_patches(struct draft *d)
     EACH_TOUCHED (block, d)
         EACH (id, d->changed)
             seal_patch(d, components[*id], block);
+    draft_sum_tallies(d);
     enum flip flip = !d->tally.filled ? FLIP_NONE
                      : d->tally.renewed == d->world->index->shelves[d->rights.bank.shelf].chunks
                          ? FLIP_ALL

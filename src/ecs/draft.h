@@ -12,12 +12,14 @@
 struct draft;
 
 /* `arena` is the draft's alone, and `w` and `arena` must outlive it. */
-struct draft *draft_new(const struct world *w, struct arena *arena);
+struct draft *draft_new(const struct world *w, struct arena *arena, unsigned threads);
 void draft_free(struct draft *d);
 
 /* Starts a transaction that, if it is applied, will be applied with `stamp`. Drops what an
- * unsealed one changed. The bank in `rights`, if there is one, must be writable. */
+ * unsealed one changed. */
 void draft_begin(struct draft *d, const struct rights *rights, uint64_t stamp);
+/* Lets the transaction fill the bank of its rights, which is writable at this address. */
+void draft_use_bank(struct draft *d, char *bank);
 /* Ends the transaction. Fails if memory ran out during it. */
 int draft_seal(struct draft *d, struct change_place *place, struct error *err) MUST_CHECK;
 /* Whether an operation has failed for lack of memory. */
@@ -112,6 +114,7 @@ struct block_sweep {
     uint64_t fields; /* Those that it writes, if any. */
     /* Whether the caller offers to bring those into the bank itself, just as it needs them. */
     enum filling { FILL_NEVER, FILL_BY_COPY, FILL_BY_RELAY } filling;
+    unsigned thread; /* The caller, below the count given to draft_new. */
 };
 
 struct chunk_view {

@@ -59,6 +59,7 @@ struct spawn_cursor {
 struct tally {
     uint64_t wanted, filled; /* Bytes of the shelf. */
     uint64_t renewed; /* Chunks that were shelved and are on the shelf already. */
+    char apart[CACHE_LINE]; /* From another thread's. */
 };
 
 struct draft {
@@ -83,9 +84,10 @@ struct draft {
 
     bool shelf_gaps;
     uint64_t shelf_next;
-    char apart[CACHE_LINE]; /* Threads write the tally while they read the rest. */
+    char *bank;
     struct tally tally;
-    char also_apart[CACHE_LINE];
+    struct tally *tallies; /* What each thread has yet to add to it. */
+    unsigned members;
 
     struct component_set journaled;
     bool journaling;
@@ -109,7 +111,7 @@ bool patch_shelve(struct draft *d, struct patch *patch, const struct component *
  * patch that changes again after that is unsettled. */
 void patch_settle(struct draft *d, struct patch *patch, const struct component *component,
                   const struct block *b, struct tally *tally);
-void draft_add_tally(struct draft *d, const struct tally *tally);
+void draft_sum_tallies(struct draft *d);
 /* Makes room for the blocks before `block_end`. Patches may move. */
 void draft_reach(struct draft *d, uint32_t block_end);
 

@@ -24,7 +24,7 @@ int editor_begin(struct editor *editor, uint64_t stamp, struct error *err)
             editor_close(editor);
             return r;
         }
-        editor->draft = draft_new(editor->world, &editor->arena);
+        editor->draft = draft_new(editor->world, &editor->arena, 1);
         editor->rights = (struct rights){ .owner = true, .lease_step = 1 };
         EACH (component, editor->world->schema->components)
             if ((*component)->sort <= SORT_RESOURCE)

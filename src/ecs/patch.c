@@ -28,10 +28,8 @@ static bool take_chunk(struct draft *d, struct patch *patch, const struct compon
     return patch->wanted = patch->chunk;
 }
 
-__attribute__((noinline)) static struct patch *first_touch(struct draft *d,
-                                                           const struct component *component,
-                                                           uint32_t block,
-                                                           const struct block_sweep *sweep)
+static inline struct patch *open_for(struct draft *d, const struct component *component,
+                                     uint32_t block, const struct block_sweep *sweep)
 {
     assert((is_private(component) || component_set_has(&d->rights.writes, component->id)) &&
            block < d->capacity);
@@ -58,12 +56,18 @@ __attribute__((noinline)) static struct patch *first_touch(struct draft *d,
     return patch;
 }
 
+__attribute__((noinline)) static struct patch *
+first_touch(struct draft *d, const struct component *component, uint32_t block)
+{
+    return open_for(d, component, block, NULL);
+}
+
 static inline struct patch *open_patch(struct draft *d, const struct component *component,
                                        uint32_t block)
 {
     struct patch *patch = draft_patch(d, component, block);
     d->touched[block] = true;
-    return patch_open(d, patch) ? patch : first_touch(d, component, block, NULL);
+    return patch_open(d, patch) ? patch : first_touch(d, component, block);
 }
 
 static inline bool row_written(const struct patch *patch, uint32_t row)
@@ -226,7 +230,7 @@ void *draft_write(struct draft *d, entity_t e, const struct component *component
     uint32_t block = entity_block(e), row = entity_row(e);
     struct place place = locate(d, e, component);
     struct patch *patch = place.patch;
-    if (!place.present || (!patch && !(patch = first_touch(d, component, block, NULL))))
+    if (!place.present || (!patch && !(patch = first_touch(d, component, block))))
         return NULL;
     d->touched[block] = true;
     char *chunk = patch->values;
@@ -330,16 +334,16 @@ char *draft_edit_chunk(struct draft *d, const struct component *component, uint3
 
 /* Settling here, on the thread that has the patch in its cache, leaves nothing for the seal. */
 static bool leave_unfilled(struct draft *d, const struct block_sweep *sweep, uint32_t block,
-                           const struct mask *rows, struct chunk_view *view, struct tally *tally)
+                           const struct mask *rows, struct chunk_view *view)
 {
     struct patch *patch = draft_patch(d, sweep->component, block);
     if (sweep->filling == FILL_NEVER || patch_open(d, patch) ||
-        !first_touch(d, sweep->component, block, sweep) || !patch->shelved)
+        !open_for(d, sweep->component, block, sweep) || !patch->shelved)
         return false;
     const struct block *b = world_block(d->world, sweep->component, block);
     mark_rows(patch, rows);
     patch->fields = sweep->fields;
-    patch_settle(d, patch, sweep->component, b, tally);
+    patch_settle(d, patch, sweep->component, b, &d->tallies[sweep->thread]);
     if (!patch->implied)
         d->touched[block] = true;
     *view = (struct chunk_view){ patch->values, block_chunk(d->world, b),
@@ -348,13 +352,12 @@ static bool leave_unfilled(struct draft *d, const struct block_sweep *sweep, uin
     return true;
 }
 
-bool draft_sweep(struct draft *d, const struct block_sweep *sweep, const uint16_t *blocks,
+__attribute__((flatten)) bool draft_sweep(struct draft *d, const struct block_sweep *sweep, const uint16_t *blocks,
                  size_t count, struct chunk_view *views, size_t stride)
 {
-    struct tally tally = { 0 };
     for (size_t i = 0; i < count; i++) {
         struct chunk_view *view = &views[i * stride];
-        if (sweep->fields && leave_unfilled(d, sweep, blocks[i], sweep->rows[i], view, &tally))
+        if (sweep->fields && leave_unfilled(d, sweep, blocks[i], sweep->rows[i], view))
             continue;
         *view = (struct chunk_view){
             .chunk = sweep->fields ? draft_edit_chunk(d, sweep->component, blocks[i],
@@ -363,8 +366,6 @@ bool draft_sweep(struct draft *d, const struct block_sweep *sweep, const uint16_
         };
         view->published = draft_unchanged_chunk(d, sweep->component, blocks[i], &view->changed);
     }
-    if (tally.filled)
-        draft_add_tally(d, &tally);
     return !d->starved;
 }
 

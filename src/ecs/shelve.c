@@ -22,7 +22,9 @@ static void find_place(struct draft *d, struct patch *patch, const struct compon
 void draft_begin_shelving(struct draft *d, bool afresh)
 {
     bool placing = afresh || (d->rights.bank.size && d->tally.wanted > d->tally.filled);
+    draft_sum_tallies(d);
     d->tally = (struct tally){ 0 };
+    d->bank = NULL;
     d->shelf_next = afresh ? 0 : d->shelf_next;
     for (uint32_t block = 0; placing && block < d->block_end; block++) {
         EACH (id, d->writable) {
@@ -52,13 +54,12 @@ bool patch_shelve(struct draft *d, struct patch *patch, const struct component *
     bool offered = sweep && sweep->filling != FILL_NEVER;
     bool expected = offered ? patch->dense
                             : patch->wants_shelf && patch->adjacent && patch->turn + 1 == d->turn;
-    if (!b || !expected || !patch->shelf || !d->rights.bank.size ||
+    if (!b || !expected || !patch->shelf || !d->bank ||
         component_set_has(&d->world->index->watched, component->id))
         return false;
 
     unsigned side = open_side(d);
-    char *chunk = patch->values =
-        d->world->arena.base + d->rights.bank.offset + patch_shelf_offset(patch);
+    char *chunk = patch->values = d->bank + patch_shelf_offset(patch);
     if (patch->stale[side] == UINT64_MAX)
         chunk_guard(chunk, component);
     EACH_FIELD (f, component,
@@ -115,9 +116,17 @@ void patch_settle(struct draft *d, struct patch *patch, const struct component *
         count_patch(d, patch, component, renewed, tally);
 }
 
-void draft_add_tally(struct draft *d, const struct tally *tally)
+void draft_sum_tallies(struct draft *d)
 {
-    __atomic_fetch_add(&d->tally.wanted, tally->wanted, __ATOMIC_RELAXED);
-    __atomic_fetch_add(&d->tally.filled, tally->filled, __ATOMIC_RELAXED);
-    __atomic_fetch_add(&d->tally.renewed, tally->renewed, __ATOMIC_RELAXED);
+    for (struct tally *part = d->tallies; part < d->tallies + d->members; part++) {
+        d->tally.wanted += part->wanted;
+        d->tally.filled += part->filled;
+        d->tally.renewed += part->renewed;
+        *part = (struct tally){ 0 };
+    }
+}
+
+void draft_use_bank(struct draft *d, char *bank)
+{
+    d->bank = bank;
 }

@@ -54,8 +54,6 @@ int world_create(struct world *w, const struct schema *schema, uint64_t memory_m
     if ((r = arena_create(&w->arena, r, memory_max, memory_max, err)) < 0 ||
         (r = w->shelves_fd = memfd_make("worldd-shelves", 0, err)) < 0)
         return r;
-    /* Workers keep this descriptor, so a stray write() to it must land past every bank. */
-    lseek(w->shelves_fd, (off_t)memory_max, SEEK_SET);
     return map_shelves(w, w->shelves_fd, PROT_READ | PROT_WRITE, err);
 }
 
@@ -64,9 +62,8 @@ int world_view(struct world *w, const struct schema *schema, int index_fd, int a
 {
     init(w, schema);
     int r = map_index(w, index_fd, PROT_READ, err);
-    w->shelves_fd = shelves_fd;
     if (r >= 0)
-        r = arena_view(&w->arena, arena_fd, memory_max, memory_max, err);
+        r = arena_view(&w->arena, arena_fd, memory_max, memory_max, PROT_READ, err);
     return r < 0 ? r : map_shelves(w, shelves_fd, PROT_READ, err);
 }
 

@@ -101,7 +101,7 @@ struct world {
 /* An empty world, without even its resources, whose chunks may take `memory_max` bytes. */
 int world_create(struct world *w, const struct schema *schema, uint64_t memory_max,
                  struct error *err) MUST_CHECK;
-/* A read-only view of another process's world. Of the descriptors it keeps only the last. */
+/* A read-only view of another process's world. Does not keep the descriptors. */
 int world_view(struct world *w, const struct schema *schema, int index_fd, int arena_fd,
                int shelves_fd, uint64_t memory_max, struct error *err) MUST_CHECK;
 void world_close(struct world *w);

@@ -132,6 +132,7 @@ static void run_blocks(void *context, size_t first, size_t end, unsigned member)
     struct batch *batch = context;
     struct lane *lane = &batch->lanes[member];
     struct place p;
+    lane->member = member;
     p.w = batch->w;
     p.lane = lane;
     for (size_t i = first; i < end; i += p.sweep.count) {

@@ -55,6 +55,7 @@ struct group {
 /* One thread's working state. */
 struct lane {
     _Alignas(64) struct group *groups; /* Those that it has met lately. */
+    unsigned member;
     struct step *pending;
     struct mask pending_rows;
     /* The last block's only group, and the shape that gave it, if it had one. */

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -79,12 +80,14 @@ static int open_world(wd *w, struct error *err)
     if (r < 0 || (r = schema_parse_prefabs(&w->schema, "schema", text, strlen(text), err)) < 0 ||
         (r = world_view(&w->world, &w->schema, FD_INDEX, FD_WORLD, FD_SHELVES, world_max, err)) <
             0 ||
+        (r = arena_view(&w->banks, FD_SHELVES, world_max, 0, PROT_NONE, err)) < 0 ||
         (r = arena_create(&w->arena, FD_DRAFT, world_max, 0, err)) < 0)
         return r;
     /* These could write the published world. */
     close(FD_INDEX);
     close(FD_WORLD);
-    w->draft = draft_new(&w->world, &w->arena);
+    close(FD_SHELVES);
+    w->draft = draft_new(&w->world, &w->arena, w->threads);
     EACH_ITEM (id, object_get(setup, "writes"))
         component_set_add(&w->rights.writes, (unsigned)object_uint(*id));
     return 0;

@@ -315,7 +315,7 @@ static void view_chunks(const struct trip *t, const struct sweep *sweep)
     arrsetlen(t->lane->views, (sweep->count + 1) * uses + 1);
     EACH (use, t->group->uses) {
         struct chunk_view *view = t->lane->views + (use - t->group->uses);
-        struct block_sweep request = { use->component, sweep->rows, use->written, filling };
+        struct block_sweep request = { use->component, sweep->rows, use->written, filling, t->lane->member };
         if (!draft_sweep(t->w->draft, &request, sweep->blocks, sweep->count, view, uses))
             check_memory(t->w);
         const struct block *next =

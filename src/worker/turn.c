@@ -184,17 +184,23 @@ static void run_hook(wd *w)
     watch_clear(w);
 }
 
+static char *bank_address(const wd *w, struct bank_grant bank)
+{
+    return w->banks.base + (bank.offset - w->world.arena.limit);
+}
+
 static void protect(wd *w, struct bank_grant bank, int access)
 {
-    if (bank.size && mprotect(w->world.arena.base + bank.offset, bank.size, access) < 0)
+    if (bank.size && mprotect(bank_address(w, bank), bank.size, access) < 0)
         worker_fail(w, OUTCOME_FAILED, "cannot protect the published world: %s", strerror(errno));
 }
 
+/* Opening what had no access at all needs no TLB flush, so this costs other cores only one. */
 void unlock_bank(wd *w, struct bank_grant bank)
 {
     if (w->unlocked.size == bank.size && w->unlocked.offset == bank.offset)
         return;
-    protect(w, w->unlocked, PROT_READ);
+    protect(w, w->unlocked, PROT_NONE);
     protect(w, bank, PROT_READ | PROT_WRITE);
     w->unlocked = bank;
 }
@@ -243,12 +249,13 @@ void turn_run(wd *w)
     w->progress = w->order.progress;
     w->rights.lease_first = w->order.lease_first;
     w->rights.lease_step = MAX(w->order.lease_step, 1);
-    /* A flip would make the daemon move whatever another hook does not write off the shelf. */
     w->rights.bank = w->order.bank;
-    w->rights.bank.size = w->hook == HOOK_TURN ? w->rights.bank.size : 0;
-    unlock_bank(w, w->rights.bank);
+    /* A flip would make the daemon move whatever this hook does not write off the shelf. */
+    unlock_bank(w, w->hook == HOOK_TURN ? w->rights.bank : (struct bank_grant){ 0 });
     team_set_spin(w->team, w->order.spin_nsec);
     draft_begin(w->draft, &w->rights, w->order.stamp);
+    if (w->unlocked.size)
+        draft_use_bank(w->draft, bank_address(w, w->unlocked));
     if (w->order.time_nsec >= w->tidy_nsec) {
         draft_release_idle(w->draft);
         w->tidy_nsec = w->order.time_nsec + TIDY_EVERY_NSEC;

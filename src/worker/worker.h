@@ -72,6 +72,7 @@ struct wd {
     struct draft *draft;
     struct rights rights;
     struct bank_grant unlocked;
+    struct arena banks; /* A second mapping of the shelves, with no access outside `unlocked`. */
     struct team *team;
     unsigned threads;
     int tasks_fd; /* /proc/self/task */
