@@ -635,6 +635,8 @@ static inline wd_value wd_from_value_(wd_value value)
 #define WD_RESTRICTED_(n, term) WD_CALL_(WD_RESTRICTED_OF_, n, WD_OPEN_ term)
 #define WD_RESTRICTED_OF_(n, kind, type, component, field, name, line) \
     WD_ARRAY_##kind##_(, WD_CONST_##kind##_ __typeof__(type) *__restrict name)
+#define WD_NAME_(n, term) WD_CALL_(WD_NAME_OF_, n, WD_OPEN_ term)
+#define WD_NAME_OF_(n, kind, type, component, field, name, line) WD_ARRAY_##kind##_(, name)
 #define WD_ARGUMENT_(n, term) WD_CALL_(WD_ARGUMENT_OF_, n, WD_OPEN_ term)
 #define WD_ARGUMENT_OF_(n, kind, ...) WD_ARRAY_##kind##_(, wd_end[-n])
 
@@ -692,11 +694,11 @@ static inline wd_value wd_from_value_(wd_value value)
     { \
         (void)wd_self, (void)wd_end; \
         if (__builtin_expect(wd_all.count == 64, 1)) \
-            wd_body_##name((wd_rows){ 64, wd_all.dt } WD_EACH_(WD_ARGUMENT_, __VA_ARGS__)); \
+            wd_apart_##name((wd_rows){ 64, wd_all.dt } WD_EACH_(WD_ARGUMENT_, __VA_ARGS__)); \
         else if (wd_all.count % 64 == 0) \
-            wd_body_##name((wd_rows){ wd_all.count & ~63, wd_all.dt } WD_EACH_(WD_ARGUMENT_, __VA_ARGS__)); \
+            wd_apart_##name((wd_rows){ wd_all.count & ~63, wd_all.dt } WD_EACH_(WD_ARGUMENT_, __VA_ARGS__)); \
         else \
-            wd_body_##name(wd_all WD_EACH_(WD_ARGUMENT_, __VA_ARGS__)); \
+            wd_apart_##name(wd_all WD_EACH_(WD_ARGUMENT_, __VA_ARGS__)); \
     } \
     target static void wd_carry_##variant##_##name(wd *wd_self, wd_rows wd_all, void *const *wd_end) \
     { \
@@ -705,9 +707,14 @@ static inline wd_value wd_from_value_(wd_value value)
                         WD_EACH_(WD_ORIGIN_ARGUMENT_, __VA_ARGS__)); \
     }
 
+/* Only its two callers say that the arrays are apart. If the body did too, gcc would not compare
+ * its accesses with a carrier's. */
 #define WD_SYSTEM_(name, ...) \
     __attribute__((always_inline)) static inline void \
-    wd_body_##name(wd_rows rows WD_EACH_(WD_RESTRICTED_, __VA_ARGS__)); \
+    wd_body_##name(wd_rows rows WD_EACH_(WD_PARAMETER_, __VA_ARGS__)); \
+    __attribute__((always_inline)) static inline void \
+    wd_apart_##name(wd_rows wd_all WD_EACH_(WD_RESTRICTED_, __VA_ARGS__)) \
+    { wd_body_##name(wd_all WD_EACH_(WD_NAME_, __VA_ARGS__)); } \
     __attribute__((always_inline)) static inline void \
     wd_carry_##name(wd_rows wd_all WD_EACH_(WD_RESTRICTED_, __VA_ARGS__) \
                     WD_EACH_(WD_ORIGIN_PARAMETER_, __VA_ARGS__)) \
@@ -723,7 +730,7 @@ static inline wd_value wd_from_value_(wd_value value)
     WD_VARIANT_(WD_AVX512_, avx512, name, __VA_ARGS__) \
     WD_REGISTER_(name, true, (wd_base_##name, wd_avx2_##name, wd_avx512_##name), \
                  (wd_carry_base_##name, wd_carry_avx2_##name, wd_carry_avx512_##name), __VA_ARGS__) \
-    static inline void wd_body_##name(wd_rows rows WD_EACH_(WD_RESTRICTED_, __VA_ARGS__))
+    static inline void wd_body_##name(wd_rows rows WD_EACH_(WD_PARAMETER_, __VA_ARGS__))
 
 #define WD_PASS_(name, ...) \
     static void wd_body_##name(wd *w, wd_rows rows WD_EACH_(WD_PARAMETER_, __VA_ARGS__)); \

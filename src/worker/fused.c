@@ -5,8 +5,10 @@
 /* In the first runs and then every so many, the systems are timed on one block, to learn their
  * shares. */
 enum { WEIGH_FIRST = 8, WEIGH_EVERY = 64 };
-/* Work that is worth waking a helper for. */
-#define SHARE_MIN_NSEC (4 * NSEC_PER_USEC)
+/* Work that is worth taking from the shared counter at a time, and that is worth waking helpers for.
+ * While one is awake, closing the bank has to interrupt its core. */
+#define PIECE_MIN_NSEC (4 * NSEC_PER_USEC)
+#define SHARED_MIN_NSEC (60 * NSEC_PER_USEC)
 
 struct batch {
     wd *w;
@@ -177,11 +179,11 @@ static void find_blocks(const wd *w, struct batch *batch)
 }
 
 /* Each thread then starts on the blocks that it had last, which are still in its own cache. */
-static void reverse_shares(const wd *w, uint16_t *blocks, size_t count)
+static void reverse_shares(uint16_t *blocks, size_t count, unsigned threads)
 {
-    for (unsigned member = 0; member < w->threads; member++) {
-        size_t end = team_share(count, member + 1, w->threads);
-        for (size_t first = team_share(count, member, w->threads); first + 1 < end; first++) {
+    for (unsigned member = 0; member < threads; member++) {
+        size_t end = team_share(count, member + 1, threads);
+        for (size_t first = team_share(count, member, threads); first + 1 < end; first++) {
             uint16_t block = blocks[first];
             blocks[first] = blocks[--end];
             blocks[end] = block;
@@ -228,15 +230,17 @@ void batch_run(wd *w, struct batch *batch)
     /* Streaming takes short strips, and a call into Lua costs more than they save. */
     batch->streaming = MAX(w->order.swept, batch->bytes) >= STREAM_FROM &&
                        batch->bytes >= STREAM_FROM / 16 && !w->scripts;
+    unsigned threads = !batch->runs || batch->block_nsec * count >= SHARED_MIN_NSEC ? w->threads : 1;
     if (batch->runs % 2 && !batch->streaming && !w->scripts)
-        reverse_shares(w, batch->blocks, count);
+        reverse_shares(batch->blocks, count, threads);
 
     const struct system *outer = running_system;
-    size_t grain = MAX(SHARE_MIN_NSEC / MAX(batch->block_nsec, 100), 1);
-    grain = MAX(grain, MIN(count / w->threads / 8, SWEEP_BLOCKS));
+    size_t grain = MAX(PIECE_MIN_NSEC / MAX(batch->block_nsec, 100), 1);
+    grain = MAX(grain, MIN(count / threads / 8, SWEEP_BLOCKS));
+    w->shared |= threads > 1;
     w->in_turn = false;
     w->in_row_local = true;
-    team_run(w->team, run_blocks, batch, count, grain);
+    team_run(threads > 1 ? w->team : NULL, run_blocks, batch, count, grain);
     w->in_turn = true;
     w->in_row_local = false;
     running_system = outer;
@@ -249,7 +253,7 @@ void batch_run(wd *w, struct batch *batch)
     w->swept += batch->bytes;
     note_writes(w, batch);
     uint64_t nsec = clock_nsec() - started;
-    batch->block_nsec = nsec / count;
+    batch->block_nsec = nsec * threads / count;
     batch->runs++;
     charge(w, batch, nsec);
 }

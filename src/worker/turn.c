@@ -234,7 +234,7 @@ static void finish_parts(void *context, size_t first, size_t end, unsigned membe
 static void finish(wd *w, const struct turn_result *result)
 {
     if (w->rights.bank.size && !module_has_threads(w)) {
-        team_run(w->team, finish_parts, &(struct finishing){ w, result }, 2, 1);
+        team_run(w->shared ? w->team : NULL, finish_parts, &(struct finishing){ w, result }, 2, 1);
         return;
     }
     unlock_bank(w, (struct bank_grant){ 0 });
@@ -264,6 +264,7 @@ void turn_run(wd *w)
     errno = 0;
     w->pointers.edit_count = 0;
     w->swept = 0;
+    w->shared = false;
     w->in_turn = true;
     run_hook(w);
     w->in_turn = false;
