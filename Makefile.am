@@ -27,10 +27,10 @@ libecs_a_SOURCES = \
 	src/ecs/draft.h src/ecs/draft_private.h src/ecs/editor.c src/ecs/editor.h src/ecs/grid.c \
 	src/ecs/grid.h src/ecs/image.c src/ecs/image.h src/ecs/lookup.c src/ecs/lookup.h \
 	src/ecs/mask.c src/ecs/mask.h src/ecs/parts.c src/ecs/parts.h src/ecs/patch.c \
-	src/ecs/queue.c src/ecs/queue.h src/ecs/relay.c src/ecs/relay.h src/ecs/rows.c \
-	src/ecs/rows.h src/ecs/shelf.c src/ecs/shelf.h src/ecs/shelve.c src/ecs/slots.c \
-	src/ecs/validate.c src/ecs/watch.c src/ecs/watch.h src/ecs/world.c src/ecs/world.h \
-	src/turn/protocol.c src/turn/protocol.h
+	src/ecs/queue.c src/ecs/queue.h src/ecs/relay.h src/ecs/rows.c src/ecs/rows.h \
+	src/ecs/shelf.c src/ecs/shelf.h src/ecs/shelve.c src/ecs/slots.c src/ecs/validate.c \
+	src/ecs/watch.c src/ecs/watch.h src/ecs/world.c src/ecs/world.h src/turn/protocol.c \
+	src/turn/protocol.h
 libserver_a_SOURCES = \
 	src/service/events.c src/service/lifecycle.h src/service/machine.h src/service/reconcile.c \
 	src/service/report.c src/service/stages.c src/service/stages.h src/store/backup.c \
@@ -79,9 +79,9 @@ worldd_worker_SOURCES = \
 	src/worker/inbox.c src/worker/lines.c src/worker/main.c src/worker/match.c \
 	src/worker/module.c src/worker/natives.c src/worker/outbox.c src/worker/pass.c \
 	src/worker/pointers.c src/worker/private.c src/worker/script.c src/worker/script.h \
-	src/worker/space.c src/worker/space.h src/worker/sql.c src/worker/strips.c \
-	src/worker/tasks.c src/worker/timers.c src/worker/travel.c src/worker/turn.c \
-	src/worker/waits.c src/worker/watch.c src/worker/worker.h
+	src/worker/space.c src/worker/space.h src/worker/sql.c src/worker/streaming.c \
+	src/worker/strips.c src/worker/tasks.c src/worker/timers.c src/worker/travel.c \
+	src/worker/turn.c src/worker/waits.c src/worker/watch.c src/worker/worker.h
 # It keeps libm loaded, for modules that forget to ask for it.
 worldd_worker_LDFLAGS = -rdynamic -Wl,--no-as-needed
 worldd_worker_LDADD = libecs.a libcommon.a $(MSGPACK_LIBS) $(LUA_LIBS) -lm

@@ -71,8 +71,7 @@ static void replace_writer(struct writer *writer)
         arena_close(&writer->arena);
         shelf_close(&writer->shelf, &world);
     }
-    OK(arena_create(&writer->arena, memfd_make("draft", 0, &err), MEMORY, 0,
-                    &err));
+    OK(arena_create(&writer->arena, memfd_make("draft", 0, &err), MEMORY, 0, &err));
     writer->draft = draft_new(&world, &writer->arena, 1);
     writer->rights = (struct rights){ .writes.bits = { writes[writer - writers] } };
     writer->place = (struct change_place){ 0 };
@@ -220,11 +219,13 @@ static void sweep(struct writer *writer, unsigned kind, unsigned field)
         if (view.unfilled && !view.lags)
             memcpy(relay.to, relay.from, relay.size * BLOCK_ROWS);
         for (uint32_t strip = 0, row = 0; strip < STRIPS; strip++) {
-            relays_load(&relay, !!view.lags, strip, UINT64_MAX, 0);
+            if (view.lags)
+                relay_load(&relay, strip, UINT64_MAX, 0);
             char *value = view.lags ? stop : relay.to + row * relay.size;
             for (; row < (strip + 1) * STRIP_ROWS; row++, value += relay.size)
                 *(uint8_t *)value += row < end && bit_get(rows->words, row);
-            relays_store(&relay, !!view.lags, strip, &(struct lookahead){ 0 });
+            if (view.lags)
+                relay_store(&relay, strip, differ_narrow, stream_narrow);
         }
         shelved_chunks += view.unfilled;
     }

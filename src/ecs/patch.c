@@ -124,8 +124,7 @@ struct place {
     bool present;
 };
 
-__attribute__((always_inline)) static inline struct place locate(const struct draft *d, entity_t e,
-                                                                 const struct component *component)
+INLINE struct place locate(const struct draft *d, entity_t e, const struct component *component)
 {
     uint32_t block = entity_block(e), row = entity_row(e);
     const struct world_index *index = d->world->index;
@@ -346,14 +345,14 @@ static bool leave_unfilled(struct draft *d, const struct block_sweep *sweep, uin
     patch_settle(d, patch, sweep->component, b, &d->tallies[sweep->thread]);
     if (!patch->implied)
         d->touched[block] = true;
-    *view = (struct chunk_view){ patch->values, block_chunk(d->world, b),
-                                 sweep->fields, true,
+    *view = (struct chunk_view){ patch->values, block_chunk(d->world, b), sweep->fields, true,
                                  sweep->filling == FILL_BY_RELAY ? patch->lags : NULL };
     return true;
 }
 
-__attribute__((flatten)) bool draft_sweep(struct draft *d, const struct block_sweep *sweep, const uint16_t *blocks,
-                 size_t count, struct chunk_view *views, size_t stride)
+__attribute__((flatten)) bool draft_sweep(struct draft *d, const struct block_sweep *sweep,
+                                          const uint16_t *blocks, size_t count,
+                                          struct chunk_view *views, size_t stride)
 {
     for (size_t i = 0; i < count; i++) {
         struct chunk_view *view = &views[i * stride];

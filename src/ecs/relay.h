@@ -1,8 +1,15 @@
-/* Carries columns from the published world to the open bank, a strip at a time, with a stop on the
- * way at which they can be changed. It is for worlds that do not fit the cache. Any thread. */
+/* Carries a column from the published world to the open bank, a strip at a time, with a stop on the
+ * way at which it can be changed. It is for worlds that do not fit the cache. Any thread.
+ *
+ * A strip takes a few nanoseconds, so all of this is inlined into the caller's loop, and compiled
+ * for the caller's instruction set. */
 #pragma once
 
-#include "schema/schema.h"
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+#include "ecs/rows.h"
 
 /* Work and memory overlap best in strips this short. It is also one word of a mask. */
 enum { STRIP_ROWS = 64, STRIPS = BLOCK_ROWS / STRIP_ROWS };
@@ -19,25 +26,42 @@ struct relay {
     size_t size; /* Of a row, which is also how many lines a strip has. */
 };
 
-struct span {
-    const char *at, *end; /* A whole number of bursts apart. */
-};
+typedef uint64_t cache_line __attribute__((vector_size(CACHE_LINE), may_alias));
 
-/* How far prefetching has got. It goes through one column after another, since memory serves one
- * straight run faster than a dozen at once. */
-struct lookahead {
-    struct span span;
-    const struct span *later; /* These must outlast the block's strips. */
-    size_t bursts; /* For each strip. */
-};
+/* What differs between instruction sets. */
+typedef bool line_test(const cache_line *a, const cache_line *b);
+typedef void line_stream(cache_line *to, const cache_line *from);
 
-/* Copies a strip of each column to its stop. Rows that `present` lacks become copies of the block's
- * row `filler`. */
-void relays_load(const struct relay *relays, size_t count, size_t strip, uint64_t present,
-                 size_t filler);
-/* Streams the lines that `to` lacks from each stop, leaves in `lags` which have changed, and
- * prefetches. Call memory_fence before another thread reads them. */
-void relays_store(const struct relay *relays, size_t count, size_t strip, struct lookahead *ahead);
+INLINE bool differ_narrow(const cache_line *a, const cache_line *b)
+{
+    typedef uint64_t part __attribute__((vector_size(16), may_alias));
+    const part *x = (const part *)a, *y = (const part *)b;
+    part bits = (x[0] ^ y[0]) | (x[1] ^ y[1]) | (x[2] ^ y[2]) | (x[3] ^ y[3]);
+    return bits[0] | bits[1];
+}
+
+INLINE void stream_narrow(cache_line *to, const cache_line *from)
+{
+#ifdef __x86_64__
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++)
+        _mm_stream_si128((__m128i *)to + i, ((const __m128i *)from)[i]);
+#else
+    *to = *from;
+#endif
+}
+
+#ifdef __x86_64__
+AVX512 INLINE bool differ_wide(const cache_line *a, const cache_line *b)
+{
+    return _mm512_cmpneq_epi32_mask((__m512i)*a, (__m512i)*b);
+}
+
+AVX512 INLINE void stream_wide(cache_line *to, const cache_line *from)
+{
+    _mm512_stream_si512((void *)to, (__m512i)*from);
+}
+#endif
 
 static inline size_t bursts_a_strip(size_t row_size)
 {
@@ -51,4 +75,68 @@ static inline size_t lags_offset(const struct component *component, const struct
     for (const struct field *before = component->fields; before < f; before++)
         offset += STRIPS * bursts_a_strip(before->size);
     return offset;
+}
+
+/* Strips are too short for memcpy to get going. */
+INLINE void copy_lines(cache_line *to, const cache_line *from, size_t count)
+{
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        to[i] = from[i];
+        /* Or the compiler turns this loop into a memcpy. */
+        __asm__("");
+    }
+}
+
+/* Copies a strip to the stop. Rows that `present` lacks become copies of the block's row `filler`.
+ */
+INLINE void relay_load(const struct relay *r, size_t strip, uint64_t present, size_t filler)
+{
+    const cache_line *from = (const cache_line *)r->from + strip * r->size;
+    if (present != UINT64_MAX)
+        rows_fill(r->stop, (const char *)from, &present, STRIP_ROWS, r->size,
+                  r->from + filler * r->size);
+    else if (r->size == BURST_LINES)
+        copy_lines((cache_line *)r->stop, from, BURST_LINES);
+    else
+        copy_lines((cache_line *)r->stop, from, r->size);
+}
+
+/* Testing all the lines first makes for fewer branches. */
+INLINE void store_burst(const struct relay *r, size_t strip, size_t size, size_t first,
+                        size_t count, line_test *differ, line_stream *stream)
+{
+    const cache_line *values = (const cache_line *)r->stop + first;
+    const cache_line *old = (const cache_line *)r->from + strip * size + first;
+    cache_line *to = (cache_line *)r->to + strip * size + first;
+    uint8_t *lags = r->lags + strip * bursts_a_strip(size) + first / BURST_LINES;
+    unsigned changed = 0, all = (1U << count) - 1;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++)
+        changed |= (unsigned)differ(values + i, old + i) << i;
+    unsigned needed = (changed | *lags) & all;
+    *lags = (uint8_t)changed;
+    if (needed == all) {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < count; i++)
+            stream(to + i, values + i);
+        return;
+    }
+    for (; needed; needed &= needed - 1)
+        stream(to + __builtin_ctz(needed), values + __builtin_ctz(needed));
+}
+
+/* Streams the lines that `to` lacks from the stop, and leaves in `lags` which have changed. Call
+ * memory_fence before another thread reads them. */
+INLINE void relay_store(const struct relay *r, size_t strip, line_test *differ, line_stream *stream)
+{
+    size_t size = r->size, first = 0;
+    if (size == BURST_LINES) {
+        store_burst(r, strip, BURST_LINES, 0, BURST_LINES, differ, stream);
+        return;
+    }
+    for (; first + BURST_LINES <= size; first += BURST_LINES)
+        store_burst(r, strip, size, first, BURST_LINES, differ, stream);
+    if (first < size)
+        store_burst(r, strip, size, first, size - first, differ, stream);
 }

@@ -2,8 +2,6 @@
 
 #include "base/cpu.h"
 
-#define INLINE static inline __attribute__((always_inline))
-
 enum move { PACK, UNPACK, COPY };
 
 /* Inlined with a constant `size`, each memcpy here is one instruction. */
@@ -30,8 +28,6 @@ INLINE size_t move_each(enum move move, char *to, const char *from, const struct
 
 #ifdef __x86_64__
 #include <immintrin.h>
-
-#define AVX512 __attribute__((target("avx512f,popcnt,bmi2")))
 
 /* Sixteen 4-byte lanes at a time; an 8-byte row is two lanes. */
 AVX512 static size_t move_lanes(enum move move, char *to, const char *from, const struct mask *mask,

@@ -4,6 +4,9 @@
 
 #include "ecs/mask.h"
 
+/* For functions that run only if cpu_simd allows. */
+#define AVX512 __attribute__((target("avx512f,popcnt,bmi2")))
+
 /* Column to a dense array, and back. Both return the bytes of the dense array. */
 size_t rows_pack(void *dense, const void *column, const struct mask *mask, size_t size);
 size_t rows_unpack(void *column, const void *dense, const struct mask *mask, size_t size);

@@ -648,7 +648,7 @@ static inline wd_value wd_from_value_(wd_value value)
 #define WD_CARRY_ARGUMENT_(n, kind, ...) WD_WRITABLE_##kind##_(, wd_end[n - 1])
 #define WD_ROW_FILL_(n, term) WD_CARRY_(FILL, n, term)
 #define WD_CARRY_FILL_(n, kind, type, component, field, name, line) \
-    WD_WRITABLE_##kind##_(for (size_t wd_k = 0; wd_k < sizeof(type) / sizeof(WD_UNIT_(type)); wd_k++) \
+    WD_WRITABLE_##kind##_(for (size_t wd_k = 0; wd_k < sizeof(type) / (sizeof(WD_UNIT_(type))); wd_k++) \
         ((WD_UNIT_(type) *)(name + wd_row))[wd_k] = ((WD_UNIT_(type) *)(wd_origin_##n + wd_row))[wd_k];)
 #define WD_ROW_ARGUMENT_(n, term) WD_CARRY_(ROW, n, term)
 #define WD_CARRY_ROW_(n, kind, type, component, field, name, line) WD_ARRAY_##kind##_(, name + wd_row)

@@ -90,7 +90,8 @@ static void on_crash(int signal, siginfo_t *info, void *context)
     if (fault && (within(info->si_addr, w->world.arena.base, w->world.arena.mapped) ||
                   within(info->si_addr, w->world.index, w->world.index_size)))
         cause = "it wrote to a read-only column, or read past the end of one";
-    else if (fault && within(info->si_addr, w->arena.base, w->arena.mapped))
+    else if (fault && (within(info->si_addr, w->arena.base, w->arena.mapped) ||
+                       within(info->si_addr, w->banks.base, w->banks.mapped)))
         cause = "it ran off the end of a column";
     else if (signal == SIGBUS && !module_map && !w->scripts)
         cause = "the module's file is cut short; build or copy it again";

@@ -5,8 +5,8 @@
 /* In the first runs and then every so many, the systems are timed on one block, to learn their
  * shares. */
 enum { WEIGH_FIRST = 8, WEIGH_EVERY = 64 };
-/* Work that is worth taking from the shared counter at a time, and that is worth waking helpers for.
- * While one is awake, closing the bank has to interrupt its core. */
+/* Work that is worth taking from the shared counter at a time, and that is worth waking helpers
+ * for. While one is awake, closing the bank has to interrupt its core. */
 #define PIECE_MIN_NSEC (4 * NSEC_PER_USEC)
 #define SHARED_MIN_NSEC (60 * NSEC_PER_USEC)
 
@@ -144,13 +144,13 @@ static void run_blocks(void *context, size_t first, size_t end, unsigned member)
         while (known && count < SWEEP_BLOCKS && i + count < end &&
                shape_of(batch, &p.sweep, count, batch->blocks[i + count]) == shape)
             count++;
-        uint32_t next =
-            batch->streaming ? batch->blocks[MIN(i + count, arrlenu(batch->blocks) - 1)] : 0;
+        lane->weights = i == 0 && batch->weighing ? batch->weights : NULL;
         p.sweep.blocks = &batch->blocks[i];
         p.sweep.count = count;
         p.sweep.exact = known;
-        p.sweep.next = next;
-        lane->weights = i == 0 && batch->weighing ? batch->weights : NULL;
+        p.sweep.next = batch->streaming && !lane->weights
+                           ? batch->blocks[MIN(i + count, arrlenu(batch->blocks) - 1)]
+                           : 0;
         if (known) {
             group_run(p.w, lane, lane->whole, &p.sweep);
         } else {
@@ -230,7 +230,8 @@ void batch_run(wd *w, struct batch *batch)
     /* Streaming takes short strips, and a call into Lua costs more than they save. */
     batch->streaming = MAX(w->order.swept, batch->bytes) >= STREAM_FROM &&
                        batch->bytes >= STREAM_FROM / 16 && !w->scripts;
-    unsigned threads = !batch->runs || batch->block_nsec * count >= SHARED_MIN_NSEC ? w->threads : 1;
+    unsigned threads =
+        !batch->runs || batch->block_nsec * count >= SHARED_MIN_NSEC ? w->threads : 1;
     if (batch->runs % 2 && !batch->streaming && !w->scripts)
         reverse_shares(batch->blocks, count, threads);
 

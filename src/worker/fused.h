@@ -1,5 +1,6 @@
-/* What the three parts of running row-local systems share. fused.c matches blocks, groups.c lays
- * out each run of systems that select the same rows, and strips.c runs such a group. */
+/* What the parts of running row-local systems share. fused.c matches blocks, groups.c plans each
+ * run of systems that select the same rows, strips.c lays such a group out and runs it, and
+ * streaming.c has the loop for large worlds. */
 #pragma once
 
 #include "ecs/relay.h"
@@ -28,9 +29,11 @@ struct group {
         uint64_t hidden; /* What a canary covers for now. */
         uint64_t bit;
         uint32_t offset, size, lags_offset;
-        uint16_t use, writer; /* The second is the first step that writes it. */
+        uint16_t use;
+        uint16_t first_user, first_writer, last_writer; /* Calls. */
         bool written, dense;
         bool relayed, carried, in_place; /* In the present block. */
+        struct relay relay;
     } * columns;
     /* For each step, the pointers that wd_body describes. */
     char **arrays;
@@ -38,9 +41,13 @@ struct group {
         wd_body *body;
         void *const *end;
         const struct system *system;
-        /* It is the first to write all that it writes, and each of its arrays has a row for each. */
+        /* It is the first to write all that it writes, and each of its arrays has a row for each.
+         */
         bool may_carry;
-        bool can_carry; /* In the present block. */
+        /* In the present block: that, the relays before and after it, and what it prefetches. */
+        bool can_carry;
+        uint16_t loads, stores;
+        uint32_t bursts;
     } * calls;
     /* The arrays that are columns. */
     struct binding {
@@ -67,13 +74,16 @@ struct lane {
     char *scratch;
     size_t scratch_size;
     struct chunk_view *views; /* For each block of a sweep and the one after, one for each use. */
-    struct relay *relays; /* For the present block. */
-    struct span *spans; /* Of the next. */
-    /* The arrays that differ from strip to strip. */
+    struct relay **itinerary; /* What each call loads and then stores. */
+    /* The columns of the next block. */
+    struct span {
+        const char *at, *end;
+    } * spans;
+    /* The arrays that differ from block to block, and from strip to strip. */
     struct mover {
         char **array;
         char *const *start;
-        size_t size;
+        size_t strip_size;
     } * movers;
 };
 
@@ -88,8 +98,31 @@ struct sweep {
     uint32_t next; /* The block to prefetch after these. 0 if all fits in the cache. */
 };
 
+/* A sweep, at one of its blocks. */
+struct trip {
+    wd *w;
+    struct lane *lane;
+    struct group *group;
+    const struct mask *rows;
+    uint32_t first, count;
+    uint32_t filler; /* The row whose copies fill the holes. */
+    bool packed, filled, streaming, guarded;
+    const struct chunk_view *views, *next;
+    char *spare; /* Room for a whole column. */
+};
+
+/* Where the field's values are before the systems run. */
+static inline char *source_chunk(const struct chunk_view *view, uint64_t field_bit)
+{
+    return view->changed & field_bit && !view->unfilled ? view->chunk : (char *)view->published;
+}
+
 /* The group of the lane's pending steps. It lasts until the next call. */
 struct group *group_find(wd *w, struct lane *lane);
 /* Forgets what the lane's groups assumed about resources. */
 void groups_refresh(wd *w, struct lane *lane);
 void group_run(wd *w, struct lane *lane, struct group *g, const struct sweep *sweep);
+
+/* The first is for each new layout, and the second for each block. */
+void stream_plan(const struct trip *t);
+void stream_block(const struct trip *t);

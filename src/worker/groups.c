@@ -51,7 +51,8 @@ static void plan_columns(wd *w, struct group *g, const struct step *steps)
                                      .size = f->size,
                                      .lags_offset = (uint32_t)lags_offset(use.component, f),
                                      .use = (uint16_t)arrlen(g->uses),
-.writer = UINT16_MAX,
+                                     .first_user = UINT16_MAX,
+                                     .first_writer = UINT16_MAX,
                                      .written = use.written & bit,
                                      .dense = dense }));
             g->bytes += dense ? f->size * BLOCK_ROWS : 0;
@@ -87,12 +88,15 @@ static void plan_call(struct group *g, const struct step *step, char **end)
         }
         struct column *column = column_of(g, term);
         bool writes = term->access == WD_ACCESS_WRITE;
-        column->writer = writes ? MIN(column->writer, index) : column->writer;
-        may_carry &= !writes || column->writer == index;
+        column->first_user = MIN(column->first_user, index);
+        column->first_writer = writes ? MIN(column->first_writer, index) : column->first_writer;
+        column->last_writer = writes ? index : column->last_writer;
+        may_carry &= !writes || column->first_writer == index;
         writes_any |= writes;
-        arrput(g->bindings,
-               ((struct binding){ index, (uint16_t)(column - g->columns),
-                                  (uint8_t)(declared->terms + declared->term_count - term), writes }));
+        arrput(
+            g->bindings,
+            ((struct binding){ index, (uint16_t)(column - g->columns),
+                               (uint8_t)(declared->terms + declared->term_count - term), writes }));
     }
     arrput(g->calls, ((struct call){ .end = (void *const *)end,
                                      .system = step->system,

@@ -6,56 +6,10 @@
  * world that fits the cache a strip is the whole block, and the column is carried over by the first
  * system that writes it, or else copied, and then changed in place. In a larger one it is relayed.
  */
-#include <assert.h>
-
 #include "ecs/rows.h"
 #include "worker/fused.h"
 
 enum { TRIALS_MAX = 8 };
-
-/* A sweep, at one of its blocks. */
-struct trip {
-    wd *w;
-    struct lane *lane;
-    struct group *group;
-    const struct mask *rows;
-    uint32_t first, count, strip;
-    uint32_t filler; /* The row whose copies fill the holes. */
-    bool packed, filled, streaming, guarded;
-    const struct chunk_view *views, *next;
-    char *spare; /* Room for a whole column. */
-    size_t bursts; /* To prefetch in each strip. */
-};
-
-/* Where the field's values are before the systems run. */
-static inline char *source_chunk(const struct chunk_view *view, uint64_t field_bit)
-{
-    return view->changed & field_bit && !view->unfilled ? view->chunk : (char *)view->published;
-}
-
-/* Sparse columns must stay untouched. */
-static struct lookahead aim_lookahead(const struct trip *t)
-{
-    struct span *span = t->lane->spans;
-    if (!t->bursts)
-        return (struct lookahead){ 0 };
-    EACH (column, t->group->columns) {
-        if (!column->dense)
-            continue;
-        const char *chunk = source_chunk(&t->next[column->use], column->bit);
-        chunk = chunk ? chunk : source_chunk(&t->views[column->use], column->bit);
-        *span++ = (struct span){ chunk + column->offset,
-                                 chunk + column->offset + (size_t)column->size * BLOCK_ROWS };
-    }
-    /* The strips' shares are rounded up, so they run on into this. */
-    *span = (struct span){ span[-1].at, NULL };
-    return (struct lookahead){ *t->lane->spans, t->lane->spans + 1, t->bursts };
-}
-
-static void copy_over(const struct column *column)
-{
-    memcpy(column->start, column->origin, (size_t)column->size * BLOCK_ROWS);
-}
 
 static uint64_t time_body(const struct trip *t, const struct call *call, wd_body *body, int count)
 {
@@ -71,45 +25,36 @@ static void hold_trial(const struct trip *t, const struct call *call)
     struct system *system = call->system->declared->bound;
     uint64_t started = clock_nsec();
     EACH (column, t->group->columns)
-        if (column->written && column->writer == call - t->group->calls)
-            copy_over(column);
+        if (column->written && column->first_writer == call - t->group->calls)
+            memcpy(column->start, column->origin, (size_t)column->size * BLOCK_ROWS);
     uint64_t plain = clock_nsec() - started + time_body(t, call, system->body, BLOCK_ROWS);
     system->trials++;
     system->won_trial = time_body(t, call, system->carrier, STRIP_ROWS) < plain &&
                         time_body(t, call, system->carrier, BLOCK_ROWS) < plain + plain / 4;
 }
 
-static void weigh_bodies(const struct trip *t, int count)
+static void weigh_call(const struct trip *t, const struct call *call)
 {
-    EACH (call, t->group->calls) {
-        const struct system *system = running_system = call->system;
-        t->lane->weights[system->index] += time_body(t, call, call->body, count);
-        if (call->can_carry && !system->won_trial && system->trials < TRIALS_MAX)
-            hold_trial(t, call);
-    }
+    const struct system *system = call->system;
+    t->lane->weights[system->index] += time_body(t, call, call->body, (int)t->count);
+    if (call->can_carry && !system->won_trial && system->trials < TRIALS_MAX)
+        hold_trial(t, call);
 }
 
-static void run_strips(const struct trip *t)
+static void run_block(const struct trip *t)
 {
-    const struct relay *relays = t->lane->relays;
-    size_t relay_count = t->packed ? 0 : arrlenu(relays);
-    struct lookahead ahead = aim_lookahead(t);
-    for (uint32_t done = 0, strip = 0; done < t->count; done += t->strip, strip++) {
-        wd_rows rows = { (int)MIN(t->count - done, t->strip), t->w->order.dt };
-        if (relay_count)
-            relays_load(relays, relay_count, strip, t->filled ? t->rows->words[strip] : UINT64_MAX,
-                        t->filler);
-        EACH (mover, t->lane->movers)
-            *mover->array = *mover->start + mover->size * done;
+    EACH (mover, t->lane->movers)
+        *mover->array = *mover->start;
+    if (t->streaming)
+        stream_block(t);
+    EACH (call, t->streaming ? NULL : t->group->calls) {
+        running_system = call->system;
         if (t->lane->weights)
-            weigh_bodies(t, rows.count);
-        EACH (call, t->lane->weights ? NULL : t->group->calls) {
-            running_system = call->system;
-            call->body(t->w, rows, call->end);
-        }
-        if (t->streaming)
-            relays_store(relays, relay_count, strip, &ahead);
+            weigh_call(t, call);
+        else
+            call->body(t->w, (wd_rows){ (int)t->count, t->w->order.dt }, call->end);
     }
+    running_system = NULL;
 }
 
 /* How many of the column's rows lie in scratch at one time. */
@@ -149,15 +94,13 @@ static void place_columns(struct trip *t)
         widest = MAX(widest, column->relayed && t->packed ? column->size : 0);
     }
     t->spare = reserve_scratch(t->lane, size + widest * BLOCK_ROWS);
-    ARRAY_CLEAR(t->lane->relays);
     EACH (column, t->group->columns) {
         column->start = t->spare;
         column->in_place = !scratch_size(t, column);
         t->spare += scratch_size(t, column);
         if (!column->in_place)
             memcpy(end_of(t, column), &(uint64_t){ CANARY }, sizeof(uint64_t));
-        if (column->relayed)
-            arrput(t->lane->relays, ((struct relay){ .stop = column->start, .size = column->size }));
+        column->relay = (struct relay){ .stop = column->start, .size = column->size };
     }
 }
 
@@ -165,16 +108,16 @@ static void choose_bodies(const struct trip *t)
 {
     struct group *g = t->group;
     EACH (call, g->calls)
-        call->can_carry = call->may_carry && t->guarded && !t->filled && !t->streaming;
+        call->can_carry = call->may_carry && t->guarded && !t->filled;
     EACH (column, g->columns)
         if (column->written)
-            g->calls[column->writer].can_carry &= t->views[column->use].unfilled;
+            g->calls[column->first_writer].can_carry &= t->views[column->use].unfilled;
     EACH (call, g->calls)
         call->body =
             call->can_carry && call->system->carries ? call->system->carrier : call->system->body;
     EACH (column, g->columns)
-        column->carried = column->written &&
-                          g->calls[column->writer].body != g->calls[column->writer].system->body;
+        column->carried = column->written && g->calls[column->first_writer].body !=
+                                                 g->calls[column->first_writer].system->body;
 }
 
 static void bind_array(const struct trip *t, const struct binding *binding)
@@ -182,15 +125,17 @@ static void bind_array(const struct trip *t, const struct binding *binding)
     const struct column *column = &t->group->columns[binding->column];
     const struct call *call = &t->group->calls[binding->call];
     char **end = (char **)call->end;
-    bool early = column->carried && binding->call < column->writer;
-    if (column->relayed && !t->packed)
+    bool early = column->carried && binding->call < column->first_writer;
+    size_t strip_size = (size_t)column->size * STRIP_ROWS;
+    if (column->relayed && !t->packed && !early)
         end[-binding->back] = column->start;
     else
         arrput(t->lane->movers,
                ((struct mover){ end - binding->back, early ? &column->origin : &column->start,
-                                column->size }));
+                                strip_size }));
     if (binding->writes && call->can_carry)
-        arrput(t->lane->movers, ((struct mover){ end + binding->back - 1, &column->origin, 0 }));
+        arrput(t->lane->movers,
+               ((struct mover){ end + binding->back - 1, &column->origin, strip_size }));
 }
 
 /* Works out what holds for each block in which the same chunks go to the bank. */
@@ -202,10 +147,8 @@ static void lay_out(struct trip *t)
     ARRAY_CLEAR(t->lane->movers);
     EACH (binding, g->bindings)
         bind_array(t, binding);
-    arrsetlen(t->lane->spans, arrlenu(g->columns) + 1);
-    size_t strips = MAX(round_up(t->count, t->strip) / t->strip, 1);
-    t->bursts =
-        t->streaming && t->count > BLOCK_ROWS / 4 ? (g->bytes / BURST + strips - 1) / strips : 0;
+    if (t->streaming)
+        stream_plan(t);
 }
 
 static bool layout_fits(const struct trip *t)
@@ -226,13 +169,12 @@ static void list_ids(const struct trip *t, uint32_t block, wd_entity *id)
             *id++ = world_entity_at(&t->w->world, block, row++);
 }
 
-static void aim_relay(const struct trip *t, const struct column *column, struct relay *relay)
+static void aim_relay(const struct trip *t, struct column *column)
 {
-    assert(relay);
     const struct chunk_view *view = &t->views[column->use];
-    relay->from = view->published + column->offset;
-    relay->to = view->chunk + column->offset;
-    relay->lags = view->lags + column->lags_offset;
+    column->relay.from = column->origin = (char *)view->published + column->offset;
+    column->relay.to = view->chunk + column->offset;
+    column->relay.lags = view->lags + column->lags_offset;
     __builtin_prefetch(t->next[column->use].lags);
 }
 
@@ -244,10 +186,9 @@ static bool borrows_canary(const struct trip *t, const struct column *column)
 
 static void open_columns(const struct trip *t, uint32_t block)
 {
-    struct relay *relay = t->lane->relays;
     EACH (column, t->group->columns) {
         if (column->relayed)
-            aim_relay(t, column, relay++);
+            aim_relay(t, column);
         else if (!column->field)
             list_ids(t, block, (wd_entity *)column->start);
         if (!column->field || (column->relayed && !t->packed))
@@ -278,19 +219,19 @@ static void open_columns(const struct trip *t, uint32_t block)
 }
 
 /* The rows that did not match go along unchanged. */
-static void unpack_relay(const struct trip *t, const struct column *column, struct relay relay)
+static void unpack_relay(const struct trip *t, const struct column *column)
 {
+    struct relay relay = column->relay;
     memcpy(t->spare, relay.from, relay.size * BLOCK_ROWS);
     rows_unpack(t->spare, column->start, t->rows, column->size);
     for (size_t strip = 0; strip < STRIPS; strip++) {
         relay.stop = t->spare + strip * STRIP_ROWS * relay.size;
-        relays_store(&relay, 1, strip, &(struct lookahead){ 0 });
+        relay_store(&relay, strip, differ_narrow, stream_narrow);
     }
 }
 
 static void close_columns(const struct trip *t)
 {
-    const struct relay *relay = t->lane->relays;
     EACH (column, t->group->columns) {
         if (!column->written)
             continue;
@@ -299,7 +240,7 @@ static void close_columns(const struct trip *t)
         if (borrows_canary(t, column))
             memcpy(end_of(t, column), &column->hidden, sizeof column->hidden);
         if (t->packed && column->relayed)
-            unpack_relay(t, column, *relay++);
+            unpack_relay(t, column);
         else if (t->packed)
             rows_unpack(t->views[column->use].chunk + column->offset, column->start, t->rows,
                         column->size);
@@ -315,7 +256,8 @@ static void view_chunks(const struct trip *t, const struct sweep *sweep)
     arrsetlen(t->lane->views, (sweep->count + 1) * uses + 1);
     EACH (use, t->group->uses) {
         struct chunk_view *view = t->lane->views + (use - t->group->uses);
-        struct block_sweep request = { use->component, sweep->rows, use->written, filling, t->lane->member };
+        struct block_sweep request = { use->component, sweep->rows, use->written, filling,
+                                       t->lane->member };
         if (!draft_sweep(t->w->draft, &request, sweep->blocks, sweep->count, view, uses))
             check_memory(t->w);
         const struct block *next =
@@ -342,11 +284,7 @@ static void take_rows(struct trip *t, const struct mask *rows, bool exact)
 
 void group_run(wd *w, struct lane *lane, struct group *g, const struct sweep *sweep)
 {
-    struct trip t = { .w = w,
-                      .lane = lane,
-                      .group = g,
-                      .strip = sweep->next ? STRIP_ROWS : BLOCK_ROWS,
-                      .streaming = sweep->next };
+    struct trip t = { .w = w, .lane = lane, .group = g, .streaming = sweep->next };
     take_rows(&t, *sweep->rows, sweep->exact);
     view_chunks(&t, sweep);
     for (size_t i = 0; i < sweep->count; i++) {
@@ -360,8 +298,7 @@ void group_run(wd *w, struct lane *lane, struct group *g, const struct sweep *sw
         EACH (use, t.streaming ? g->uses : NULL)
             draft_prefetch(w->draft, use->component, sweep->blocks[i] + (uint32_t)sweep->count);
         open_columns(&t, sweep->blocks[i]);
-        run_strips(&t);
-        running_system = NULL;
+        run_block(&t);
         close_columns(&t);
     }
     lane->bytes += g->bytes * sweep->count;

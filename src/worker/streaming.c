@@ -1,0 +1,101 @@
+/* Runs a block of a world that does not fit the cache. Each strip of a column is stored as soon as
+ * its last system has run, and the next block is prefetched in between, so that memory is kept
+ * evenly busy. */
+#include "base/cpu.h"
+#include "worker/fused.h"
+
+/* Prefetching goes through one column after another, since memory serves one straight run faster
+ * than a dozen at once. */
+INLINE void look_ahead(struct span *span, const struct span **later, size_t bursts)
+{
+    for (; bursts; bursts--) {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < BURST; i += CACHE_LINE)
+            __builtin_prefetch(span->at + i);
+        span->at += BURST;
+        if (span->at == span->end)
+            *span = *(*later)++;
+    }
+}
+
+INLINE void run_with(const struct trip *t, line_test *differ, line_stream *stream)
+{
+    const struct lane *lane = t->lane;
+    const struct call *calls = t->group->calls, *last = &arrlast(calls);
+    const struct span *later = lane->spans + 1;
+    struct span span = *lane->spans;
+    for (size_t strip = 0; strip * STRIP_ROWS < t->count; strip++) {
+        wd_rows rows = { (int)MIN(t->count - strip * STRIP_ROWS, STRIP_ROWS), t->w->order.dt };
+        uint64_t present = t->filled ? t->rows->words[strip] : UINT64_MAX;
+        struct relay *const *relay = lane->itinerary;
+        for (const struct call *call = calls; call <= last; call++) {
+            for (size_t left = call->loads; left; left--)
+                relay_load(*relay++, strip, present, t->filler);
+            running_system = call->system;
+            call->body(t->w, rows, call->end);
+            for (size_t left = call->stores; left; left--)
+                relay_store(*relay++, strip, differ, stream);
+            look_ahead(&span, &later, call->bursts);
+        }
+        EACH (mover, lane->movers)
+            *mover->array += mover->strip_size;
+    }
+}
+
+#ifdef __x86_64__
+AVX512 __attribute__((flatten)) static void run_wide(const struct trip *t)
+{
+    run_with(t, differ_wide, stream_wide);
+}
+#endif
+
+/* Sparse columns must stay untouched. */
+static void aim_spans(const struct trip *t)
+{
+    struct span *span = t->lane->spans;
+    EACH (column, t->group->columns) {
+        if (!column->dense)
+            continue;
+        const char *chunk = source_chunk(&t->next[column->use], column->bit);
+        chunk = chunk ? chunk : source_chunk(&t->views[column->use], column->bit);
+        *span++ = (struct span){ chunk + column->offset,
+                                 chunk + column->offset + (size_t)column->size * BLOCK_ROWS };
+    }
+    /* The strips' shares are rounded up, so they run on into this. */
+    *span = (struct span){ t->lane->spans->at, NULL };
+}
+
+void stream_block(const struct trip *t)
+{
+    aim_spans(t);
+#ifdef __x86_64__
+    if (cpu_simd() == SIMD_AVX512) {
+        run_wide(t);
+        return;
+    }
+#endif
+    run_with(t, differ_narrow, stream_narrow);
+}
+
+void stream_plan(const struct trip *t)
+{
+    struct lane *lane = t->lane;
+    struct group *g = t->group;
+    size_t strips = MAX(round_up(t->count, STRIP_ROWS) / STRIP_ROWS, 1), calls = arrlenu(g->calls);
+    size_t bursts = t->count > BLOCK_ROWS / 4 ? (g->bytes / BURST + strips - 1) / strips : 0;
+    while (arrlenu(lane->spans) <= arrlenu(g->columns))
+        arrput(lane->spans, (struct span){ 0 });
+    ARRAY_CLEAR(lane->itinerary);
+    for (size_t i = 0; i < calls; i++) {
+        size_t before = arrlenu(lane->itinerary);
+        EACH (column, t->packed ? NULL : g->columns)
+            if (column->relayed && !column->carried && column->first_user == i)
+                arrput(lane->itinerary, &column->relay);
+        g->calls[i].loads = (uint16_t)(arrlenu(lane->itinerary) - before);
+        EACH (column, t->packed ? NULL : g->columns)
+            if (column->relayed && column->last_writer == i)
+                arrput(lane->itinerary, &column->relay);
+        g->calls[i].stores = (uint16_t)(arrlenu(lane->itinerary) - before - g->calls[i].loads);
+        g->calls[i].bursts = (uint32_t)(bursts * (i + 1) / calls - bursts * i / calls);
+    }
+}
