@@ -28,9 +28,9 @@ libecs_a_SOURCES = \
 	src/ecs/grid.h src/ecs/image.c src/ecs/image.h src/ecs/lookup.c src/ecs/lookup.h \
 	src/ecs/mask.c src/ecs/mask.h src/ecs/parts.c src/ecs/parts.h src/ecs/patch.c \
 	src/ecs/queue.c src/ecs/queue.h src/ecs/relay.h src/ecs/rows.c src/ecs/rows.h \
-	src/ecs/shelf.c src/ecs/shelf.h src/ecs/shelve.c src/ecs/slots.c src/ecs/validate.c \
-	src/ecs/watch.c src/ecs/watch.h src/ecs/world.c src/ecs/world.h src/turn/protocol.c \
-	src/turn/protocol.h
+	src/ecs/shelf.c src/ecs/shelf.h src/ecs/shelve.c src/ecs/sights.c src/ecs/slots.c \
+	src/ecs/validate.c src/ecs/watch.c src/ecs/watch.h src/ecs/world.c src/ecs/world.h \
+	src/turn/protocol.c src/turn/protocol.h
 libserver_a_SOURCES = \
 	src/service/events.c src/service/lifecycle.h src/service/machine.h src/service/reconcile.c \
 	src/service/report.c src/service/stages.c src/service/stages.h src/store/backup.c \

@@ -48,7 +48,7 @@ static struct schema schema;
 static struct world world;
 static struct store *store;
 static struct models truth, saved;
-static uint64_t seed, stamp, saved_stamp, shelved_chunks;
+static uint64_t seed, stamp, saved_stamp, shelved_chunks, rewrites;
 static struct error err;
 static sem_t job_done;
 
@@ -124,7 +124,7 @@ static void model_add(struct model *m, unsigned kind)
     m->has[kind] = true;
 }
 
-static void check_entity(const struct model *m, const struct draft *draft)
+static void check_entity(const struct model *m, struct draft *draft)
 {
     HOLDS((draft ? draft_alive(draft, m->id) : world_alive(&world, m->id)) == m->alive);
     for (unsigned kind = 0; kind < KINDS; kind++) {
@@ -136,6 +136,10 @@ static void check_entity(const struct model *m, const struct draft *draft)
             const uint8_t *value = draft ? draft_read(draft, m->id, component, f)
                                          : world_read(&world, m->id, component, f);
             HOLDS(has ? value && *value == m->values[kind][f - component->fields] : !value);
+            const uint8_t *again = draft ? draft_read_again(draft, m->id, component, f) : NULL;
+            HOLDS(!again || again == value);
+            if (draft && value && !again)
+                draft_remember(draft, m->id, component, NULL);
         }
     }
 }
@@ -189,7 +193,11 @@ static void change_one(struct writer *writer, struct model *m, uint64_t operatio
         HOLDS(draft_remove(writer->draft, m->id, component) == (m->alive && m->has[kind]));
         m->has[kind] = false;
     } else if (component->fields) {
-        uint8_t *value = draft_write(writer->draft, m->id, component, &component->fields[field]);
+        const struct field *f = &component->fields[field];
+        uint8_t *value = draft_write_again(writer->draft, m->id, component, f);
+        rewrites += value != NULL;
+        if (!value && (value = draft_write(writer->draft, m->id, component, f)))
+            draft_remember(writer->draft, m->id, component, f);
         HOLDS(!value == !(m->alive && m->has[kind]));
         if (value)
             *value = m->values[kind][field] = (uint8_t)roll(256);
@@ -338,6 +346,7 @@ START_TEST(the_world_follows_its_model)
         forget_most_dead();
     }
     ck_assert_uint_gt(world.index->entities, 0);
+    ck_assert_uint_gt(rewrites, 0);
     /* Without huge pages there is no shelf to test. */
     if (memory_make_huge(world.shelves_fd, MEMORY / 2, world.arena.base + MEMORY + MEMORY / 2))
         ck_assert_uint_gt(shelved_chunks, 0);
@@ -379,6 +388,7 @@ START_TEST(a_spent_slot_is_retired)
     struct editor editor = EDITOR_CLOSED(&world);
     open_world();
     world.index->generations[BLOCK_ROWS] = GENERATION_END - 1;
+    world_settle_generations(&world, 1);
     entity_t last = world_entity_at(&world, 1, 0);
     ck_assert_uint_lt(last, (uint64_t)1 << 53);
     OK(editor_begin(&editor, ++stamp, &err));

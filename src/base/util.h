@@ -17,6 +17,7 @@
 #define MUST_CHECK __attribute__((warn_unused_result))
 #define PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define INLINE static inline __attribute__((always_inline))
+#define OUT_OF_LINE __attribute__((noinline))
 #define NEVER_NULL __attribute__((returns_nonnull))
 
 enum { CACHE_LINE = 64 };

@@ -10,6 +10,7 @@
  * turns that were short last time, and both for longer while ticks follow without a pause. */
 #define SHORT_SPIN_NSEC (30 * NSEC_PER_USEC)
 #define LONG_SPIN_NSEC (400 * NSEC_PER_USEC)
+enum { CROWD_A_CORE = 4 };
 /* The watchdog adds up slices of time. One that ends far too late was a pause of the whole machine.
  */
 #define WATCH_SLICE (50 * USEC_PER_MSEC)
@@ -76,6 +77,7 @@ void stage_begin(struct daemon *d, struct process *const *processes, size_t coun
     order.lease_step = hook == HOOK_TURN ? d->ticker.leases : 1;
     order.sequence = d->post.sequence;
     order.swept = d->ticker.last_swept;
+    order.crowded = count > (size_t)CROWD_A_CORE * d->cores;
 
     d->stage.started_nsec = clock_nsec();
     d->stage.watched_at = d->stage.started_nsec / NSEC_PER_USEC;

@@ -153,6 +153,7 @@ static void despawn(struct world *w, uint32_t block, const struct mask *rows, ui
             bit_put(slots->spent.words, row, true);
     }
     mask_remove(&slots->alive, &dying);
+    world_settle_generations(w, block);
     world_settle_slots(w, block, -(int64_t)mask_count(&dying), stamp);
 }
 

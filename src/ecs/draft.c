@@ -6,7 +6,7 @@ struct draft *draft_new(const struct world *w, struct arena *arena, unsigned thr
     struct draft *d = xcalloc(1, sizeof *d);
     d->world = w;
     d->arena = arena;
-    d->turn = 1;
+    d->turn = d->epoch = 1;
     d->members = threads;
     d->tallies = xcalloc(threads, sizeof *d->tallies);
     pthread_mutex_init(&d->arena_lock, NULL);
@@ -26,6 +26,7 @@ void draft_free(struct draft *d)
         if (d->tables[id])
             free(d->tables[id]->patches);
         free(d->tables[id]);
+        free(d->sights[id].of);
     }
     arrfree(d->writable);
     arrfree(d->changed);
@@ -155,6 +156,7 @@ void draft_keep_journal(struct draft *d, const struct component *component)
     bool late = !component_set_has(&d->journaled, component->id);
     component_set_add(&d->journaled, component->id);
     d->journaling = true;
+    d->epoch += late;
     for (uint32_t block = 0; late && block < d->block_end; block++)
         if (patch_open(d, draft_patch(d, component, block)) || d->slots[block])
             draft_note(d, component, block * BLOCK_ROWS, BLOCK_ROWS, NOTE_ADDED);
@@ -197,6 +199,7 @@ void draft_begin(struct draft *d, const struct rights *rights, uint64_t stamp)
     d->rights = *rights;
     d->stamp = stamp;
     d->turn++;
+    d->epoch++;
     d->starved = false;
     draft_reach(d, d->world->index->block_end);
     if (released)
@@ -246,8 +249,7 @@ static void seal_patch(struct draft *d, const struct component *component, uint3
     /* As the daemon does, so that the copy stays equal to what is published. */
     EACH_FIELD (f, component, patch->fields & component->checked_fields)
         EACH_RUN (first, end, f->type == TYPE_STRING ? patch_written(patch) : &mask_none)
-            field_tidy_strings(f, patch->values + field_offset(f, first),
-                               end - first);
+            field_tidy_strings(f, patch->values + field_offset(f, first), end - first);
     patch_settle(d, patch, component, world_block(d->world, component, block), &d->tally);
 }
 

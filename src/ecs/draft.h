@@ -71,10 +71,21 @@ bool draft_has(const struct draft *d, entity_t e, const struct component *compon
 bool draft_add(struct draft *d, entity_t e, const struct component *component);
 bool draft_remove(struct draft *d, entity_t e, const struct component *component);
 bool draft_assign(struct draft *d, entity_t e, const struct assignment *assignments);
+/* The same for an entity that is known to be alive, and assignments with no resource. */
+bool draft_furnish(struct draft *d, entity_t e, const struct assignment *assignments);
 const void *draft_read(const struct draft *d, entity_t e, const struct component *component,
                        const struct field *f);
 void *draft_write(struct draft *d, entity_t e, const struct component *component,
                   const struct field *f);
+
+/* Call this once the entity has been read, or its field `written`, to make the next two work for
+ * most of its block. They are quicker than the two above, but may return NULL for any entity. */
+void draft_remember(struct draft *d, entity_t e, const struct component *component,
+                    const struct field *written);
+const void *draft_read_again(const struct draft *d, entity_t e, const struct component *component,
+                             const struct field *f);
+void *draft_write_again(struct draft *d, entity_t e, const struct component *component,
+                        const struct field *f);
 
 /* Whole blocks, for systems. */
 

@@ -1,5 +1,5 @@
 /* What the parts of a draft share: slots.c spawns and despawns, patch.c changes components,
- * shelve.c fills the bank, and draft.c begins and seals. */
+ * sights.c finds rows again, shelve.c fills the bank, and draft.c begins and seals. */
 #pragma once
 
 #include <pthread.h>
@@ -29,6 +29,7 @@ struct patch {
     bool counted; /* In the tally. This and those below count only while it is open. */
     bool whole; /* `values` has every present row, not only the written ones. */
     bool reshaped; /* rows->present is in use, as rows were added or removed. */
+    bool adding; /* Both masks are in use, and all fields count as written. */
     enum __attribute__((packed)) { WRITTEN_NONE, WRITTEN_SOME, WRITTEN_ALL } written;
 };
 
@@ -42,9 +43,19 @@ struct patch_table {
     bool any_open;
 };
 
+/* Where the current values are of some rows of one block. */
+struct sight {
+    uint64_t epoch;
+    char *chunk;
+    const uint64_t *rows;
+    uint64_t *written, fields; /* Writing one of these takes no more than a bit there. */
+    uint32_t generation; /* As common_generations. */
+};
+
 struct slot_patch {
     struct mask spawned, despawned;
     uint64_t kind;
+    bool despawns;
 };
 
 /* Where the next entity of a kind goes. */
@@ -76,7 +87,12 @@ struct draft {
     uint16_t *writable, *changed; /* The ids that have a table, and those with open patches. */
     struct patch_table *tables[COMPONENTS_MAX];
 
-    bool despawns; /* The transaction has some. */
+    uint64_t epoch; /* Sights from another are void. */
+    struct sights {
+        struct sight *of;
+        uint32_t count;
+    } sights[COMPONENTS_MAX];
+
     uint32_t *slot_blocks; /* Those with a slot patch. */
     struct slot_patch *slots[BLOCKS];
     struct spawn_cursor *cursors;
@@ -125,6 +141,28 @@ static inline struct patch *draft_patch(const struct draft *d, const struct comp
 static inline bool patch_open(const struct draft *d, const struct patch *patch)
 {
     return patch && patch->turn == d->turn;
+}
+
+static inline struct patch_rows *patch_rows(struct patch *patch)
+{
+    if (!patch->rows)
+        patch->rows = xcalloc(1, sizeof *patch->rows);
+    return patch->rows;
+}
+
+static inline struct sight *draft_sight(const struct draft *d, const struct component *component,
+                                        uint32_t block)
+{
+    const struct sights *sights = &d->sights[component->id];
+    return block < sights->count ? &sights->of[block] : NULL;
+}
+
+/* For when a block's values or its mask move. */
+static inline void draft_forget(struct draft *d, const struct component *component, uint32_t block)
+{
+    struct sight *sight = draft_sight(d, component, block);
+    if (sight)
+        sight->epoch = 0;
 }
 
 static inline uint64_t patch_shelf_offset(const struct patch *patch)

@@ -25,11 +25,9 @@ static const uint32_t *generations_of(const struct world *w, uint32_t block)
 /* Blocks in which nothing has died leave their generations out. */
 static size_t slots_size(const struct world *w, uint32_t block)
 {
-    static const uint32_t zeroes[BLOCK_ROWS];
     if (w->index->slots[block].generation_floor)
         return SLOTS_WITH_FLOOR;
-    bool untouched = memcmp(generations_of(w, block), zeroes, sizeof zeroes) == 0;
-    return SLOTS_HEAD + (untouched ? 0 : GENERATIONS_SIZE);
+    return SLOTS_HEAD + (w->index->common_generations[block] ? GENERATIONS_SIZE : 0);
 }
 
 static void plan_blob(struct image *image, unsigned component, uint32_t block, size_t size)
@@ -73,7 +71,7 @@ struct filling {
     const struct world *world;
 };
 
-static void fill_blob(const struct world *w, const struct blob *blob, char *to)
+static void fill_blob(const struct world *w, const struct blob *blob, char *to, bool stream)
 {
     if (blob->component == BLOB_SLOTS) {
         const struct slots *slots = &w->index->slots[blob->block];
@@ -90,7 +88,11 @@ static void fill_blob(const struct world *w, const struct blob *blob, char *to)
     const char *chunk = block_chunk(w, world_block(w, component, blob->block));
     to = mempcpy(to, present, sizeof *present);
     EACH (f, component->fields) {
-        size_t size = rows_pack(to, chunk + f->column, present, f->size);
+        size_t size = (size_t)f->size * BLOCK_ROWS;
+        if (stream && present == &mask_all && !f->secret)
+            memory_stream(to, chunk + f->column, size, chunk + f->column + 2 * KIB);
+        else
+            size = rows_pack(to, chunk + f->column, present, f->size);
         if (f->secret)
             memset(to, 0, size);
         to += size;
@@ -104,8 +106,10 @@ static void fill_blobs(void *context, size_t first, size_t end, unsigned member)
     for (size_t i = first; i < end; i++) {
         const struct blob *blob = &filling->image->blobs[i];
         if (blob->size)
-            fill_blob(filling->world, blob, filling->image->data + blob->offset);
+            fill_blob(filling->world, blob, filling->image->data + blob->offset,
+                      filling->image->size >= STREAM_FROM);
     }
+    memory_fence();
 }
 
 static int make_room(struct image *image, struct error *err)
@@ -186,6 +190,7 @@ void image_load_slots(struct world *w, uint32_t block, const struct slots_blob *
     for (uint32_t row = 0; row < BLOCK_ROWS; row++)
         if (blob->generations[row] == GENERATION_END)
             bit_put(slots->spent.words, row, true);
+    world_settle_generations(w, block);
     world_settle_slots(w, block, mask_count(&blob->alive), stamp);
 }
 

@@ -45,10 +45,11 @@ static inline struct patch *open_for(struct draft *d, const struct component *co
     patch->shelved = patch_shelve(d, patch, component, b, sweep);
     if (!patch->shelved && !take_chunk(d, patch, component))
         return NULL;
+    draft_forget(d, component, block);
     patch->adjacent = patch->turn + 1 == d->turn;
     patch->turn = d->turn;
     patch->whole = !b || patch->shelved || (synced && patch->cached);
-    patch->reshaped = patch->counted = false;
+    patch->reshaped = patch->adding = patch->counted = false;
     patch->written = WRITTEN_NONE;
     patch->fields = patch->synced = 0;
     if (!__atomic_load_n(&table->any_open, __ATOMIC_RELAXED))
@@ -56,8 +57,8 @@ static inline struct patch *open_for(struct draft *d, const struct component *co
     return patch;
 }
 
-__attribute__((noinline)) static struct patch *
-first_touch(struct draft *d, const struct component *component, uint32_t block)
+OUT_OF_LINE static struct patch *first_touch(struct draft *d, const struct component *component,
+                                             uint32_t block)
 {
     return open_for(d, component, block, NULL);
 }
@@ -88,18 +89,11 @@ static inline void note_row(struct draft *d, const struct component *component, 
         draft_note(d, component, entity_slot(e), 1, fields);
 }
 
-static struct patch_rows *rows_of(struct patch *patch)
-{
-    if (!patch->rows)
-        patch->rows = xcalloc(1, sizeof *patch->rows);
-    return patch->rows;
-}
-
 static inline struct mask *edit_written(struct patch *patch)
 {
     if (patch->written != WRITTEN_SOME) {
         const struct mask *before = patch_written(patch);
-        rows_of(patch)->written = *before;
+        patch_rows(patch)->written = *before;
         patch->written = WRITTEN_SOME;
     }
     return &patch->rows->written;
@@ -109,15 +103,15 @@ static inline struct mask *edit_present(struct draft *d, struct patch *patch,
                                         const struct component *component, uint32_t block)
 {
     if (!patch->reshaped) {
-        rows_of(patch)->present = *world_rows(d->world, component, block);
+        patch_rows(patch)->present = *world_rows(d->world, component, block);
         bit_put(d->tables[component->id]->reshaped.words, block, true);
         patch->reshaped = true;
+        draft_forget(d, component, block);
     }
     return &patch->rows->present;
 }
 
-/* Where a row is. Every call on one entity starts here, and most wait for memory, so the fewer
- * instructions this takes, the more of those waits overlap. */
+/* Where a row is. */
 struct place {
     struct patch *patch; /* If it is open. */
     const struct block *published;
@@ -134,14 +128,11 @@ INLINE struct place locate(const struct draft *d, entity_t e, const struct compo
     if (patches && patches->any_open && block < d->capacity &&
         patches->patches[block].turn == d->turn)
         place.patch = &patches->patches[block];
-    if (place.patch && place.patch->reshaped)
-        place.present = bit_get(place.patch->rows->present.words, row);
-    else if (bit_get(table->used.words, block))
-        place.present =
-            place.published->count == BLOCK_ROWS || bit_get(table->present[block].words, row);
-    place.present =
-        place.present && index->generations[entity_slot(e)] == e >> SLOT_BITS &&
-        !(d->despawns && d->slots[block] && bit_get(d->slots[block]->despawned.words, row));
+    place.present = place.patch && place.patch->reshaped
+                        ? bit_get(place.patch->rows->present.words, row)
+                        : table_has_row(index, table, e);
+    place.present = place.present && world_id_current(d->world, e) &&
+                    !(d->slots[block] && bit_get(d->slots[block]->despawned.words, row));
     return place;
 }
 
@@ -150,28 +141,43 @@ bool draft_has(const struct draft *d, entity_t e, const struct component *compon
     return locate(d, e, component).present;
 }
 
-/* The entity is known to be alive. */
-static inline char *add_row(struct draft *d, entity_t e, const struct component *component)
+OUT_OF_LINE static struct patch *begin_adding(struct draft *d, const struct component *component,
+                                              uint32_t block)
 {
-    uint32_t block = entity_block(e), row = entity_row(e);
     struct patch *patch = open_patch(d, component, block);
     if (!patch)
         return NULL;
-    char *chunk = patch->values;
-    bit_set(edit_present(d, patch, component, block)->words, row);
-    bit_set(edit_written(patch)->words, row);
+    edit_present(d, patch, component, block);
+    edit_written(patch);
     count_edit(patch, component->all_fields);
-    note_row(d, component, e, NOTE_ADDED);
+    patch->adding = true;
+    return patch;
+}
+
+/* Gives an entity that is known to be alive the component, unless it has it. */
+static inline bool add_row(struct draft *d, entity_t e, const struct component *component)
+{
+    uint32_t block = entity_block(e), row = entity_row(e);
+    struct patch *patch = draft_patch(d, component, block);
+    bool ready = patch_open(d, patch) && patch->adding;
+    if (bit_get((ready ? &patch->rows->present : draft_present(d, patch, component, block))->words,
+                row))
+        return true;
+    if (!ready && !(patch = begin_adding(d, component, block)))
+        return false;
+    char *chunk = patch->values;
+    bit_set(patch->rows->present.words, row);
+    bit_set(patch->rows->written.words, row);
     EACH (f, component->fields)
         value_copy(chunk + field_offset(f, row), f->initial, f->size);
-    return chunk;
+    note_row(d, component, e, NOTE_ADDED);
+    return true;
 }
 
 bool draft_add(struct draft *d, entity_t e, const struct component *component)
 {
-    if (component->sort == SORT_RESOURCE ? e != ENTITY_WORLD : !draft_alive(d, e))
-        return false;
-    return draft_has(d, e, component) || add_row(d, e, component);
+    return (component->sort == SORT_RESOURCE ? e == ENTITY_WORLD : draft_alive(d, e)) &&
+           add_row(d, e, component);
 }
 
 bool draft_remove(struct draft *d, entity_t e, const struct component *component)
@@ -187,21 +193,29 @@ bool draft_remove(struct draft *d, entity_t e, const struct component *component
     return true;
 }
 
+OUT_OF_LINE static bool assign_field(struct draft *d, entity_t e, const struct assignment *item)
+{
+    void *value = draft_write(d, e, item->component, item->field);
+    if (value)
+        value_copy(value, item->value, item->field->size);
+    return value;
+}
+
+bool draft_furnish(struct draft *d, entity_t e, const struct assignment *assignments)
+{
+    EACH (item, assignments)
+        if (!add_row(d, e, item->component) || (item->field && !assign_field(d, e, item)))
+            return false;
+    return true;
+}
+
 bool draft_assign(struct draft *d, entity_t e, const struct assignment *assignments)
 {
     bool alive = draft_alive(d, e);
-    EACH (item, assignments) {
-        const struct component *component = item->component;
-        if (!(component->sort == SORT_RESOURCE ? e == ENTITY_WORLD : alive) ||
-            (!locate(d, e, component).present && !add_row(d, e, component)))
+    EACH (item, assignments)
+        if (!(item->component->sort == SORT_RESOURCE ? e == ENTITY_WORLD : alive))
             return false;
-        void *value = item->field ? draft_write(d, e, component, item->field) : NULL;
-        if (value)
-            value_copy(value, item->value, item->field->size);
-        else if (item->field)
-            return false;
-    }
-    return true;
+    return draft_furnish(d, e, assignments);
 }
 
 static const char *published_chunk(const struct draft *d, const struct component *component,

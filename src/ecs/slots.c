@@ -11,7 +11,6 @@ void draft_reset_slots(struct draft *d)
     ARRAY_CLEAR(d->slot_blocks);
     ARRAY_CLEAR(d->cursors);
     d->lease_block = d->lease_seen = 0;
-    d->despawns = false;
 }
 
 static struct slot_patch *open_slots(struct draft *d, uint32_t block)
@@ -155,8 +154,10 @@ bool draft_despawn(struct draft *d, entity_t e)
 {
     if (!draft_alive(d, e))
         return false;
-    bit_put(open_slots(d, entity_block(e))->despawned.words, entity_row(e), true);
-    d->despawns = true;
+    struct slot_patch *slots = open_slots(d, entity_block(e));
+    bit_set(slots->despawned.words, entity_row(e));
+    d->epoch += !slots->despawns;
+    slots->despawns = true;
     draft_note(d, NULL, entity_slot(e), 1, 0);
     return true;
 }

@@ -96,6 +96,13 @@ void world_settle_slots(struct world *w, uint32_t block, int64_t born, uint64_t 
     index->stamp = index->slots_stamp = slots->stamp = stamp;
 }
 
+void world_settle_generations(struct world *w, uint32_t block)
+{
+    const uint32_t *first = &w->index->generations[(size_t)block * BLOCK_ROWS];
+    bool mixed = memcmp(first, first + 1, (BLOCK_ROWS - 1) * sizeof *first) != 0;
+    w->index->common_generations[block] = mixed ? GENERATIONS_MIXED : *first;
+}
+
 void world_set_next_id(struct world *w, entity_t e, uint64_t stamp)
 {
     uint32_t generation = (uint32_t)(e >> SLOT_BITS);
@@ -105,6 +112,7 @@ void world_set_next_id(struct world *w, entity_t e, uint64_t stamp)
     *next = generation;
     bit_put(w->index->slots[entity_block(e)].spent.words, entity_row(e),
             generation == GENERATION_END);
+    world_settle_generations(w, entity_block(e));
     world_settle_slots(w, entity_block(e), 0, stamp);
 }
 

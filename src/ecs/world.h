@@ -14,7 +14,7 @@
 /* A generation above 24 bits of slot. */
 typedef uint64_t entity_t;
 
-enum { SLOT_BITS = 24, GENERATION_END = 1 << 29 };
+enum { SLOT_BITS = 24, GENERATION_END = 1 << 29, GENERATIONS_MIXED };
 
 #define ENTITY_WORLD ((entity_t)0)
 #define ENTITIES_MAX ((uint64_t)(BLOCKS - 1) * BLOCK_ROWS)
@@ -79,6 +79,9 @@ struct world_index {
     struct block_set occupied, full, known; /* Have live rows; have no free row; ever used. */
     struct shelf_state shelves[SHELVES_MAX];
     struct slots slots[BLOCKS];
+    /* The generation that all slots of a block have, or GENERATIONS_MIXED. It saves a cache miss.
+     */
+    uint32_t common_generations[BLOCKS];
     uint32_t generations[1 << SLOT_BITS];
     struct abroad abroad;
     struct table tables[];
@@ -106,10 +109,11 @@ int world_view(struct world *w, const struct schema *schema, int index_fd, int a
                int shelves_fd, uint64_t memory_max, struct error *err) MUST_CHECK;
 void world_close(struct world *w);
 
-/* The two ways in which the index changes, for changes.c and image.c. The first brings the totals
- * in step after a block's slots were edited. The second sets a block's rows, given that it has a
- * chunk, and frees the chunk if none are left. */
+/* The ways in which the index changes, for apply.c and image.c. The first two bring the totals in
+ * step after a block's slots or generations were edited. The third sets a block's rows, given that
+ * it has a chunk, and frees the chunk if none are left. */
 void world_settle_slots(struct world *w, uint32_t block, int64_t born, uint64_t stamp);
+void world_settle_generations(struct world *w, uint32_t block);
 void world_set_rows(struct world *w, const struct component *component, uint32_t block,
                     const struct mask *present, uint64_t stamp);
 /* Makes sure that the block has a chunk. */
@@ -180,10 +184,21 @@ static inline struct mask world_vacant_rows(const struct world *w, uint32_t bloc
     return vacant;
 }
 
+static inline bool generation_matches(const struct world *w, entity_t e, uint32_t common)
+{
+    return (common == GENERATIONS_MIXED ? w->index->generations[entity_slot(e)] : common) ==
+           e >> SLOT_BITS;
+}
+
+static inline bool world_id_current(const struct world *w, entity_t e)
+{
+    return generation_matches(w, e, w->index->common_generations[entity_block(e)]);
+}
+
 static inline bool world_alive(const struct world *w, entity_t e)
 {
     return bit_get(world_alive_rows(w, entity_block(e))->words, entity_row(e)) &&
-           w->index->generations[entity_slot(e)] == e >> SLOT_BITS;
+           world_id_current(w, e);
 }
 
 static inline char *block_chunk(const struct world *w, const struct block *b)
@@ -218,12 +233,21 @@ static inline const struct mask *world_rows(const struct world *w,
                                     : &w->index->tables[component->id].present[block];
 }
 
+/* Whether the entity's row of a table is in use. Going by block_end instead of a block set takes
+ * fewer instructions, and allocates 32 bytes a block at most. */
+static inline bool table_has_row(const struct world_index *index, const struct table *table,
+                                 entity_t e)
+{
+    uint32_t block = entity_block(e);
+    uint32_t count = block < index->block_end ? table->blocks[block].count : 0;
+    return count == BLOCK_ROWS || (count && bit_get(table->present[block].words, entity_row(e)));
+}
+
 /* Only ENTITY_WORLD has resources, and it has nothing else. */
 static inline bool world_has(const struct world *w, entity_t e, const struct component *component)
 {
-    return !is_queue(component) &&
-           bit_get(world_rows(w, component, entity_block(e))->words, entity_row(e)) &&
-           w->index->generations[entity_slot(e)] == e >> SLOT_BITS;
+    return !is_queue(component) && table_has_row(w->index, &w->index->tables[component->id], e) &&
+           world_id_current(w, e);
 }
 
 static inline size_t field_offset(const struct field *f, uint32_t row)

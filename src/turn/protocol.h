@@ -83,6 +83,7 @@ struct turn_order {
     uint32_t hook;
     uint32_t lease_first, lease_step;
     uint32_t spin_nsec; /* How long to poll for the next order before sleeping. */
+    uint64_t crowded; /* Whether its stage has many more turns than there are cores. */
     uint64_t stamp, tick, time_nsec;
     double dt;
     uint64_t sequence; /* Of the newest event. */

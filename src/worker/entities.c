@@ -58,8 +58,7 @@ static struct bundle *parse_bundle(wd *w, const char *what, const char *function
     return bundle;
 }
 
-__attribute__((noinline)) static struct bundle_memo look_up_bundle(wd *w, const char *what,
-                                                                   const char *function)
+OUT_OF_LINE static struct bundle_memo look_up_bundle(wd *w, const char *what, const char *function)
 {
     ptrdiff_t at = shgeti(w->bundles, what);
     if (at < 0) {
@@ -115,7 +114,7 @@ HOT wd_entity wd_spawn(wd *w, const char *what)
 {
     const struct bundle *bundle = writable_bundle(w, what, __func__);
     entity_t e = spawn_or_fail(w, bundle->kind);
-    if (!draft_assign(w->draft, e, bundle->assignments))
+    if (!draft_furnish(w->draft, e, bundle->assignments))
         check_memory(w);
     return e;
 }
@@ -152,7 +151,8 @@ bool wd_has(wd *w, wd_entity e, const char *what)
 HOT bool wd_add(wd *w, wd_entity e, const char *what)
 {
     const struct bundle *bundle = writable_bundle(w, what, __func__);
-    if (!draft_realm(w->draft, e) && draft_assign(w->draft, e, bundle->assignments))
+    if (draft_alive(w->draft, e) && !draft_realm(w->draft, e) &&
+        draft_furnish(w->draft, e, bundle->assignments))
         return true;
     check_memory(w);
     return false;
@@ -185,12 +185,22 @@ size_t wd_count(wd *w, const char *what)
     return count;
 }
 
-HOT const void *wd_field_read(wd *w, wd_entity e, const wd_term *field)
+HOT OUT_OF_LINE static const void *read_field(wd *w, wd_entity e, const wd_term *field)
 {
     need_turn(w, "wd_get");
     if (is_queue(term_component(field)))
         return event_value(w, e, term_component(field), term_field(field), false);
-    return draft_read(w->draft, e, term_component(field), term_field(field));
+    const void *value = draft_read(w->draft, e, term_component(field), term_field(field));
+    if (value)
+        draft_remember(w->draft, e, term_component(field), NULL);
+    return value;
+}
+
+HOT const void *wd_field_read(wd *w, wd_entity e, const wd_term *field)
+{
+    const void *value =
+        w->in_turn ? draft_read_again(w->draft, e, term_component(field), term_field(field)) : NULL;
+    return value ? value : read_field(w, e, field);
 }
 
 const void *wd_field_published(wd *w, wd_entity e, const wd_term *field)
@@ -199,7 +209,7 @@ const void *wd_field_published(wd *w, wd_entity e, const wd_term *field)
     return world_read(&w->world, e, term_component(field), term_field(field));
 }
 
-HOT void *wd_field_write(wd *w, wd_entity e, const wd_term *field)
+HOT OUT_OF_LINE static void *write_field(wd *w, wd_entity e, const wd_term *field)
 {
     need_turn(w, "wd_set");
     if (is_queue(term_component(field)))
@@ -214,7 +224,17 @@ HOT void *wd_field_write(wd *w, wd_entity e, const wd_term *field)
     else if (term_is_key(w, field))
         pointers_add_edit(
             w, (struct pointer){ field, value, entity_slot(e), term_field(field)->size, 0 });
+    else
+        draft_remember(w->draft, e, term_component(field), term_field(field));
     return value;
+}
+
+HOT void *wd_field_write(wd *w, wd_entity e, const wd_term *field)
+{
+    void *value = w->in_turn
+                      ? draft_write_again(w->draft, e, term_component(field), term_field(field))
+                      : NULL;
+    return value ? value : write_field(w, e, field);
 }
 
 bool wd_field_set_text(wd *w, wd_entity e, const wd_term *field, const char *text)

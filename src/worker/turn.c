@@ -1,7 +1,9 @@
 /* One turn: what runs in it, its budget, its clock and its random stream. */
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/single_threaded.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/hash.h"
 #include "worker/worker.h"
@@ -208,7 +210,8 @@ void unlock_bank(wd *w, struct bank_grant bank)
 static bool module_has_threads(const wd *w)
 {
     struct stat tasks;
-    return !__libc_single_threaded && (fstat(w->tasks_fd, &tasks) < 0 || tasks.st_nlink != team_threads(w->team) + 2);
+    return !__libc_single_threaded &&
+           (fstat(w->tasks_fd, &tasks) < 0 || tasks.st_nlink != team_threads(w->team) + 2);
 }
 
 struct finishing {
@@ -241,6 +244,17 @@ static void finish(wd *w, const struct turn_result *result)
     control_finish(w->control, w->ring, result);
 }
 
+/* In a crowd, a worker that takes the daemon's core as it wakes only delays the waking of the rest.
+ * A policy that the user chose stays. */
+static void follow_crowd(wd *w)
+{
+    if (w->crowded == !!w->order.crowded)
+        return;
+    w->crowded = !w->crowded;
+    if (sched_getscheduler(getppid()) == SCHED_OTHER)
+        sched_setscheduler(0, w->crowded ? SCHED_BATCH : SCHED_OTHER, &(struct sched_param){ 0 });
+}
+
 void turn_run(wd *w)
 {
     struct turn_result result = { .outcome = OUTCOME_DONE };
@@ -252,6 +266,7 @@ void turn_run(wd *w)
     w->rights.bank = w->order.bank;
     /* A flip would make the daemon move whatever this hook does not write off the shelf. */
     unlock_bank(w, w->hook == HOOK_TURN ? w->rights.bank : (struct bank_grant){ 0 });
+    follow_crowd(w);
     team_set_spin(w->team, w->order.spin_nsec);
     draft_begin(w->draft, &w->rights, w->order.stamp);
     if (w->unlocked.size)

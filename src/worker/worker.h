@@ -98,6 +98,7 @@ struct wd {
     struct turn_order order;
     struct progress progress;
     uint64_t tidy_nsec;
+    bool crowded;
     bool shared; /* Helpers were woken in this turn. */
     uint64_t swept; /* The bytes that row-local systems have read in this turn. */
     uint64_t reshapes; /* Counts spawns, despawns, adds and removes, so that passes notice them. */
