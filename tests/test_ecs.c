@@ -36,6 +36,7 @@ struct models {
 static struct writer {
     struct arena arena;
     struct draft *draft;
+    struct stencil stencils[KINDS];
     struct rights rights;
     struct shelf shelf;
     struct change_place place;
@@ -72,6 +73,7 @@ static void replace_writer(struct writer *writer)
         shelf_close(&writer->shelf, &world);
     }
     OK(arena_create(&writer->arena, memfd_make("draft", 0, &err), MEMORY, 0, &err));
+    memset(writer->stencils, 0, sizeof writer->stencils);
     writer->draft = draft_new(&world, &writer->arena, 1);
     writer->rights = (struct rights){ .writes.bits = { writes[writer - writers] } };
     writer->place = (struct change_place){ 0 };
@@ -167,6 +169,17 @@ static unsigned pick_kind(const struct writer *writer)
     return kind;
 }
 
+static bool add_by_stencil(struct writer *writer, const struct model *m, unsigned kind)
+{
+    struct stencil *stencil = &writer->stencils[kind];
+    if (!stencil->assignments) {
+        struct assignment *assignments = NULL;
+        arrput(assignments, ((struct assignment){ .component = schema.components[kind] }));
+        stencil->assignments = assignments;
+    }
+    return draft_stencil(writer->draft, m->id, stencil);
+}
+
 static void spawn_some(struct writer *writer, unsigned kind, uint64_t count)
 {
     for (; count && writer->view.count < ENTITIES / 2; count--) {
@@ -174,7 +187,7 @@ static void spawn_some(struct writer *writer, unsigned kind, uint64_t count)
         *m = (struct model){ .id =
                                  draft_spawn(writer->draft, schema.components[kind]->name_hash | 1),
                              .alive = true };
-        HOLDS(draft_add(writer->draft, m->id, schema.components[kind]));
+        HOLDS(add_by_stencil(writer, m, kind));
         model_add(m, kind);
     }
 }
@@ -187,7 +200,8 @@ static void change_one(struct writer *writer, struct model *m, uint64_t operatio
         HOLDS(draft_despawn(writer->draft, m->id) == m->alive);
         m->alive = false;
     } else if (operation == 1) {
-        HOLDS(draft_add(writer->draft, m->id, component) == m->alive);
+        HOLDS((m->alive && roll(8) ? add_by_stencil(writer, m, kind)
+                                   : draft_add(writer->draft, m->id, component)) == m->alive);
         model_add(m, kind);
     } else if (operation == 2) {
         HOLDS(draft_remove(writer->draft, m->id, component) == (m->alive && m->has[kind]));

@@ -71,8 +71,6 @@ bool draft_has(const struct draft *d, entity_t e, const struct component *compon
 bool draft_add(struct draft *d, entity_t e, const struct component *component);
 bool draft_remove(struct draft *d, entity_t e, const struct component *component);
 bool draft_assign(struct draft *d, entity_t e, const struct assignment *assignments);
-/* The same for an entity that is known to be alive, and assignments with no resource. */
-bool draft_furnish(struct draft *d, entity_t e, const struct assignment *assignments);
 const void *draft_read(const struct draft *d, entity_t e, const struct component *component,
                        const struct field *f);
 void *draft_write(struct draft *d, entity_t e, const struct component *component,
@@ -86,6 +84,23 @@ const void *draft_read_again(const struct draft *d, entity_t e, const struct com
                              const struct field *f);
 void *draft_write_again(struct draft *d, entity_t e, const struct component *component,
                         const struct field *f);
+
+/* Gives many entities of a block the same assignments, which must have no resource and must not
+ * change. Starts as { assignments }. */
+struct stencil {
+    const struct assignment *assignments;
+    uint32_t block; /* Of the last entity. */
+    uint64_t epoch; /* While the rest holds. */
+    struct patch_rows **masks;
+    struct stencil_value {
+        char *column;
+        const char *value;
+        size_t size;
+    } * values;
+};
+
+/* As draft_assign, for an entity that is known to be alive. */
+bool draft_stencil(struct draft *d, entity_t e, struct stencil *stencil);
 
 /* Whole blocks, for systems. */
 

@@ -193,29 +193,21 @@ bool draft_remove(struct draft *d, entity_t e, const struct component *component
     return true;
 }
 
-OUT_OF_LINE static bool assign_field(struct draft *d, entity_t e, const struct assignment *item)
-{
-    void *value = draft_write(d, e, item->component, item->field);
-    if (value)
-        value_copy(value, item->value, item->field->size);
-    return value;
-}
-
-bool draft_furnish(struct draft *d, entity_t e, const struct assignment *assignments)
-{
-    EACH (item, assignments)
-        if (!add_row(d, e, item->component) || (item->field && !assign_field(d, e, item)))
-            return false;
-    return true;
-}
-
 bool draft_assign(struct draft *d, entity_t e, const struct assignment *assignments)
 {
     bool alive = draft_alive(d, e);
-    EACH (item, assignments)
-        if (!(item->component->sort == SORT_RESOURCE ? e == ENTITY_WORLD : alive))
+    EACH (item, assignments) {
+        const struct component *component = item->component;
+        if (!(component->sort == SORT_RESOURCE ? e == ENTITY_WORLD : alive) ||
+            !add_row(d, e, component))
             return false;
-    return draft_furnish(d, e, assignments);
+        void *value = item->field ? draft_write(d, e, component, item->field) : NULL;
+        if (value)
+            value_copy(value, item->value, item->field->size);
+        else if (item->field)
+            return false;
+    }
+    return true;
 }
 
 static const char *published_chunk(const struct draft *d, const struct component *component,

@@ -1,6 +1,6 @@
-/* Remembers, for each block, where a component's rows were last found. Calls on single entities
- * mostly wait for memory, and the fewer instructions each takes, the more of those waits overlap.
- */
+/* Shortcuts for calls on single entities: each remembers what the long way found for another entity
+ * of the block. Such calls mostly wait for memory, and the fewer instructions each takes, the more
+ * of those waits overlap. */
 #include "ecs/draft_private.h"
 
 INLINE struct sight *sight_of(const struct draft *d, entity_t e, const struct component *component)
@@ -60,4 +60,66 @@ void draft_remember(struct draft *d, entity_t e, const struct component *compone
         sight->fields |= component_field_bit(component, written);
         sight->written = patch_rows(patch)->written.words;
     }
+}
+
+static void cut_values(struct stencil *stencil, const struct component *component, char *chunk)
+{
+    EACH (f, component->fields) {
+        struct stencil_value cut = { chunk + f->column, f->initial, f->size };
+        EACH (item, stencil->assignments)
+            cut.value = item->field == f ? item->value : cut.value;
+        arrput(stencil->values, cut);
+    }
+}
+
+static void cut_stencil(struct draft *d, struct stencil *stencil)
+{
+    struct component_set seen = { 0 };
+    ARRAY_CLEAR(stencil->masks);
+    ARRAY_CLEAR(stencil->values);
+    EACH (item, stencil->assignments) {
+        const struct component *component = item->component;
+        const struct patch *patch = draft_patch(d, component, stencil->block);
+        if (!patch_open(d, patch) || !patch->adding ||
+            component_set_has(&d->journaled, component->id))
+            return;
+        if (component_set_has(&seen, component->id))
+            continue;
+        component_set_add(&seen, component->id);
+        arrput(stencil->masks, patch->rows);
+        cut_values(stencil, component, patch->values);
+    }
+    stencil->epoch = d->epoch;
+}
+
+/* Cutting waits for the second entity in a row, so that scattered ones do not pay for it. */
+OUT_OF_LINE static bool assign_and_cut(struct draft *d, entity_t e, struct stencil *stencil)
+{
+    if (!draft_assign(d, e, stencil->assignments))
+        return false;
+    if (stencil->block != entity_block(e))
+        stencil->epoch = 0;
+    else if (stencil->epoch != d->epoch)
+        cut_stencil(d, stencil);
+    stencil->block = entity_block(e);
+    return true;
+}
+
+bool draft_stencil(struct draft *d, entity_t e, struct stencil *stencil)
+{
+    size_t row = entity_row(e), word = row / 64;
+    uint64_t bit = (uint64_t)1 << row % 64, had = 0;
+    if (stencil->epoch != d->epoch || stencil->block != entity_block(e))
+        return assign_and_cut(d, e, stencil);
+    EACH (rows, stencil->masks)
+        had |= (*rows)->present.words[word];
+    if (had & bit)
+        return assign_and_cut(d, e, stencil);
+    EACH (rows, stencil->masks) {
+        (*rows)->present.words[word] |= bit;
+        (*rows)->written.words[word] |= bit;
+    }
+    EACH (cut, stencil->values)
+        value_copy(cut->column + row * cut->size, cut->value, cut->size);
+    return true;
 }

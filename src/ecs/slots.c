@@ -73,7 +73,7 @@ static bool enter_block(struct draft *d, struct spawn_cursor *cursor, uint32_t b
     return cursor->row < BLOCK_ROWS;
 }
 
-static bool next_block(struct draft *d, struct spawn_cursor *cursor)
+OUT_OF_LINE static bool next_block(struct draft *d, struct spawn_cursor *cursor)
 {
     for (;;) {
         uint32_t block = find_holes(d->world->index, cursor);
@@ -99,8 +99,10 @@ entity_t draft_spawn(struct draft *d, uint64_t kind)
     if (cursor->row == BLOCK_ROWS && !next_block(d, cursor))
         return 0;
     uint32_t row = cursor->row;
-    cursor->row = bit_find(cursor->vacant.words, row + 1, BLOCK_ROWS, true);
-    bit_put(d->slots[cursor->block]->spawned.words, row, true);
+    uint64_t later = cursor->vacant.words[row / 64] >> row % 64 >> 1;
+    cursor->row = later ? row + 1 + (uint32_t)__builtin_ctzll(later)
+                        : bit_find(cursor->vacant.words, row + 1, BLOCK_ROWS, true);
+    bit_set(d->slots[cursor->block]->spawned.words, row);
     return world_entity_at(d->world, cursor->block, row);
 }
 

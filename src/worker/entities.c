@@ -54,6 +54,7 @@ static struct bundle *parse_bundle(wd *w, const char *what, const char *function
         if (component->sort == SORT_RESOURCE)
             bundle->resource = component;
     }
+    bundle->stencil.assignments = bundle->assignments;
     bundle->kind = draft_kind(bundle->assignments);
     return bundle;
 }
@@ -72,7 +73,7 @@ OUT_OF_LINE static struct bundle_memo look_up_bundle(wd *w, const char *what, co
     return (struct bundle_memo){ w->bundles[at].key, what, w->bundles[at].value };
 }
 
-static const struct bundle *find_bundle(wd *w, const char *what, const char *function)
+static struct bundle *find_bundle(wd *w, const char *what, const char *function)
 {
     need_turn(w, function);
     struct bundle_memo *memo = &w->memos[((uintptr_t)what * 0x9e3779b97f4a7c15) >> 60];
@@ -81,9 +82,9 @@ static const struct bundle *find_bundle(wd *w, const char *what, const char *fun
     return memo->bundle;
 }
 
-static const struct bundle *writable_bundle(wd *w, const char *what, const char *function)
+static struct bundle *writable_bundle(wd *w, const char *what, const char *function)
 {
-    const struct bundle *bundle = find_bundle(w, what, function);
+    struct bundle *bundle = find_bundle(w, what, function);
     if (bundle->resource)
         worker_fail(w, OUTCOME_REFUSED, "%s: %s is a resource, and entities have only components",
                     function, bundle->resource->name);
@@ -112,9 +113,9 @@ entity_t spawn_or_fail(wd *w, uint64_t kind)
 
 HOT wd_entity wd_spawn(wd *w, const char *what)
 {
-    const struct bundle *bundle = writable_bundle(w, what, __func__);
+    struct bundle *bundle = writable_bundle(w, what, __func__);
     entity_t e = spawn_or_fail(w, bundle->kind);
-    if (!draft_furnish(w->draft, e, bundle->assignments))
+    if (!draft_stencil(w->draft, e, &bundle->stencil))
         check_memory(w);
     return e;
 }
@@ -150,9 +151,9 @@ bool wd_has(wd *w, wd_entity e, const char *what)
 
 HOT bool wd_add(wd *w, wd_entity e, const char *what)
 {
-    const struct bundle *bundle = writable_bundle(w, what, __func__);
+    struct bundle *bundle = writable_bundle(w, what, __func__);
     if (draft_alive(w->draft, e) && !draft_realm(w->draft, e) &&
-        draft_furnish(w->draft, e, bundle->assignments))
+        draft_stencil(w->draft, e, &bundle->stencil))
         return true;
     check_memory(w);
     return false;

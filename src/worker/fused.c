@@ -2,7 +2,7 @@
 #include "worker/fused.h"
 #include "ecs/rows.h"
 
-/* In the first runs and then every so many, the systems are timed on one block, to learn their
+/* In the first runs and then every so many, the systems are timed on a few blocks, to learn their
  * shares. */
 enum { WEIGH_FIRST = 8, WEIGH_EVERY = 64 };
 /* Work that is worth taking from the shared counter at a time, and that is worth waking helpers
@@ -15,7 +15,8 @@ struct batch {
     struct system **systems;
     struct system **active; /* Those whose resources exist. */
     const struct component **components; /* All that their terms name. */
-    bool streaming, watches, weighing;
+    bool streaming, watches;
+    size_t weighed; /* The place in `blocks` that is timed, if any is. */
     uint16_t *blocks;
     struct lane *lanes;
     uint64_t runs, block_nsec;
@@ -144,7 +145,7 @@ static void run_blocks(void *context, size_t first, size_t end, unsigned member)
         while (known && count < SWEEP_BLOCKS && i + count < end &&
                shape_of(batch, &p.sweep, count, batch->blocks[i + count]) == shape)
             count++;
-        lane->weights = i == 0 && batch->weighing ? batch->weights : NULL;
+        lane->weights = batch->weighed - i < count ? batch->weights : NULL;
         p.sweep.blocks = &batch->blocks[i];
         p.sweep.count = count;
         p.sweep.exact = known;
@@ -218,9 +219,10 @@ void batch_run(wd *w, struct batch *batch)
     size_t count = arrlenu(batch->blocks);
     if (!count)
         return;
-    batch->weighing = batch->runs < WEIGH_FIRST || batch->runs % WEIGH_EVERY == 0;
+    bool weighing = batch->runs < WEIGH_FIRST || batch->runs % WEIGH_EVERY == 0;
+    batch->weighed = weighing ? (batch->runs * 0x9e3779b97f4a7c15 >> 40) % count : count;
     EACH (system, batch->systems) {
-        batch->weights[(*system)->index] >>= batch->weighing;
+        batch->weights[(*system)->index] >>= weighing;
         (*system)->carries = (*system)->won_trial;
     }
     for (struct lane *lane = batch->lanes; lane < batch->lanes + w->threads; lane++) {

@@ -35,6 +35,7 @@ struct activity {
 /* What a `what` string stands for. */
 struct bundle {
     struct assignment *assignments;
+    struct stencil stencil;
     const struct component **components; /* Each once. */
     uint64_t kind;
     const struct component *foreign,
@@ -88,7 +89,7 @@ struct wd {
     } * bundles;
     struct bundle_memo {
         const char *text, *given;
-        const struct bundle *bundle;
+        struct bundle *bundle;
     } memos[16];
 
     enum hook hook;

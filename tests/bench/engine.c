@@ -87,17 +87,19 @@ static void time_operations(void)
     finish_load(pid, 4L * MILLION * (ROUNDS + 1));
 }
 
-static void time_few_changes(void)
+static void time_few_changes(const char *role)
 {
     double *usec[2] = { 0 };
     for (int large = 0; large < 2; large++) {
-        int pid = start_load("few", large ? MILLION : 1000);
+        int pid = start_load(role, large ? MILLION : 1000);
         for (int round = -1; round < ROUNDS; round++)
             arrput(usec[large], step_usec(50000));
         arrdel(usec[large], 0);
         finish_load(pid, 10L * 50000 * (ROUNDS + 1));
     }
-    print_pair("10 changes in 1M; in 1,000, us", usec[1], usec[0], false);
+    print_pair(
+        xasprintf("%s 10 changes in 1M; in 1,000, us", same(role, "few") ? "the same" : role),
+        usec[1], usec[0], false);
 }
 
 static void time_empty_turns(void)
@@ -217,8 +219,10 @@ void bench_main(void)
         time_operations();
     if (wants_part("empty"))
         time_empty_turns();
-    if (wants_part("few"))
-        time_few_changes();
+    if (wants_part("few")) {
+        time_few_changes("few");
+        time_few_changes("any");
+    }
     if (wants_part("save"))
         time_save_start();
     if (wants_part("loads"))

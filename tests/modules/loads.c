@@ -3,7 +3,8 @@
  *
  *   mixed, rare, random, churn
  *   cycle   one of: spawn all, get each at random, add to each, remove from each, despawn all
- *   few     changes ten
+ *   few     changes the same ten, which lie all over the world
+ *   any     changes ten others
  *   holes   despawns a tenth of the swarm, and spawns into those holes in every other turn */
 #include "loads.h"
 
@@ -116,10 +117,13 @@ static void make_holes(wd *w)
             wd_despawn(w, wd_tick(w) == 1 ? 1024 + i : ids[made++]);
 }
 
+static uint64_t stride;
+
 static void change_few(wd *w)
 {
+    uint64_t first = wd_tick(w) * stride;
     for (uint64_t i = 0; i < 10; i++)
-        *wd_edit(w, ids[pick(wd_tick(w) * 10 + i, count)], Place, x) += 1;
+        *wd_edit(w, ids[pick(first + i, count)], Place, x) += 1;
 }
 
 static void (*turn)(wd *w);
@@ -135,7 +139,11 @@ void wd_provision(wd *w)
     role = wd_config_text(w, "Role", "");
     count = (uint32_t)wd_config_integer(w, "Count", 0);
     ids = calloc(count + 1, sizeof *ids);
-    turn = is("cycle") ? cycle : is("few") ? change_few : is("holes") ? make_holes : NULL;
+    stride = is("any") ? 10 : 0;
+    turn = is("cycle")              ? cycle
+           : is("few") || is("any") ? change_few
+           : is("holes")            ? make_holes
+                                    : NULL;
     if (is("mixed") || is("churn"))
         wd_each(w, &move);
     if (is("mixed"))
