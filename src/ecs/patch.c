@@ -379,5 +379,5 @@ void draft_prefetch(const struct draft *d, const struct component *component, ui
     const char *patch = (const char *)draft_patch(d, component, block);
     for (size_t at = 0; patch && at < sizeof(struct patch); at += CACHE_LINE)
         __builtin_prefetch(patch + at);
-    __builtin_prefetch(&d->world->index->tables[component->id].blocks[block % BLOCKS]);
+    __builtin_prefetch(&d->world->index->tables[component->id].blocks[block]);
 }

@@ -149,9 +149,8 @@ static void run_blocks(void *context, size_t first, size_t end, unsigned member)
         p.sweep.blocks = &batch->blocks[i];
         p.sweep.count = count;
         p.sweep.exact = known;
-        p.sweep.next = batch->streaming && !lane->weights
-                           ? batch->blocks[MIN(i + count, arrlenu(batch->blocks) - 1)]
-                           : 0;
+        p.sweep.later = arrlenu(batch->blocks) - i - count;
+        p.sweep.streaming = batch->streaming && !lane->weights;
         if (known) {
             group_run(p.w, lane, lane->whole, &p.sweep);
         } else {

@@ -90,12 +90,12 @@ struct lane {
 /* Blocks in which the same systems match. */
 struct sweep {
     const uint16_t *blocks;
-    size_t count;
+    size_t count, later; /* So many more follow them in `blocks`. */
     const struct mask *rows[SWEEP_BLOCKS];
     struct mask own_rows[SWEEP_BLOCKS]; /* For blocks in which the turn has despawned some. */
     /* In each, these are over half of the rows, and the others have none of the components. */
     bool exact;
-    uint32_t next; /* The block to prefetch after these. 0 if all fits in the cache. */
+    bool streaming;
 };
 
 /* A sweep, at one of its blocks. */

@@ -261,7 +261,9 @@ static void view_chunks(const struct trip *t, const struct sweep *sweep)
         if (!draft_sweep(t->w->draft, &request, sweep->blocks, sweep->count, view, uses))
             check_memory(t->w);
         const struct block *next =
-            sweep->next ? world_block(&t->w->world, use->component, sweep->next) : NULL;
+            t->streaming && sweep->later
+                ? world_block(&t->w->world, use->component, sweep->blocks[sweep->count])
+                : NULL;
         view[sweep->count * uses] =
             (struct chunk_view){ .published = next ? block_chunk(&t->w->world, next) : NULL };
     }
@@ -284,7 +286,7 @@ static void take_rows(struct trip *t, const struct mask *rows, bool exact)
 
 void group_run(wd *w, struct lane *lane, struct group *g, const struct sweep *sweep)
 {
-    struct trip t = { .w = w, .lane = lane, .group = g, .streaming = sweep->next };
+    struct trip t = { .w = w, .lane = lane, .group = g, .streaming = sweep->streaming };
     take_rows(&t, *sweep->rows, sweep->exact);
     view_chunks(&t, sweep);
     for (size_t i = 0; i < sweep->count; i++) {
@@ -295,8 +297,8 @@ void group_run(wd *w, struct lane *lane, struct group *g, const struct sweep *sw
             take_rows(&t, sweep->rows[i], sweep->exact);
         if (!i || t.filled != was_filled || t.packed || was_packed || !layout_fits(&t))
             lay_out(&t);
-        EACH (use, t.streaming ? g->uses : NULL)
-            draft_prefetch(w->draft, use->component, sweep->blocks[i] + (uint32_t)sweep->count);
+        EACH (use, i < sweep->later ? g->uses : NULL)
+            draft_prefetch(w->draft, use->component, sweep->blocks[sweep->count + i]);
         open_columns(&t, sweep->blocks[i]);
         run_block(&t);
         close_columns(&t);
