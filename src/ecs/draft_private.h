@@ -127,6 +127,10 @@ bool patch_shelve(struct draft *d, struct patch *patch, const struct component *
  * patch that changes again after that is unsettled. */
 void patch_settle(struct draft *d, struct patch *patch, const struct component *component,
                   const struct block *b, struct tally *tally);
+/* Opens, shelves and settles a patch in one go, if it is swept just as in the turn before and
+ * nothing else has happened to it. The caller counts it in the tally. */
+bool patch_renew(struct draft *d, struct patch *patch, const struct block *b,
+                 const struct block_sweep *sweep);
 void draft_sum_tallies(struct draft *d);
 /* Makes room for the blocks before `block_end`. Patches may move. */
 void draft_reach(struct draft *d, uint32_t block_end);

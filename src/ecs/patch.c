@@ -28,6 +28,12 @@ static bool take_chunk(struct draft *d, struct patch *patch, const struct compon
     return patch->wanted = patch->chunk;
 }
 
+static inline void note_open(struct patch_table *table)
+{
+    if (!__atomic_load_n(&table->any_open, __ATOMIC_RELAXED))
+        __atomic_store_n(&table->any_open, true, __ATOMIC_RELAXED);
+}
+
 static inline struct patch *open_for(struct draft *d, const struct component *component,
                                      uint32_t block, const struct block_sweep *sweep)
 {
@@ -52,8 +58,7 @@ static inline struct patch *open_for(struct draft *d, const struct component *co
     patch->reshaped = patch->adding = patch->counted = false;
     patch->written = WRITTEN_NONE;
     patch->fields = patch->synced = 0;
-    if (!__atomic_load_n(&table->any_open, __ATOMIC_RELAXED))
-        __atomic_store_n(&table->any_open, true, __ATOMIC_RELAXED);
+    note_open(table);
     return patch;
 }
 
@@ -338,38 +343,62 @@ char *draft_edit_chunk(struct draft *d, const struct component *component, uint3
 }
 
 /* Settling here, on the thread that has the patch in its cache, leaves nothing for the seal. */
-static bool leave_unfilled(struct draft *d, const struct block_sweep *sweep, uint32_t block,
-                           const struct mask *rows, struct chunk_view *view)
+OUT_OF_LINE static bool leave_unfilled(struct draft *d, const struct block_sweep *sweep,
+                                       uint32_t block, const struct mask *rows)
 {
     struct patch *patch = draft_patch(d, sweep->component, block);
-    if (sweep->filling == FILL_NEVER || patch_open(d, patch) ||
-        !open_for(d, sweep->component, block, sweep) || !patch->shelved)
+    if (patch_open(d, patch) || !open_for(d, sweep->component, block, sweep) || !patch->shelved)
         return false;
-    const struct block *b = world_block(d->world, sweep->component, block);
     mark_rows(patch, rows);
     patch->fields = sweep->fields;
-    patch_settle(d, patch, sweep->component, b, &d->tallies[sweep->thread]);
+    patch_settle(d, patch, sweep->component, world_block(d->world, sweep->component, block),
+                 &d->tallies[sweep->thread]);
     if (!patch->implied)
         d->touched[block] = true;
-    *view = (struct chunk_view){ patch->values, block_chunk(d->world, b), sweep->fields, true,
-                                 sweep->filling == FILL_BY_RELAY ? patch->lags : NULL };
     return true;
 }
 
-__attribute__((flatten)) bool draft_sweep(struct draft *d, const struct block_sweep *sweep,
-                                          const uint16_t *blocks, size_t count,
-                                          struct chunk_view *views, size_t stride)
+OUT_OF_LINE static struct chunk_view view_filled(struct draft *d, const struct block_sweep *sweep,
+                                                 uint32_t block, const struct mask *rows)
 {
+    struct chunk_view view = {
+        .chunk = sweep->fields ? draft_edit_chunk(d, sweep->component, block, rows, sweep->fields)
+                               : (char *)draft_chunk(d, sweep->component, block)
+    };
+    view.published = draft_unchanged_chunk(d, sweep->component, block, &view.changed);
+    return view;
+}
+
+bool draft_sweep(struct draft *d, const struct block_sweep *sweep, const uint16_t *blocks,
+                 size_t count, struct chunk_view *views, size_t stride)
+{
+    const struct component *component = sweep->component;
+    const struct block *published = d->world->index->tables[component->id].blocks;
+    bool offered = sweep->fields && sweep->filling != FILL_NEVER;
+    bool renewable = offered && !component_set_has(&d->world->index->watched, component->id);
+    struct patch *patches = offered ? d->tables[component->id]->patches : NULL;
+    uint64_t renewed = 0;
     for (size_t i = 0; i < count; i++) {
-        struct chunk_view *view = &views[i * stride];
-        if (sweep->fields && leave_unfilled(d, sweep, blocks[i], sweep->rows[i], view))
+        uint32_t block = blocks[i];
+        if (renewable && patch_renew(d, &patches[block], &published[block], sweep)) {
+            mark_rows(&patches[block], sweep->rows[i]);
+            draft_forget(d, component, block);
+            renewed++;
+        } else if (!offered || !leave_unfilled(d, sweep, block, sweep->rows[i])) {
+            views[i * stride] = view_filled(d, sweep, block, sweep->rows[i]);
             continue;
-        *view = (struct chunk_view){
-            .chunk = sweep->fields ? draft_edit_chunk(d, sweep->component, blocks[i],
-                                                      sweep->rows[i], sweep->fields)
-                                   : (char *)draft_chunk(d, sweep->component, blocks[i])
-        };
-        view->published = draft_unchanged_chunk(d, sweep->component, blocks[i], &view->changed);
+        }
+        views[i * stride] =
+            (struct chunk_view){ patches[block].values, block_chunk(d->world, &published[block]),
+                                 sweep->fields, true,
+                                 sweep->filling == FILL_BY_RELAY ? patches[block].lags : NULL };
+    }
+    if (renewed) {
+        struct tally *tally = &d->tallies[sweep->thread];
+        tally->wanted += renewed * component->chunk_size;
+        tally->filled += renewed * component->chunk_size;
+        tally->renewed += renewed;
+        note_open(d->tables[component->id]);
     }
     return !d->starved;
 }

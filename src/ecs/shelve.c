@@ -116,6 +116,27 @@ void patch_settle(struct draft *d, struct patch *patch, const struct component *
         count_patch(d, patch, component, renewed, tally);
 }
 
+bool patch_renew(struct draft *d, struct patch *patch, const struct block *b,
+                 const struct block_sweep *sweep)
+{
+    unsigned side = open_side(d);
+    uint64_t mapped = sweep->filling == FILL_BY_RELAY ? sweep->fields : 0;
+    if (!patch->implied || !patch->wants_shelf || patch->turn + 1 != d->turn || !d->bank ||
+        patch->fields != sweep->fields || patch->stale[side] != sweep->fields ||
+        patch->stale[!side] || patch->mapped != mapped || b->shelf != d->rights.bank.shelf ||
+        b->chunk != patch_shelf_offset(patch) || patch->synced != block_values_stamp(d->world, b))
+        return false;
+    patch->values = d->bank + b->chunk;
+    patch->turn = d->turn;
+    patch->adjacent = true;
+    patch->synced = d->stamp;
+    patch->written = WRITTEN_NONE;
+    patch->stale[side] = 0;
+    patch->stale[!side] = sweep->fields;
+    patch->lagging_side = !side;
+    return true;
+}
+
 void draft_sum_tallies(struct draft *d)
 {
     for (struct tally *part = d->tallies; part < d->tallies + d->members; part++) {

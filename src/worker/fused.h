@@ -29,6 +29,7 @@ struct group {
         uint64_t hidden; /* What a canary covers for now. */
         uint64_t bit;
         uint32_t offset, size, lags_offset;
+        uint32_t length; /* From `start` to its canary. */
         uint16_t use;
         uint16_t first_user, first_writer, last_writer; /* Calls. */
         bool written, dense;

@@ -80,11 +80,6 @@ static char *reserve_scratch(struct lane *lane, size_t size)
     return lane->scratch + (0 - (uintptr_t)lane->scratch) % CACHE_LINE;
 }
 
-static char *end_of(const struct trip *t, const struct column *column)
-{
-    return column->start + column->size * (column->in_place ? t->count : scratch_rows(t, column));
-}
-
 static void place_columns(struct trip *t)
 {
     size_t size = 0, widest = 0;
@@ -97,9 +92,11 @@ static void place_columns(struct trip *t)
     EACH (column, t->group->columns) {
         column->start = t->spare;
         column->in_place = !scratch_size(t, column);
+        column->length =
+            (uint32_t)(column->size * (column->in_place ? t->count : scratch_rows(t, column)));
         t->spare += scratch_size(t, column);
         if (!column->in_place)
-            memcpy(end_of(t, column), &(uint64_t){ CANARY }, sizeof(uint64_t));
+            memcpy(column->start + column->length, &(uint64_t){ CANARY }, sizeof(uint64_t));
         column->relay = (struct relay){ .stop = column->start, .size = column->size };
     }
 }
@@ -184,13 +181,29 @@ static bool borrows_canary(const struct trip *t, const struct column *column)
     return column->written && column->in_place && !t->guarded;
 }
 
-static void open_columns(const struct trip *t, uint32_t block)
+/* The commonest case: nothing is packed or filled, and every chunk has its canaries. */
+static void open_whole_columns(const struct trip *t)
+{
+    EACH (column, t->group->columns) {
+        const struct chunk_view *view = &t->views[column->use];
+        if (column->relayed) {
+            aim_relay(t, column);
+        } else if (column->written && view->unfilled) {
+            column->origin = (char *)view->published + column->offset;
+            column->start = view->chunk + column->offset;
+            if (!column->carried)
+                memcpy(column->start, column->origin, column->length);
+        } else if (column->field) {
+            column->start = source_chunk(view, column->bit) + column->offset;
+        }
+    }
+}
+
+static void open_columns(const struct trip *t)
 {
     EACH (column, t->group->columns) {
         if (column->relayed)
             aim_relay(t, column);
-        else if (!column->field)
-            list_ids(t, block, (wd_entity *)column->start);
         if (!column->field || (column->relayed && !t->packed))
             continue;
         const struct chunk_view *view = &t->views[column->use];
@@ -201,19 +214,16 @@ static void open_columns(const struct trip *t, uint32_t block)
                       source + (size_t)column->size * t->filler);
             continue;
         }
-        if (column->written && view->unfilled && !column->relayed) {
-            column->origin = source;
-            source = view->chunk + column->offset;
-            if (!column->carried)
-                memcpy(source, column->origin, (size_t)column->size * BLOCK_ROWS);
-        }
+        if (column->written && view->unfilled && !column->relayed)
+            source =
+                memcpy(view->chunk + column->offset, source, (size_t)column->size * BLOCK_ROWS);
         if (column->in_place)
             column->start = source + (size_t)column->size * t->first;
         else if (t->packed)
             rows_pack(column->start, source, t->rows, column->size);
         if (borrows_canary(t, column)) {
-            memcpy(&column->hidden, end_of(t, column), sizeof column->hidden);
-            memcpy(end_of(t, column), &(uint64_t){ CANARY }, sizeof column->hidden);
+            memcpy(&column->hidden, column->start + column->length, sizeof column->hidden);
+            memcpy(column->start + column->length, &(uint64_t){ CANARY }, sizeof column->hidden);
         }
     }
 }
@@ -235,10 +245,13 @@ static void close_columns(const struct trip *t)
     EACH (column, t->group->columns) {
         if (!column->written)
             continue;
-        if (memcmp(end_of(t, column), &(uint64_t){ CANARY }, sizeof column->hidden) != 0)
+        if (memcmp(column->start + column->length, &(uint64_t){ CANARY }, sizeof column->hidden) !=
+            0)
             fail_overrun(t->w, t->group->uses[column->use].component, column->field);
+        if (t->guarded)
+            continue;
         if (borrows_canary(t, column))
-            memcpy(end_of(t, column), &column->hidden, sizeof column->hidden);
+            memcpy(column->start + column->length, &column->hidden, sizeof column->hidden);
         if (t->packed && column->relayed)
             unpack_relay(t, column);
         else if (t->packed)
@@ -299,7 +312,12 @@ void group_run(wd *w, struct lane *lane, struct group *g, const struct sweep *sw
             lay_out(&t);
         EACH (use, i < sweep->later ? g->uses : NULL)
             draft_prefetch(w->draft, use->component, sweep->blocks[sweep->count + i]);
-        open_columns(&t, sweep->blocks[i]);
+        if (g->columns && !arrlast(g->columns).field)
+            list_ids(&t, sweep->blocks[i], (wd_entity *)arrlast(g->columns).start);
+        if (t.guarded && !t.filled)
+            open_whole_columns(&t);
+        else
+            open_columns(&t);
         run_block(&t);
         close_columns(&t);
     }
