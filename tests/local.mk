@@ -16,7 +16,7 @@ test_programs += tests/test_bridge
 bench_programs += tests/bench/bridge
 endif
 
-baselines = tests/bench/swarm-baseline tests/bench/loads-baseline
+baselines = tests/bench/swarm-baseline tests/bench/loads-baseline tests/bench/traffic
 
 TESTS = $(test_programs)
 check_PROGRAMS = $(test_programs) $(bench_programs) tests/bench/bare-server tests/soak fuzz-replay

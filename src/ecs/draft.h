@@ -155,5 +155,6 @@ struct chunk_view {
 bool draft_sweep(struct draft *d, const struct block_sweep *sweep, const uint16_t *blocks,
                  size_t count, struct chunk_view *views, size_t stride);
 
-/* Prefetches what draft_sweep needs for a block. */
-void draft_prefetch(const struct draft *d, const struct component *component, uint32_t block);
+/* Prefetches what draft_rows and draft_sweep need for a block that is likely to have `holes`. */
+void draft_prefetch(const struct draft *d, const struct component *component, uint32_t block,
+                    bool holes);

@@ -323,10 +323,14 @@ bool draft_row_written(const struct draft *d, const struct component *component,
 
 static void mark_rows(struct patch *patch, const struct mask *rows)
 {
-    if (rows == &mask_all)
+    if (rows == &mask_all) {
         patch->written = WRITTEN_ALL;
-    else
+    } else if (patch->written == WRITTEN_NONE) {
+        patch_rows(patch)->written = *rows;
+        patch->written = WRITTEN_SOME;
+    } else {
         mask_or(edit_written(patch), rows);
+    }
 }
 
 char *draft_edit_chunk(struct draft *d, const struct component *component, uint32_t block,
@@ -403,10 +407,21 @@ bool draft_sweep(struct draft *d, const struct block_sweep *sweep, const uint16_
     return !d->starved;
 }
 
-void draft_prefetch(const struct draft *d, const struct component *component, uint32_t block)
+INLINE void prefetch(const void *start, size_t size)
 {
-    const char *patch = (const char *)draft_patch(d, component, block);
-    for (size_t at = 0; patch && at < sizeof(struct patch); at += CACHE_LINE)
-        __builtin_prefetch(patch + at);
-    __builtin_prefetch(&d->world->index->tables[component->id].blocks[block]);
+    for (size_t at = 0; at < size; at += CACHE_LINE)
+        __builtin_prefetch((const char *)start + at);
+    __builtin_prefetch((const char *)start + size - 1);
+}
+
+void draft_prefetch(const struct draft *d, const struct component *component, uint32_t block,
+                    bool holes)
+{
+    const struct table *table = &d->world->index->tables[component->id];
+    const struct patch *patch = draft_patch(d, component, block);
+    if (patch)
+        prefetch(patch, sizeof *patch);
+    __builtin_prefetch(&table->blocks[block]);
+    if (holes)
+        prefetch(&table->present[block], sizeof(struct mask));
 }

@@ -311,7 +311,7 @@ void group_run(wd *w, struct lane *lane, struct group *g, const struct sweep *sw
         if (!i || t.filled != was_filled || t.packed || was_packed || !layout_fits(&t))
             lay_out(&t);
         EACH (use, i < sweep->later ? g->uses : NULL)
-            draft_prefetch(w->draft, use->component, sweep->blocks[sweep->count + i]);
+            draft_prefetch(w->draft, use->component, sweep->blocks[sweep->count + i], t.filled);
         if (g->columns && !arrlast(g->columns).field)
             list_ids(&t, sweep->blocks[i], (wd_entity *)arrlast(g->columns).start);
         if (t.guarded && !t.filled)

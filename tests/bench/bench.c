@@ -103,11 +103,15 @@ double step_usec(long steps)
     return (double)number_in(ctl("step %ld", steps), "elapsed_usec") / (double)steps;
 }
 
+double peer_usec(const char *output)
+{
+    return json_number_value(json_object_get(json_loads(output, 0, NULL), "step_us"));
+}
+
 double swarm_baseline_usec(long count, long steps, int threads)
 {
-    json_t *plain = json_loads(
-        must("\"$BUILD/tests/bench/swarm-baseline\" %ld %ld %d", count, steps, threads), 0, NULL);
-    return json_number_value(json_object_get(plain, "step_us"));
+    return peer_usec(
+        must("\"$BUILD/tests/bench/swarm-baseline\" %ld %ld %d", count, steps, threads));
 }
 
 double pipe_round_trip_nsec(void)

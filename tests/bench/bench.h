@@ -23,6 +23,8 @@ bool wants_part(const char *name);
 
 /* Steps the world, and returns the time of one tick. */
 double step_usec(long steps);
+/* The time of a step, from what a peer printed. */
+double peer_usec(const char *output);
 double swarm_baseline_usec(long count, long steps, int threads);
 /* On one core, where a pipe is at its fastest. */
 double pipe_round_trip_nsec(void);

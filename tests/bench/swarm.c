@@ -2,20 +2,25 @@
  * turns, so that both meet the same conditions, and the answer is checked at the end. */
 #include "bench.h"
 
-enum { ROUNDS = 5, FIELD_BYTES = 52 };
+/* Seven fields change in nearly every step. */
+enum { ROUNDS = 7, FIELD_BYTES = 52, CHANGED_BYTES = 28 };
 
 static double tables_usec(long count, long steps)
 {
-    json_t *plain = json_loads(
-        must("luajit \"$SOURCE/tests/bench/swarm-tables.lua\" %ld %ld", count, steps), 0, NULL);
-    return json_number_value(json_object_get(plain, "step_us"));
+    return peer_usec(must("luajit \"$SOURCE/tests/bench/swarm-tables.lua\" %ld %ld", count, steps));
+}
+
+static double traffic_usec(long count, long steps, int threads)
+{
+    return peer_usec(must("\"$BUILD/tests/bench/traffic\" %ld %ld %d %d %d", count, steps, threads,
+                          FIELD_BYTES, CHANGED_BYTES));
 }
 
 static void compare(long count, int threads, bool lua)
 {
     /* Long enough that each round has its share of periodic saves. */
     long steps = MIN(600000000 / count, 20000) * threads / (lua ? 10 : 1);
-    double *baseline = NULL, *worldd = NULL, *ratios = NULL;
+    double *baseline = NULL, *worldd = NULL, *ratios = NULL, *traffic = NULL;
     scratch_enter();
     must("svcctl init w --example swarm");
     int pid = world_start("--paused --threads %d --set swarm.Count=%ld --set swarm.Module=swarm.%s",
@@ -26,21 +31,23 @@ static void compare(long count, int threads, bool lua)
                              : swarm_baseline_usec(count, steps / 3, threads));
         arrput(worldd, step_usec(steps));
         arrput(ratios, arrlast(baseline) / arrlast(worldd));
+        arrput(traffic, traffic_usec(count, steps / 10, threads));
     }
     double memory =
         proportional_bytes(pid) + proportional_bytes(number_in(ctl("status swarm"), "pid"));
     if (!swarm_matches_baseline(count))
         give_up("the swarm's sums differ from the baseline's");
-    printf("%9ld %7d  %-22s %-22s %-20s %.1f\n", count, threads, spread(baseline).text,
-           spread(worldd).text, spread(ratios).text, memory / (double)(count * FIELD_BYTES));
+    printf("%9ld %7d  %-22s %-22s %-20s %-22s %.1f\n", count, threads, spread(baseline).text,
+           spread(worldd).text, spread(ratios).text, spread(traffic).text,
+           memory / (double)(count * FIELD_BYTES));
     world_stop(pid);
 }
 
 void bench_main(void)
 {
     static const long counts[] = { 16384, 131072, 1048576, 4194304 };
-    printf("\n%9s %7s  %-22s %-22s %-20s %s\n", "entities", "threads", "baseline, us a step",
-           "worldd, us a step", "times as fast", "memory / raw");
+    printf("\n%9s %7s  %-22s %-22s %-20s %-22s %s\n", "entities", "threads", "baseline, us a step",
+           "worldd, us a step", "times as fast", "its traffic alone, us", "memory / raw");
     for (size_t i = 0; i < COUNT(counts) && wants_part("c"); i++)
         for (int threads = 1; threads <= 2; threads++)
             compare(counts[i], threads, false);

@@ -25,25 +25,27 @@ static long groups, steps, threads, only_read, written;
 static bool bypass;
 static _Atomic long arrivals, next_share;
 
-static void store(line *to, line value)
+static void store(line *to, const line *value)
 {
 #if defined __AVX512F__
-    if (bypass)
-        return _mm512_stream_si512((void *)to, (__m512i)value);
+    if (bypass) {
+        _mm512_stream_si512((void *)to, (__m512i)*value);
+        return;
+    }
 #elif defined __x86_64__
     for (int i = 0; bypass && i < 4; i++)
-        _mm_stream_si128((__m128i *)to + i, ((__m128i *)&value)[i]);
+        _mm_stream_si128((__m128i *)to + i, ((const __m128i *)value)[i]);
     if (bypass)
         return;
 #endif
-    *to = value;
+    *to = *value;
 }
 
-static line load(const line *from)
+static const line *fetch(const line *from)
 {
     if (bypass)
         __builtin_prefetch(from + AHEAD);
-    return *from;
+    return from;
 }
 
 static void *run_share(void *unused)
@@ -55,9 +57,11 @@ static void *run_share(void *unused)
         for (long g = groups * share / threads; g < groups * (share + 1) / threads; g++) {
             line sum = { 0 };
             for (long i = g * only_read; i < (g + 1) * only_read; i++)
-                sum ^= load(&constants[i]);
-            for (long i = g * written; i < (g + 1) * written; i++)
-                store(&to[i], load(&from[i]) ^ sum);
+                sum ^= *fetch(&constants[i]);
+            for (long i = g * written; i < (g + 1) * written; i++) {
+                line value = *fetch(&from[i]) ^ sum;
+                store(&to[i], &value);
+            }
         }
         for (arrivals++; arrivals < (step + 1) * threads;)
             continue;
