@@ -49,15 +49,15 @@ libdaemon_a_SOURCES = \
 	src/daemon/import_read.c src/daemon/inspect.c src/daemon/journal.c src/daemon/keys.c \
 	src/daemon/launch.c src/daemon/loop.c src/daemon/memos.c \
 	src/daemon/methods.c src/daemon/methods_entities.c src/daemon/methods_events.c \
-	src/daemon/methods_status.c src/daemon/methods_units.c src/daemon/methods_world.c \
-	src/daemon/methods_zones.c src/daemon/migration.c src/daemon/notify.c src/daemon/opening.c \
-	src/daemon/opening.h src/daemon/passports.c src/daemon/peers.c src/daemon/peers.h \
-	src/daemon/players.c src/daemon/players.h src/daemon/post.c src/daemon/post.h \
-	src/daemon/process.c src/daemon/reload.c src/daemon/request.h src/daemon/requests.c \
-	src/daemon/saver.c src/daemon/server.c src/daemon/service.h src/daemon/services.c \
-	src/daemon/sessions.c src/daemon/sql.c src/daemon/sql.h src/daemon/stage.c \
-	src/daemon/subscriptions.c src/daemon/supervise.c src/daemon/tick.c src/daemon/tokens.c \
-	src/daemon/watcher.c
+	src/daemon/methods_letters.c src/daemon/methods_status.c src/daemon/methods_units.c \
+	src/daemon/methods_world.c src/daemon/methods_zones.c src/daemon/migration.c \
+	src/daemon/notify.c src/daemon/opening.c src/daemon/opening.h src/daemon/passports.c \
+	src/daemon/peers.c src/daemon/peers.h src/daemon/players.c src/daemon/players.h \
+	src/daemon/post.c src/daemon/post.h src/daemon/process.c src/daemon/reload.c \
+	src/daemon/request.h src/daemon/requests.c src/daemon/saver.c src/daemon/server.c \
+	src/daemon/service.h src/daemon/services.c src/daemon/sessions.c src/daemon/sql.c \
+	src/daemon/sql.h src/daemon/stage.c src/daemon/subscriptions.c src/daemon/supervise.c \
+	src/daemon/tick.c src/daemon/tokens.c src/daemon/watcher.c
 
 bin_PROGRAMS = worldd svcctl
 worldd_SOURCES = src/daemon/main.c

@@ -99,8 +99,7 @@ void inbox_add(struct inbox *inbox, const char *data, size_t size)
     if (inbox->start)
         arrdeln(inbox->data, 0, inbox->start);
     inbox->start = 0;
-    if (size)
-        memcpy(arraddnptr(inbox->data, size), data, size);
+    bytes_add(&inbox->data, data, size);
 }
 
 /* Walks on through the next value. Returns 1 once `available` bytes hold all of it. */

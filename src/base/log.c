@@ -65,7 +65,7 @@ void log_write(enum level level, const char *source, const char *text)
     if (arrlenu(logger.backlog) > LOG_BACKLOG_MAX)
         logger.dropped++;
     else
-        memcpy(arraddnptr(logger.backlog, size), line, size);
+        bytes_add(&logger.backlog, line, size);
     pthread_cond_signal(&logger.changed);
     pthread_mutex_unlock(&logger.lock);
 }

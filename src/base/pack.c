@@ -11,8 +11,7 @@ static int append(void *context, const char *data, size_t size)
     /* Growing from nothing takes five steps to get this far. */
     if (!p->data)
         arrsetcap(p->data, 96);
-    if (size)
-        memcpy(arraddnptr(p->data, size), data, size);
+    bytes_add(&p->data, data, size);
     return 0;
 }
 

@@ -57,6 +57,12 @@ void xreplace(char **slot, const char *text);
 /* Empties a growable array and keeps its memory. */
 #define ARRAY_CLEAR(array) ((array) ? (void)(stbds_header(array)->length = 0) : (void)0)
 
+/* Appends to a growable array of bytes. Returns the copy, or NULL if there was nothing to add. */
+static inline void *bytes_add(char **bytes, const void *data, size_t size)
+{
+    return size ? memcpy(arraddnptr(*bytes, size), data, size) : NULL;
+}
+
 /* A list of strings is a growable array that owns them. */
 void strings_free(char **strings);
 void strings_sort(char **strings);

@@ -84,3 +84,15 @@ void accounts_release(struct daemon *d, const char *world)
         account_assign(d, *key + strlen(ACCOUNT), 0);
     }
 }
+
+void accounts_forget_unused(struct daemon *d)
+{
+    SCOPED(strings) char **keys = memo_keys(d, ACCOUNT);
+    EACH (key, keys) {
+        SCOPED(account) struct account account = account_get(d, *key + strlen(ACCOUNT));
+        if (account.tokens || account.world || player_can_be(d, account.entity))
+            continue;
+        account_assign(d, *key + strlen(ACCOUNT), 0);
+        memo_put(d, *key, NULL);
+    }
+}

@@ -331,17 +331,6 @@ static int take_item(struct dispatch *x, struct peer *peer, msgpack_object item,
     return 0;
 }
 
-static int check_inboxes(struct daemon *d, const char *records, struct error *err)
-{
-    uint32_t counts[COMPONENTS_MAX] = { 0 };
-    EACH_RECORD (record, records, arrlenu(records))
-        counts[record->component]++;
-    EACH (event, d->schema.components)
-        if (counts[(*event)->id] && post_check_room(d, *event, counts[(*event)->id], err) < 0)
-            return -ENOBUFS;
-    return 0;
-}
-
 static int unpack(struct dispatch *x, const void *context, struct error *err)
 {
     const struct unpacking *u = context;
@@ -359,7 +348,7 @@ static int unpack(struct dispatch *x, const void *context, struct error *err)
     if (arrlen(x->labels) && peer->bytes / 2 > x->daemon->settings.backlog_max && !gives_way &&
         peer->now.known)
         return error_set(err, -ENOBUFS, REFUSAL_OF_RETURNS);
-    return check_inboxes(x->daemon, x->records, err);
+    return post_check_records(x->daemon, x->records, err);
 }
 
 int arrivals_take(struct daemon *d, struct peer *peer, msgpack_object items, enum taking taking,

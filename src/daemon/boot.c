@@ -286,10 +286,13 @@ void daemon_close(struct daemon *d)
     drop_world(d);
     post_cleanup(&d->post);
     strings_free(d->problems);
-    void *arrays[] = { d->services,    d->hooks,       d->settled,    d->old_shelves,
-                       d->stage.turns, d->ticker.plan, d->ticker.due, d->ticker.steppers };
-    for (size_t i = 0; i < COUNT(arrays); i++)
-        array_cleanup(&arrays[i]);
+    arrfree(d->services);
+    arrfree(d->hooks);
+    arrfree(d->settled);
+    arrfree(d->stage.turns);
+    arrfree(d->ticker.plan);
+    arrfree(d->ticker.due);
+    arrfree(d->ticker.steppers);
     free(d->ticker.pause_reason);
     free(d->units_folder);
     free(d->state_folder);

@@ -34,8 +34,7 @@ static int apply_edit(struct daemon *d, const char *given, struct error *err)
     if (r >= 0 && d->world.index->private_entities)
         changes_list_dying(&d->editor.changes, &d->world, &dying);
     SCOPED(array) char *records = NULL;
-    if (arrlen(given))
-        memcpy(arraddnptr(records, arrlenu(given)), given, arrlenu(given));
+    bytes_add(&records, given, arrlenu(given));
     EACH (component, dying ? d->schema.components : NULL)
         EACH (e, (*component)->sort == SORT_TASK ? dying : NULL)
             if (world_has(&d->world, *e, *component))

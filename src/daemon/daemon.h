@@ -1,7 +1,7 @@
 /* The daemon's state, and the seams between its parts. Loop thread only.
  *
- * Callbacks from libuv only record what happened. The pump (loop.c) then runs before each poll
- * and moves everything on, so no part is ever re-entered. */
+ * Callbacks from libuv may answer requests and tell the lifecycle, even in mid-tick, but change no
+ * entity or queue. The pump (loop.c) runs before each poll and moves everything on. */
 #pragma once
 
 #include "base/gauge.h"
@@ -172,7 +172,7 @@ struct players {
         entity_t entity;
         char *name;
     } * departures;
-    uint64_t stamp, tokens_made;
+    uint64_t stamp, tokens_until_sweep;
     usec_t first_expiry; /* Of a token that is in use, on the wall clock. */
 };
 
@@ -293,7 +293,7 @@ bool migration_defers_modules(const struct daemon *d);
  * NULL; then lets the modules start, and replies when they have. */
 const char *migration_report(struct daemon *d, struct pack *p);
 void migration_resume(struct daemon *d);
-/* These two are for between ticks, and return whether they did something. */
+/* For between ticks. Returns whether it did something, as import_advance does. */
 bool migration_advance(struct daemon *d);
 
 /* import.c */

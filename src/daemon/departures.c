@@ -85,7 +85,7 @@ static void send_event(struct dispatch *x, const struct route *route, const stru
     if (route->status < 0)
         dispatch_fail_event(x, route->name, type, record, route->err.message);
     if (route->home) {
-        struct record *copy = memcpy(arraddnptr(x->records, record->size), record, record->size);
+        struct record *copy = bytes_add(&x->records, record, record->size);
         copy->kind = RECORD_EVENT;
     }
     EACH (peer, route->peers)
@@ -157,15 +157,6 @@ static const struct component *private_type(const struct world *w, entity_t e)
     return NULL;
 }
 
-static const struct service *service_of(const struct daemon *d, entity_t e)
-{
-    uint64_t realm = kind_realm(d->world.index->slots[entity_block(e)].kind);
-    EACH (s, realm ? d->services : NULL)
-        if (realm_of((*s)->name) == realm)
-            return *s;
-    return NULL;
-}
-
 /* The entities, and behind them all that they own. A coroutine cannot leave its worker, so it ends
  * as at a despawn. */
 static int gather(struct dispatch *x, entity_t **group, struct error *err)
@@ -190,21 +181,11 @@ static int gather(struct dispatch *x, entity_t **group, struct error *err)
 
 static void pack_entity(struct daemon *d, entity_t e, struct pack *p)
 {
-    const struct world *w = &d->world;
     const struct service *s = service_of(d, e);
     pack_uint(p, "entity", e);
     if (s)
         pack_text(p, "service", s->name);
-    pack_map(p, "components");
-    EACH (component, w->schema->components) {
-        if (!world_has(w, e, *component))
-            continue;
-        pack_map(p, (*component)->name);
-        EACH (f, (*component)->fields)
-            field_pack(f, world_read(w, e, *component, f), p, f->name);
-        pack_end(p);
-    }
-    pack_end(p);
+    entity_pack(&d->world, e, true, p, "components");
 }
 
 static int send_group(struct dispatch *x, const struct route *route, const entity_t *entities,
@@ -316,8 +297,7 @@ static int run_lists(struct dispatch *x, const void *lists, struct error *err)
         run_list(x, list);
     /* The sends must go even if the news of failures does not fit. */
     if (x->refusal && x->records)
-        memcpy(arraddnptr(x->daemon->post.own, arrlenu(x->records)), x->records,
-               arrlenu(x->records));
+        bytes_add(&x->daemon->post.own, x->records, arrlenu(x->records));
     if (x->refusal)
         ARRAY_CLEAR(x->records);
     return 0;
@@ -329,7 +309,7 @@ void departures_note(struct daemon *d, const char *records, const struct compone
     EACH_RECORD (record, records, arrlenu(records))
         if (record->kind == RECORD_FAR_EVENT || record->kind == RECORD_ROUTE ||
             record->kind == RECORD_SEND)
-            memcpy(arraddnptr(list.records, record->size), record, record->size);
+            bytes_add(&list.records, record, record->size);
     arrput(d->peers.departures, list);
 }
 

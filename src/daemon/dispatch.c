@@ -108,17 +108,15 @@ static void hand_to_service(struct daemon *d, entity_t row)
 {
     struct abroad *abroad = &d->world.index->abroad;
     abroad->arrived[abroad->arrivals++ % ARRIVALS_KEPT] = row;
-    EACH (each, d->services) {
-        struct service *s = *each;
-        if (realm_of(s->name) != kind_realm(d->world.index->slots[entity_block(row)].kind))
-            continue;
-        struct component_set subscriptions = s->subscriptions;
-        EACH (held, d->schema.components)
-            if ((*held)->sort == SORT_HELD && world_has(&d->world, row, *held))
-                component_set_add(&subscriptions, (*held)->id - 1);
-        post_subscribe(d, s, &subscriptions);
-        s->wake_nsec = 0;
-    }
+    struct service *s = service_of(d, row);
+    if (!s)
+        return;
+    struct component_set subscriptions = s->subscriptions;
+    EACH (held, d->schema.components)
+        if ((*held)->sort == SORT_HELD && world_has(&d->world, row, *held))
+            component_set_add(&subscriptions, (*held)->id - 1);
+    post_subscribe(d, s, &subscriptions);
+    s->wake_nsec = 0;
 }
 
 static void follow_through(struct dispatch *x)

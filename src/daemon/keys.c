@@ -106,8 +106,7 @@ static void repeat_answer(struct request *request, const struct key *key)
         request_fail_when_saved(request, false, "%.*s", (int)size, key->answer);
         return;
     }
-    if (size)
-        memcpy(arraddnptr(request->result.data, size), key->answer, size);
+    bytes_add(&request->result.data, key->answer, size);
     request_reply_when_saved(request, false);
 }
 
@@ -127,10 +126,12 @@ bool keys_intercept(struct request *request)
     const char *name = request->method->name;
     /* A stream to import has a new path each time. */
     bool named = same(name, "import") && !object_is_nil(request_get(request, "name"));
-    struct key_record record = { .hash = { hash.low64, hash.high64 },
-                                 .fingerprint = fingerprint(named ? request_get(request, "name")
-                                                                  : request->parameters,
-                                                            XXH3_64bits(name, strlen(name))) };
+    uint64_t seed =
+        XXH3_64bits(name, strlen(name)) + (named && object_true(request_get(request, "replace")));
+    struct key_record record = {
+        .hash = { hash.low64, hash.high64 },
+        .fingerprint = fingerprint(named ? request_get(request, "name") : request->parameters, seed)
+    };
     struct key *key = find(keys, record.hash);
     if (!key) {
         add(keys, &record);
@@ -198,8 +199,7 @@ void keys_fill_ledger(struct daemon *d, struct ledger *ledger)
 {
     struct keys *keys = &d->keys;
     keys->saving = arrlenu(keys->log);
-    if (keys->saving)
-        memcpy(arraddnptr(ledger->keys, keys->saving), keys->log, keys->saving);
+    bytes_add(&ledger->keys, keys->log, keys->saving);
     ledger->keys_written = keys->written;
     ledger->keys_forgotten =
         keys->oldest < arrlenu(keys->order) ? keys->order[keys->oldest]->number - 1 : 0;

@@ -5,8 +5,7 @@
 static char *copy_bytes(const char *bytes)
 {
     char *copy = NULL;
-    if (arrlen(bytes))
-        memcpy(arraddnptr(copy, arrlenu(bytes)), bytes, arrlenu(bytes));
+    bytes_add(&copy, bytes, arrlenu(bytes));
     return copy;
 }
 

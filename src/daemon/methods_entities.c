@@ -188,6 +188,21 @@ void method_despawn(struct request *request)
     run_edit(request, despawn);
 }
 
+void entity_pack(const struct world *w, entity_t e, bool hidden, struct pack *p, const char *key)
+{
+    pack_map(p, key);
+    EACH (component, w->schema->components) {
+        if (!world_has(w, e, *component))
+            continue;
+        pack_map(p, (*component)->name);
+        EACH (f, (*component)->fields)
+            if (hidden || !field_hidden(f))
+                field_pack(f, world_read(w, e, *component, f), p, f->name);
+        pack_end(p);
+    }
+    pack_end(p);
+}
+
 void method_get(struct request *request)
 {
     const struct world *w = &request->daemon->world;
@@ -199,17 +214,7 @@ void method_get(struct request *request)
         request_fail(request, r == -EPROTO ? RPC_BAD_REQUEST : RPC_FAILED, "%s", err.message);
         return;
     }
-    pack_map(p, NULL);
-    EACH (component, w->schema->components) {
-        if (!world_has(w, e, *component))
-            continue;
-        pack_map(p, (*component)->name);
-        EACH (f, (*component)->fields)
-            if (!field_hidden(f))
-                field_pack(f, world_read(w, e, *component, f), p, f->name);
-        pack_end(p);
-    }
-    pack_end(p);
+    entity_pack(w, e, false, p, NULL);
     request_reply(request);
 }
 

@@ -62,6 +62,12 @@ static void find_units(struct request *request, bool may_load)
             request_hold(request);
             reload_named(request->daemon, names, find_loaded_units, request);
             return;
+        } else if (may_load) {
+            request_fail(request, RPC_FAILED,
+                         "a world remembers at most %d units, stopped instances included; use the "
+                         "names of instances again",
+                         2 * UNITS_MAX);
+            return;
         } else {
             fail_unknown(request, *name);
             return;

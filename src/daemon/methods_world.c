@@ -10,7 +10,6 @@ static void begin_tick_reply(struct request *request)
 void method_pause(struct request *request)
 {
     tick_pause(request->daemon, NULL);
-    request->daemon->saver.paused_world = false;
     begin_tick_reply(request);
     request_reply_saved_or_not(request, true);
 }

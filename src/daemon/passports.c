@@ -5,15 +5,10 @@
 #include "daemon/peers.h"
 #include "daemon/players.h"
 
-static struct connection *connection_of(struct daemon *d, entity_t e)
-{
-    return d->players.online ? hmget(d->players.online, e) : NULL;
-}
-
 bool passport_pack(struct daemon *d, entity_t e, struct pack *p)
 {
     SCOPED(memory) char *name = d->memos.map ? account_of(d, e) : NULL;
-    if (!name && !connection_of(d, e))
+    if (!name && !player_connection(d, e))
         return false;
     SCOPED(account) struct account account = name ? account_get(d, name) : (struct account){ 0 };
     pack_map(p, "player");
@@ -45,7 +40,7 @@ int passport_check(struct daemon *d, msgpack_object papers, struct error *err)
 static void leave(struct daemon *d, const struct traveller *t)
 {
     SCOPED(memory) char *name = account_of(d, t->entity);
-    struct connection *c = connection_of(d, t->entity);
+    struct connection *c = player_connection(d, t->entity);
     if (c)
         c->travelling = true;
     if (!name)
@@ -58,7 +53,7 @@ static void leave(struct daemon *d, const struct traveller *t)
 static void point_the_way(struct daemon *d, const struct traveller *t)
 {
     SCOPED(memory) char *name = account_of(d, t->entity);
-    struct connection *c = connection_of(d, t->entity);
+    struct connection *c = player_connection(d, t->entity);
     if (c && c->travelling)
         session_close(c, CLOSE_MOVED, t->peer->address ? t->peer->address : "");
     SCOPED(account) struct account account = name ? account_get(d, name) : (struct account){ 0 };
@@ -86,8 +81,9 @@ static void settle_in(struct daemon *d, const struct traveller *t)
 
 void passport_stamp(struct daemon *d, const struct traveller *t)
 {
-    struct connection *c =
-        t->news == RETURNS ? connection_of(d, object_uint(object_get(t->papers, "entity"))) : NULL;
+    struct connection *c = t->news == RETURNS
+                               ? player_connection(d, object_uint(object_get(t->papers, "entity")))
+                               : NULL;
     if (c && c->travelling)
         session_close(c, CLOSE_GONE, "the player's entity has come back; log in again");
     if (t->news == LEAVES)

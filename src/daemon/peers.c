@@ -67,7 +67,7 @@ void peer_add(struct daemon *d, struct peer *peer, const char *item, size_t size
 {
     if (peer->open_items == PARCEL_ITEMS_MAX || arrlenu(peer->open) + size > PARCEL_SIZE)
         seal(d, peer);
-    memcpy(arraddnptr(peer->open, size), item, size);
+    bytes_add(&peer->open, item, size);
     peer->open_items++;
     peer->items++;
     peer->bytes += size;

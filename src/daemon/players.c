@@ -22,10 +22,14 @@ int player_check_name(msgpack_object name, struct error *err)
     return 0;
 }
 
+struct connection *player_connection(struct daemon *d, entity_t e)
+{
+    return d->players.online ? hmget(d->players.online, e) : NULL;
+}
+
 bool player_can_be(const struct daemon *d, entity_t e)
 {
-    return e && world_alive(&d->world, e) &&
-           !kind_realm(d->world.index->slots[entity_block(e)].kind);
+    return e && world_alive(&d->world, e) && !world_realm(&d->world, e);
 }
 
 bool players_address_valid(const char *address)
@@ -101,8 +105,7 @@ static void reply_to_login(struct request *request, const struct connection *c)
 static void connect_player(struct request *request, entity_t e)
 {
     struct daemon *d = request->daemon;
-    struct connection *c = request->connection,
-                      *before = d->players.online ? hmget(d->players.online, e) : NULL;
+    struct connection *c = request->connection, *before = player_connection(d, e);
     if (before)
         session_close(before, CLOSE_REPLACED, "this player has connected from somewhere else");
     announce_departures(d);
@@ -155,7 +158,7 @@ static void abandon(struct request *request, entity_t e)
 {
     struct daemon *d = request->daemon;
     SCOPED(memory) char *name = object_text(request_get(request, "name"));
-    if (name && player_can_be(d, e) && !(d->players.online && hmget(d->players.online, e)))
+    if (name && player_can_be(d, e) && !player_connection(d, e))
         announce(d, BUILTIN_PLAYER_LEFT, e, name);
 }
 
@@ -269,7 +272,7 @@ usec_t players_deadline(const struct daemon *d)
 void players_tell(struct daemon *d, const struct record *record)
 {
     const struct component *event = d->schema.components[record->component];
-    struct connection *owner = hmget(d->players.online, record->target);
+    struct connection *owner = player_connection(d, record->target);
     if (record->to || (event->visible == VISIBLE_OWNER && !owner))
         return;
     SCOPED(pack) struct pack p = { 0 };

@@ -27,10 +27,14 @@ void account_assign(struct daemon *d, const char *name, entity_t e);
 /* Those that are in a world, or with NULL here, are left with no entity, and the first with no
  * tokens. */
 void accounts_release(struct daemon *d, const char *world);
+/* Those with no token and no entity, here or elsewhere. */
+void accounts_forget_unused(struct daemon *d);
 
 /* players.c */
 int player_check_name(msgpack_object name, struct error *err) MUST_CHECK;
 bool player_can_be(const struct daemon *d, entity_t e);
+/* NULL if nobody is logged in as the entity. */
+struct connection *player_connection(struct daemon *d, entity_t e);
 /* Ends the sessions whose entities are gone. */
 void players_drop_dead(struct daemon *d);
 /* Where players connect to this world, or NULL. The caller frees it. */

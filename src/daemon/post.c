@@ -11,6 +11,11 @@
         for (const struct component *(event) = (d)->schema.components[event##_id]; (event); \
              (event) = NULL)
 
+static uint64_t cursor_in(const struct service *s, const struct component *event)
+{
+    return event->id == BUILTIN_CHANGE ? s->progress.changes_cursor : s->progress.cursor;
+}
+
 static bool is_queued(const struct daemon *d, const struct record *record)
 {
     return record->kind == RECORD_EVENT && component_set_has(&d->post.listened, record->component);
@@ -100,6 +105,17 @@ int post_check_room(struct daemon *d, const struct component *event, uint64_t co
         return error_set(err, -ENOBUFS,
                          "the inbox of %s is full of %s events; try again when it has caught up",
                          laggard->name, event->name);
+    return 0;
+}
+
+int post_check_records(struct daemon *d, const char *records, struct error *err)
+{
+    uint32_t counts[COMPONENTS_MAX] = { 0 };
+    EACH_RECORD (record, records, arrlenu(records))
+        counts[record->component] += record->kind == RECORD_EVENT;
+    EACH (event, d->schema.components)
+        if (counts[(*event)->id] && post_check_room(d, *event, counts[(*event)->id], err) < 0)
+            return -ENOBUFS;
     return 0;
 }
 

@@ -11,6 +11,8 @@
 /* Whether so many events from outside fit into the inboxes. */
 int post_check_room(struct daemon *d, const struct component *event, uint64_t count,
                     struct error *err) MUST_CHECK;
+/* The same for the events among records. */
+int post_check_records(struct daemon *d, const char *records, struct error *err) MUST_CHECK;
 /* Makes room for records, so that post_deliver cannot fail. */
 int post_reserve(struct daemon *d, const char *records, struct error *err) MUST_CHECK;
 /* Queues the events among them for their subscribers, and passes on the answers. Undo a reservation
@@ -35,11 +37,6 @@ void post_cleanup(struct post *post);
 static inline bool subscribes(const struct service *s, unsigned id)
 {
     return component_set_has(&s->subscriptions, id);
-}
-
-static inline uint64_t cursor_in(const struct service *s, const struct component *event)
-{
-    return event->id == BUILTIN_CHANGE ? s->progress.changes_cursor : s->progress.cursor;
 }
 
 /* commit.c */
@@ -72,6 +69,9 @@ void calls_cut_off(struct daemon *d);
 
 /* methods_events.c */
 
+/* Adds an event to the open map, given where each field of its payload is. */
+void event_pack(const struct component *event, entity_t target, const char *const *values,
+                struct pack *p);
 /* Adds an event that is being sent to the open map. */
 void record_pack(const struct daemon *d, const struct record *record, struct pack *p);
 /* Shows an event to those who follow them. */

@@ -101,7 +101,7 @@ void keys_note_refusal(struct request *request, const char *why);
 /* import.c */
 void method_import(struct request *request);
 
-/* calls.c, methods_events.c */
+/* calls.c, methods_events.c, methods_letters.c */
 void method_emit(struct request *request);
 void method_events(struct request *request);
 void method_dead_letters(struct request *request);
@@ -126,6 +126,8 @@ void method_list(struct request *request);
 void status_pack_unit(struct daemon *d, struct service *s, bool detailed, struct pack *p);
 
 /* methods_entities.c */
+/* Adds a map of its components, with their `hidden` fields or without. */
+void entity_pack(const struct world *w, entity_t e, bool hidden, struct pack *p, const char *key);
 void method_spawn(struct request *request);
 void method_get(struct request *request);
 void method_set(struct request *request);

@@ -243,3 +243,61 @@ void requests_abandon(struct connection *c)
     if (c->next)
         request_free(TAKE(c->next));
 }
+
+const char *request_save_failure(const struct request *request)
+{
+    return request->untrusted ? "its operator can see why" : request->daemon->saver.failure.message;
+}
+
+static void reply_if_saved(void *request, const struct error *failure)
+{
+    if (failure)
+        request_fail(request, RPC_FAILED,
+                     "it was done but is not saved, and lasts only if a later save works: %s",
+                     request_save_failure(request));
+    else
+        request_reply(request);
+}
+
+void request_reply_when_saved(struct request *request, bool ticks)
+{
+    keys_note_answer(request, NULL);
+    if (request->notification)
+        request_reply(request);
+    else
+        saver_wait(request->daemon, ticks, reply_if_saved, request);
+}
+
+static void fail_anyway(void *context, const struct error *failure)
+{
+    struct request *request = context;
+    (void)failure;
+    SCOPED(memory) char *message = text_join(request->errors, "\n");
+    request_fail(request, request->error_code ? request->error_code : RPC_FAILED, "%s", message);
+}
+
+void request_fail_when_saved(struct request *request, bool ticks, const char *format, ...)
+{
+    struct error last;
+    va_list args;
+    va_start(args, format);
+    error_vformat(&last, format, args);
+    va_end(args);
+    arrput(request->errors, xstrdup(last.message));
+    keys_note_answer(request, last.message);
+    saver_wait(request->daemon, ticks, fail_anyway, request);
+}
+
+static void reply_anyway(void *context, const struct error *failure)
+{
+    struct request *request = context;
+    if (failure)
+        pack_text(&request->result, "unsaved", failure->message);
+    pack_end(&request->result);
+    request_reply(request);
+}
+
+void request_reply_saved_or_not(struct request *request, bool ticks)
+{
+    saver_wait(request->daemon, ticks, reply_anyway, request);
+}

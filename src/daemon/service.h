@@ -134,6 +134,8 @@ static inline bool service_unloaded(const struct service *s)
 
 /* services.c */
 struct service *service_find(const struct daemon *d, const char *name);
+/* The one that a task, timer or other private row belongs to, or NULL. */
+struct service *service_of(const struct daemon *d, entity_t e);
 /* Finds or makes the record, which has no unit yet. */
 struct service *service_add(struct daemon *d, const char *name);
 void service_free(struct service *s);

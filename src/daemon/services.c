@@ -10,6 +10,15 @@ struct service *service_find(const struct daemon *d, const char *name)
     return NULL;
 }
 
+struct service *service_of(const struct daemon *d, entity_t e)
+{
+    uint64_t realm = world_realm(&d->world, e);
+    EACH (s, realm ? d->services : NULL)
+        if (realm_of((*s)->name) == realm)
+            return *s;
+    return NULL;
+}
+
 struct service *service_add(struct daemon *d, const char *name)
 {
     struct service *s = service_find(d, name);

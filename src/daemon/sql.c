@@ -89,7 +89,7 @@ static void take_record(struct daemon *d, struct service *s, const struct record
     bool reads = record->kind == RECORD_QUERY;
     struct sql_call *call = call_new(d, s, reads ? JOB_QUERY : JOB_BATCH, on_turn_sql_done);
     size_t size = record->size - sizeof *record;
-    memcpy(arraddnptr(call->job.request.data, size), record_payload(record), size);
+    bytes_add(&call->job.request.data, record_payload(record), size);
     call->job.entity = record->target;
     sql_note_user(d, s);
     keep(call);
@@ -120,10 +120,11 @@ void sql_take_revived(struct daemon *d, const char *records)
                 sql_note_user(d, *s);
             }
         }
-        EACH_RECORD (record, records, arrlenu(records))
-            if (record->kind >= RECORD_BATCH &&
-                kind_realm(d->world.index->slots[entity_block(record->target)].kind) == realm)
-                take_record(d, *s, record);
+    }
+    EACH_RECORD (record, records, arrlenu(records)) {
+        struct service *s = record->kind >= RECORD_BATCH ? service_of(d, record->target) : NULL;
+        if (s)
+            take_record(d, s, record);
     }
 }
 

@@ -32,9 +32,7 @@ void supervise_queue_hook(struct daemon *d, struct process *p, enum hook hook, b
     p->references++;
     p->next_hook = hook;
     size_t at = first ? 0 : arrlenu(d->hooks);
-    arrput(d->hooks, p);
-    memmove(d->hooks + at + 1, d->hooks + at, (arrlenu(d->hooks) - 1 - at) * sizeof(void *));
-    d->hooks[at] = p;
+    arrins(d->hooks, at, p);
 }
 
 void supervise_turn_done(struct process *p)

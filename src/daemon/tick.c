@@ -34,10 +34,17 @@ static void anchor(struct ticker *t)
     t->anchor_tick = t->clock.tick;
 }
 
-void tick_pause(struct daemon *d, const char *reason)
+/* A save that works again ends only the pause that failed saves began. */
+static void set_paused(struct daemon *d, const char *reason)
 {
     d->ticker.paused = true;
+    d->saver.paused_world = false;
     xreplace(&d->ticker.pause_reason, reason);
+}
+
+void tick_pause(struct daemon *d, const char *reason)
+{
+    set_paused(d, reason);
     tick_cancel_steps(d, NULL, reason ? reason : "the world was paused");
 }
 
@@ -45,8 +52,7 @@ static void stop_running(struct daemon *d)
 {
     EACH (stepper, d->ticker.steppers)
         stepper->left = 0;
-    d->ticker.paused = true;
-    xreplace(&d->ticker.pause_reason, "a service ended the run");
+    set_paused(d, "a service ended the run");
     /* A batch run that has yet to begin looks at this. */
     d->ticker.run_ended = d->options->batch;
 }
@@ -231,7 +237,7 @@ static void count_step(struct daemon *d)
     struct ticker *t = &d->ticker;
     t->paced += (tick_time_nsec(&t->clock, t->clock.tick) / NSEC_PER_USEC) -
                 (tick_time_nsec(&t->clock, t->clock.tick - 1) / NSEC_PER_USEC);
-    t->steppers[0].left--;
+    t->steppers[0].left -= t->steppers[0].left != 0;
     /* The service that was to end the run may be the one that is gone. */
     EACH (s, d->options->ticks == UINT64_MAX ? d->services : NULL)
         t->run_ended |= (*s)->broken;

@@ -136,8 +136,11 @@ void method_token_create(struct request *request)
     for (size_t i = 0; i < sizeof bytes; i++)
         snprintf(token + 2 * i, 3, "%02x", bytes[i]);
     /* Each look at them all is paid for by many new ones. */
-    if (d->players.tokens_made++ % (1 + (size_t)shlen(d->memos.map) / 8) == 0)
+    if (!d->players.tokens_until_sweep--) {
         forget_expired(d);
+        accounts_forget_unused(d);
+        d->players.tokens_until_sweep = shlenu(d->memos.map) / 8;
+    }
     SCOPED(memory) char *key = key_of(object_from_text(token, strlen(token)));
     SCOPED(frame) struct frame made = frame_from_pack(&grant);
     memo_put(d, key, &grant);

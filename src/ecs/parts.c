@@ -30,7 +30,7 @@ char *parts_read(const struct world *w, const struct draft *d, const struct comp
     size_t size = part->fields[PART_BYTES].size;
     char *data = NULL;
     EACH_PART (e, w, d, part, held, row)
-        memcpy(arraddnptr(data, size), value_in(w, d, e, part, PART_BYTES), size);
+        bytes_add(&data, value_in(w, d, e, part, PART_BYTES), size);
     return data;
 }
 

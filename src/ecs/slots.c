@@ -133,9 +133,7 @@ uint64_t draft_realm(const struct draft *d, entity_t e)
     const struct slot_patch *slots = d->slots[entity_block(e)];
     if (slots && slots->kind)
         return kind_realm(slots->kind);
-    return bit_get(d->world->index->occupied.words, entity_block(e))
-               ? kind_realm(d->world->index->slots[entity_block(e)].kind)
-               : 0;
+    return bit_get(d->world->index->occupied.words, entity_block(e)) ? world_realm(d->world, e) : 0;
 }
 
 bool draft_may_despawn(const struct draft *d, entity_t e)

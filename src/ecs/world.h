@@ -164,6 +164,12 @@ static inline uint64_t kind_realm(uint64_t kind)
     return kind & 1 ? 0 : kind & REALM_BITS;
 }
 
+/* For an entity that is alive. */
+static inline uint64_t world_realm(const struct world *w, entity_t e)
+{
+    return kind_realm(w->index->slots[entity_block(e)].kind);
+}
+
 static inline uint64_t private_kind(uint64_t realm, const struct component *component)
 {
     return realm | (component->name_hash & ~REALM_BITS & ~(uint64_t)1);

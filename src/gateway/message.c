@@ -32,6 +32,6 @@ int message_read(const char *data, size_t size, bool binary, struct pack *p, str
     /* A second request in the same message would pass the rate limit by. */
     if (!size || frame_measure(data, size) != size)
         return error_invalid(err, "a binary message must be one msgpack value");
-    memcpy(arraddnptr(p->data, size), data, size);
+    bytes_add(&p->data, data, size);
     return 0;
 }

@@ -91,7 +91,7 @@ static void append_json(char **bytes, const char *message, size_t size)
     json_write(out, frame_parse(message, size, &frame, &unused) > 0 ? frame.root : OBJECT_NIL);
     SCOPED(memory) char *text = text_close(&buffer);
     utf8_repair(text);
-    memcpy(arraddnptr(*bytes, buffer.size), text, buffer.size);
+    bytes_add(bytes, text, buffer.size);
 }
 
 /* Waiting to be told that a socket is writable would cost two more system calls a message. */
@@ -100,7 +100,7 @@ void socket_deliver(struct client *c, const char *message, size_t size)
     static char *bytes;
     arrsetlen(bytes, LWS_PRE);
     if (c->binary)
-        memcpy(arraddnptr(bytes, size), message, size);
+        bytes_add(&bytes, message, size);
     else
         append_json(&bytes, message, size);
     gateway.counts.sent++;
@@ -111,7 +111,7 @@ void socket_deliver(struct client *c, const char *message, size_t size)
         return;
     }
     arrput(c->queue, (struct outgoing){ 0 });
-    memcpy(arraddnptr(arrlast(c->queue).bytes, size), bytes, size);
+    bytes_add(&arrlast(c->queue).bytes, bytes, size);
     if (size > FRAGMENT_SIZE)
         arrfree(bytes);
     c->largest = MAX(c->largest, size);
@@ -192,8 +192,7 @@ static void on_receive(struct client *c, const char *data, size_t size)
         socket_close(c, CLOSE_TOO_LARGE, why);
         return;
     }
-    if (size)
-        memcpy(arraddnptr(c->incoming, size), data, size);
+    bytes_add(&c->incoming, data, size);
     if (!lws_is_final_fragment(c->wsi))
         return;
     take_message(c, c->incoming, arrlenu(c->incoming));

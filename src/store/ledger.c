@@ -200,8 +200,7 @@ static void append_column(char **bytes, sqlite3_stmt *row, int column)
 {
     const void *data = sqlite3_column_blob(row, column);
     size_t size = (size_t)sqlite3_column_bytes(row, column);
-    if (size)
-        memcpy(arraddnptr(*bytes, size), data, size);
+    bytes_add(bytes, data, size);
 }
 
 static int load_batches(struct db *db, struct ledger *ledger, struct error *err)

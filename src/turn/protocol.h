@@ -6,7 +6,7 @@
  *   daemon: { name, schema, seed, threads, world_max, memory_max, module, writes, writes_origin,
  *             config: [[key, value, origin]], scripts: [name], assets: [name] }
  *   worker: the request of a store job, answered by its result
- *   worker: { ready: true, hooks, systems: [name], asked: [key], unread: [key] }
+ *   worker: { ready: true, hooks, systems: [name], steps: [key], asked: [key], unread: [key] }
  *   worker: { failed: message, outcome }
  *
  * The daemon trusts nothing that a worker writes: it copies, then checks. */
