@@ -67,7 +67,7 @@ worldd_LDADD = libdaemon.a libserver.a libecs.a libcommon.a $(UV_LIBS) $(SQLITE_
 svcctl_SOURCES = \
 	ctl/call.c ctl/complete.c ctl/ctl.h ctl/data.c ctl/dependencies.c ctl/edit.c ctl/events.c \
 	ctl/files.c ctl/init.c ctl/main.c ctl/new.c ctl/output.c ctl/sql.c ctl/status.c \
-	ctl/tokens.c ctl/top.c ctl/units.c ctl/verbs.c ctl/world.c ctl/zones.c
+	ctl/tokens.c ctl/top.c ctl/units.c ctl/verbs.c ctl/verify.c ctl/world.c ctl/zones.c
 svcctl_LDADD = libcommon.a $(MSGPACK_LIBS)
 
 # Modules link against nothing: they find the SDK's functions in the worker.
@@ -78,10 +78,11 @@ worldd_worker_SOURCES = \
 	src/worker/fused.c src/worker/fused.h src/worker/gridding.c src/worker/groups.c \
 	src/worker/inbox.c src/worker/lines.c src/worker/main.c src/worker/match.c \
 	src/worker/module.c src/worker/natives.c src/worker/outbox.c src/worker/pass.c \
-	src/worker/pointers.c src/worker/private.c src/worker/script.c src/worker/script.h \
-	src/worker/space.c src/worker/space.h src/worker/sql.c src/worker/streaming.c \
-	src/worker/strips.c src/worker/tasks.c src/worker/timers.c src/worker/travel.c \
-	src/worker/turn.c src/worker/waits.c src/worker/watch.c src/worker/worker.h
+	src/worker/pointers.c src/worker/private.c src/worker/reactor.c src/worker/script.c \
+	src/worker/script.h src/worker/space.c src/worker/space.h src/worker/sql.c \
+	src/worker/streaming.c src/worker/strips.c src/worker/tasks.c src/worker/timers.c \
+	src/worker/travel.c src/worker/turn.c src/worker/waits.c src/worker/watch.c \
+	src/worker/worker.h
 # It keeps libm loaded, for modules that forget to ask for it.
 worldd_worker_LDFLAGS = -rdynamic -Wl,--no-as-needed
 worldd_worker_LDADD = libecs.a libcommon.a $(MSGPACK_LIBS) $(LUA_LIBS) -lm

@@ -61,6 +61,7 @@ enum colour { PLAIN, BOLD, DIM, RED, GREEN, YELLOW };
 
 /* Prints text that users wrote, safely. */
 void print_text(enum colour colour, const char *text);
+void print_line(const char *text);
 /* A value as a person reads it, safe on a terminal. The caller frees it. */
 char *value_text(msgpack_object value);
 void print_value(enum colour colour, msgpack_object value);
@@ -102,6 +103,9 @@ struct unit;
 
 /* Returns 0, or complains of an unknown unit. */
 int find_unit_files(const char *folder, const char *typed, char **name, char ***files);
+
+/* verify.c */
+
 /* Appends every error in the folder, or in the unit `only` if that is given. `edited`, if given,
  * stands in for the unit of its name. */
 void check_folder(const char *folder, const char *only, struct unit *edited, char ***errors);

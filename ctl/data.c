@@ -44,11 +44,6 @@ static int find_places(struct ctl *c, struct places *places)
     return 0;
 }
 
-static uint64_t reply_number(const struct ctl *c, const char *key)
-{
-    return object_uint(object_get(c->reply.result, key));
-}
-
 static void tell(const char *format, ...) PRINTF(1, 2);
 
 static void tell(const char *format, ...)
@@ -58,8 +53,7 @@ static void tell(const char *format, ...)
     va_start(args, format);
     error_vformat(&line, format, args);
     va_end(args);
-    print_text(PLAIN, line.message);
-    putchar('\n');
+    print_line(line.message);
 }
 
 /* With no file, the backup goes into the state folder. */
@@ -90,7 +84,8 @@ int verb_backup(struct ctl *c)
     SCOPED(memory) char *hash = status ? NULL : value_text(object_get(c->reply.result, "hash"));
     if (!status && !printed_json(c))
         tell("Backed up tick %" PRIu64 " and %" PRIu64 " files to %s; its hash is %s",
-             reply_number(c, "tick"), reply_number(c, "files"), c->arguments[0], hash);
+             object_get_uint(c->reply.result, "tick"), object_get_uint(c->reply.result, "files"),
+             c->arguments[0], hash);
     if (!status && object_true(object_get(c->reply.result, "saved_schema")))
         complain(0, "the schema files do not fit the save, so the backup has its definitions in "
                     "saved.schema, and those files as *.schema.new");
@@ -105,8 +100,8 @@ int verb_restore(struct ctl *c)
     pack_end(&p);
     int status = inspect(c, c->arguments[0], "restore", &p);
     if (!status && !printed_json(c))
-        tell("Restored tick %" PRIu64 ". Run it with: worldd --units %s", reply_number(c, "tick"),
-             c->arguments[1]);
+        tell("Restored tick %" PRIu64 ". Run it with: worldd --units %s",
+             object_get_uint(c->reply.result, "tick"), c->arguments[1]);
     return status;
 }
 
@@ -117,8 +112,9 @@ int verb_check(struct ctl *c)
     if (!status)
         status = inspect(c, c->count ? c->arguments[0] : places.state, "check", NULL);
     if (!status && !printed_json(c))
-        tell("The save is sound: tick %" PRIu64 ", %" PRIu64 " entities", reply_number(c, "tick"),
-             reply_number(c, "entities"));
+        tell("The save is sound: tick %" PRIu64 ", %" PRIu64 " entities",
+             object_get_uint(c->reply.result, "tick"),
+             object_get_uint(c->reply.result, "entities"));
     return status;
 }
 
@@ -140,13 +136,14 @@ int verb_export(struct ctl *c)
     int status = find_places(c, &places);
     if (status || (status = inspect(c, places.state, "export", &p)))
         return status;
-    if (reply_number(c, "left_out"))
+    if (object_get_uint(c->reply.result, "left_out"))
         complain(0, "left out %" PRIu64 " rows of services' %s; a backup holds everything",
-                 reply_number(c, "left_out"),
+                 object_get_uint(c->reply.result, "left_out"),
                  c->options['C'] ? "tasks, timers, SQL and dead letters" : "SQL and dead letters");
     if (path && !printed_json(c))
-        tell("Exported %" PRIu64 " entities of tick %" PRIu64 " to %s", reply_number(c, "entities"),
-             reply_number(c, "tick"), path);
+        tell("Exported %" PRIu64 " entities of tick %" PRIu64 " to %s",
+             object_get_uint(c->reply.result, "entities"), object_get_uint(c->reply.result, "tick"),
+             path);
     return 0;
 }
 
@@ -184,8 +181,8 @@ static void watch_import(struct ctl *c)
            call_quietly(&watcher, "status")) {
         msgpack_object progress = object_get(watcher.reply.result, "importing");
         if (!object_is_nil(progress))
-            gauge_show(&gauge, "Importing", object_uint(object_get(progress, "bytes_read")),
-                       object_uint(object_get(progress, "bytes")));
+            gauge_show(&gauge, "Importing", object_get_uint(progress, "bytes_read"),
+                       object_get_uint(progress, "bytes"));
     }
     rpc_client_cleanup(&watcher.client);
     rpc_reply_cleanup(&watcher.reply);
@@ -214,10 +211,12 @@ int verb_import(struct ctl *c)
     status = call(c, "import", &p, EXIT_FAILURE);
     if (!status && !printed_json(c))
         tell("Entities: %" PRIu64 " created, %" PRIu64 " updated, %" PRIu64 " removed",
-             reply_number(c, "created"), reply_number(c, "updated"), reply_number(c, "removed"));
-    if (!status && !c->json && reply_number(c, "tasks_and_timers_removed"))
+             object_get_uint(c->reply.result, "created"),
+             object_get_uint(c->reply.result, "updated"),
+             object_get_uint(c->reply.result, "removed"));
+    if (!status && !c->json && object_get_uint(c->reply.result, "tasks_and_timers_removed"))
         tell("Rows of tasks and timers: %" PRIu64 " removed; only JSON Lines brings such rows back",
-             reply_number(c, "tasks_and_timers_removed"));
+             object_get_uint(c->reply.result, "tasks_and_timers_removed"));
     return status;
 }
 

@@ -58,11 +58,13 @@ static int run_editor(const char *path, struct error *err)
 
 static void check_draft(struct session *s, char ***errors)
 {
-    ptrdiff_t at = 0;
-    while (at < arrlen(s->files) && !same(s->files[at], s->target))
+    /* Drop-ins go by name, and an instance's hides its template's. */
+    const char *base = strrchr(s->target, '/');
+    ptrdiff_t at = !same(s->files[0], s->target);
+    while (at && at < arrlen(s->files) && strcmp(strrchr(s->files[at], '/'), base) < 0)
         at++;
-    if (at == arrlen(s->files))
-        arrput(s->files, NULL);
+    if (at && (at == arrlen(s->files) || !same(strrchr(s->files[at], '/'), base)))
+        arrins(s->files, at, NULL);
     xreplace(&s->files[at], s->draft);
 
     bool template = unit_name_is_template(s->name);
@@ -117,6 +119,7 @@ int verb_edit(struct ctl *c)
             EXIT_FAILURE,
             "nothing was installed. Your draft is kept in %s; run the same command to go on",
             s.draft);
+    rpc_reply_cleanup(&c->reply);
     /* The edit has worked, even if the reload refuses some other unit. */
     if (!c->options['u'])
         return verb_daemon_reload(c) && object_is_nil(c->reply.result);

@@ -67,7 +67,7 @@ static char *event_text(msgpack_object event)
 
 static void warn_missed(const struct ctl *c)
 {
-    uint64_t missed = object_uint(object_get(c->reply.result, "missed"));
+    uint64_t missed = object_get_uint(c->reply.result, "missed");
     if (missed)
         complain(0, "%" PRIu64 " more events are not shown", missed);
 }
@@ -88,7 +88,7 @@ static int follow_events(struct ctl *c)
             if (c->json)
                 print_json(*event);
             else
-                printf("[%" PRIu64 "] %s\n", object_uint(object_get(*event, "tick")), text);
+                printf("[%" PRIu64 "] %s\n", object_get_uint(*event, "tick"), text);
         }
         warn_missed(c);
         if (fflush(stdout) != 0)

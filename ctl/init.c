@@ -93,8 +93,7 @@ int verb_init(struct ctl *c)
     if (c->json) {
         print_packed_json(&p);
     } else {
-        print_text(PLAIN, advice);
-        putchar('\n');
+        print_line(advice);
     }
     return 0;
 }

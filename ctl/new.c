@@ -118,10 +118,8 @@ static void tell_next_steps(const struct scaffold *s, bool lua)
     SCOPED(memory)
     char *next = xasprintf("  %ssvcctl daemon-reload && svcctl start %s && svcctl logs -f %s",
                            lua ? "" : make, s->name, s->name);
-    print_text(PLAIN, wrote);
-    putchar('\n');
-    print_text(PLAIN, next);
-    putchar('\n');
+    print_line(wrote);
+    print_line(next);
 }
 
 int verb_new(struct ctl *c)
@@ -129,9 +127,7 @@ int verb_new(struct ctl *c)
     struct error err;
     bool lua = c->options['l'];
     const char *given = c->arguments[0];
-    SCOPED(memory)
-    char *name = xstrndup(
-        given, strlen(given) - (text_ends_with(given, UNIT_SUFFIX) ? strlen(UNIT_SUFFIX) : 0));
+    SCOPED(memory) char *name = unit_name_short(given);
     if (!isalpha((unsigned char)*name) || strlen(name) > 40 || text_after(name, "worldd") ||
         name[strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_")])
         return complain_usage(c, "NAME has up to 40 letters, digits, - and _, and starts with a "

@@ -38,7 +38,7 @@ char *value_text(msgpack_object value)
 {
     if (value.type == MSGPACK_OBJECT_STR)
         return text_printable(value.via.str.ptr, value.via.str.size, "");
-    if (value.type == MSGPACK_OBJECT_FLOAT32 || value.type == MSGPACK_OBJECT_FLOAT64)
+    if (object_is_real(value))
         return xstrdup(label_real(value.via.f64, value.type == MSGPACK_OBJECT_FLOAT32).text);
     if (object_is_nil(value))
         return xstrdup("");
@@ -148,4 +148,10 @@ void table_print(struct table *t, size_t rows)
     EACH (cell, t->cells)
         free(cell->text);
     arrfree(t->cells);
+}
+
+void print_line(const char *text)
+{
+    print_text(PLAIN, text);
+    putchar('\n');
 }

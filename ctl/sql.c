@@ -31,7 +31,7 @@ static void print_objects(char *const *names, msgpack_object rows)
         fputs(row == rows.via.array.ptr ? "{" : ",\n{", stdout);
         EACH (name, names) {
             fputs(name == names ? "" : ",", stdout);
-            json_write(stdout, object_from_text(*name, strlen(*name)));
+            json_write(stdout, object_from_string(*name));
             putchar(':');
             json_write(stdout, object_at(*row, (size_t)(name - names)));
         }
@@ -46,7 +46,7 @@ static void print_csv_cell(msgpack_object value, bool terminal)
     char *safe = terminal && value.type == MSGPACK_OBJECT_STR
                      ? text_printable(value.via.str.ptr, value.via.str.size, "\n\t")
                      : NULL;
-    csv_write_cell(stdout, safe ? object_from_text(safe, strlen(safe)) : value);
+    csv_write_cell(stdout, safe ? object_from_string(safe) : value);
 }
 
 static void print_csv_row(msgpack_object row, bool terminal)
@@ -82,7 +82,7 @@ static msgpack_object typed_value(const char *text)
     bool decimal = strchr(text, '.') && !text[strspn(text, "-0123456789.")];
     if (decimal && parse_real(text, &real, &unused) >= 0)
         return object_from_real(real);
-    return object_from_text(text, strlen(text));
+    return object_from_string(text);
 }
 
 int verb_sql(struct ctl *c)

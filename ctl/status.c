@@ -5,11 +5,6 @@
 #include "ctl.h"
 #include "unit/unit.h"
 
-static uint64_t number(msgpack_object map, const char *key)
-{
-    return object_uint(object_get(map, key));
-}
-
 static bool has(msgpack_object map, const char *key)
 {
     return !object_is_nil(object_get(map, key));
@@ -31,7 +26,7 @@ char *unit_state_text(msgpack_object unit)
     SCOPED(memory) char *reason = value_text(object_get(unit, "reason"));
     if (has(unit, "restart_in_usec"))
         return xasprintf("%s (retry in %s)", state,
-                         label_duration(number(unit, "restart_in_usec")).text);
+                         label_duration(object_get_uint(unit, "restart_in_usec")).text);
     const char *note = object_true(object_get(unit, "waiting"))     ? "waiting for a requirement"
                        : object_true(object_get(unit, "reloading")) ? "reloading"
                                                                     : reason;
@@ -107,17 +102,17 @@ static void print_peers(msgpack_object world)
                   full   ? RED
                   : *why ? YELLOW
                          : PLAIN,
-                  "%" PRIu64 " for %s, in %s of %s%s%s%s", number(*other, "backlog"), name,
-                  label_size(number(*other, "backlog_bytes")).text,
-                  label_size(number(world, "backlog_max")).text, full ? " (full)" : "",
+                  "%" PRIu64 " for %s, in %s of %s%s%s%s", object_get_uint(*other, "backlog"), name,
+                  label_size(object_get_uint(*other, "backlog_bytes")).text,
+                  label_size(object_get_uint(world, "backlog_max")).text, full ? " (full)" : "",
                   *why ? ": " : "", why);
         title = "";
         if (*refusing)
             print_row("", YELLOW, "what %s has sent must wait: %s", name, refusing);
     }
-    if (number(world, "lost_sends"))
+    if (object_get_uint(world, "lost_sends"))
         print_row("Lost", RED, "%" PRIu64 " events or values that did not reach another world",
-                  number(world, "lost_sends"));
+                  object_get_uint(world, "lost_sends"));
 }
 
 static void print_world(msgpack_object world)
@@ -129,38 +124,40 @@ static void print_world(msgpack_object world)
     enum colour colour = degraded ? RED : paused || troubled ? YELLOW : GREEN;
     print_heading(colour, object_from_text("worldd", 6), object_get(world, "folder"));
     print_row("State", colour, "%s%s, started %s", paused ? "paused" : "running",
-              degraded ? ", degraded" : "", label_ago(number(world, "since")).text);
+              degraded ? ", degraded" : "", label_ago(object_get_uint(world, "since")).text);
     print_value_row("Why", YELLOW, object_get(world, "paused_because"));
-    print_row("PID", PLAIN, "%" PRIu64, number(world, "pid"));
-    print_row("Tick", PLAIN, "%" PRIu64 " at %g Hz", number(world, "tick"),
+    print_row("PID", PLAIN, "%" PRIu64, object_get_uint(world, "pid"));
+    print_row("Tick", PLAIN, "%" PRIu64 " at %g Hz", object_get_uint(world, "tick"),
               object_real(object_get(world, "tick_rate")));
-    if (number(world, "slipped_ticks"))
+    if (object_get_uint(world, "slipped_ticks"))
         print_row("Slipped", YELLOW, "%" PRIu64 " ticks behind the clock",
-                  number(world, "slipped_ticks"));
-    print_row("Saved", PLAIN, "tick %" PRIu64 ", in %s", number(world, "saved_tick"),
-              label_duration(number(world, "last_save_usec")).text);
+                  object_get_uint(world, "slipped_ticks"));
+    print_row("Saved", PLAIN, "tick %" PRIu64 ", in %s", object_get_uint(world, "saved_tick"),
+              label_duration(object_get_uint(world, "last_save_usec")).text);
     print_value_row("Saving", RED, object_get(world, "save_error"));
-    print_row("Entities", PLAIN, "%" PRIu64 " in %s", number(world, "entities"),
-              label_size(number(world, "memory")).text);
+    print_row("Entities", PLAIN, "%" PRIu64 " in %s", object_get_uint(world, "entities"),
+              label_size(object_get_uint(world, "memory")).text);
     msgpack_object pool = object_get(world, "pool");
     print_row("SQL", object_true(object_get(pool, "full")) ? RED : PLAIN,
               "%" PRIu64 " batches, %" PRIu64 " failed, %" PRIu64 " queued%s; %" PRIu64
               " reads, %" PRIu64 " of %" PRIu64 " readers busy; log %s",
-              number(pool, "batches"), number(pool, "failures"), number(pool, "queued"),
+              object_get_uint(pool, "batches"), object_get_uint(pool, "failures"),
+              object_get_uint(pool, "queued"),
               object_true(object_get(pool, "full")) ? " (full, so services skip turns)" : "",
-              number(pool, "reads"), number(pool, "readers_busy"), number(pool, "readers"),
-              label_size(number(pool, "log_bytes")).text);
-    print_row("Units", PLAIN, "%" PRIu64 " of %" PRIu64 " up", number(world, "units_up"),
-              number(world, "units"));
-    if (number(world, "players"))
-        print_row("Players", PLAIN, "%" PRIu64, number(world, "players"));
+              object_get_uint(pool, "reads"), object_get_uint(pool, "readers_busy"),
+              object_get_uint(pool, "readers"),
+              label_size(object_get_uint(pool, "log_bytes")).text);
+    print_row("Units", PLAIN, "%" PRIu64 " of %" PRIu64 " up", object_get_uint(world, "units_up"),
+              object_get_uint(world, "units"));
+    if (object_get_uint(world, "players"))
+        print_row("Players", PLAIN, "%" PRIu64, object_get_uint(world, "players"));
     print_peers(world);
-    if (number(world, "dead_letters"))
+    if (object_get_uint(world, "dead_letters"))
         print_row("Letters", RED, "%" PRIu64 "; see svcctl dead-letters",
-                  number(world, "dead_letters"));
-    if (number(world, "lost_events"))
+                  object_get_uint(world, "dead_letters"));
+    if (object_get_uint(world, "lost_events"))
         print_row("Lost", RED, "%" PRIu64 " events, from full inboxes",
-                  number(world, "lost_events"));
+                  object_get_uint(world, "lost_events"));
     print_rows("Failed", RED, object_get(world, "failed"));
     print_rows("Waits for", YELLOW, object_get(world, "waiting_for"));
     print_rows("Flooding", YELLOW, object_get(world, "flooding"));
@@ -179,14 +176,15 @@ void find_changed_files(msgpack_object unit, char ***definitions, char ***held)
         arrput(loaded, object_text(*file));
     unit_find_files(folder, name, &present);
     EACH (file, present)
-        if (!strings_contain(loaded, *file) || file_changed_at(*file) > number(unit, "loaded_at"))
+        if (!strings_contain(loaded, *file) ||
+            file_changed_at(*file) > object_get_uint(unit, "loaded_at"))
             strings_add(definitions, *file);
     EACH (file, loaded)
         if (!strings_contain(present, *file))
             strings_add(definitions, *file);
     EACH_ITEM (file, object_get(unit, "held_files")) {
         SCOPED(memory) char *path = object_text(*file);
-        if (file_changed_at(path) > number(unit, "held_at"))
+        if (file_changed_at(path) > object_get_uint(unit, "held_at"))
             strings_add(held, path);
     }
 }
@@ -195,12 +193,12 @@ void print_log_line(msgpack_object line)
 {
     char stamp[32];
     struct tm local;
-    time_t seconds = (time_t)(number(line, "time") / USEC_PER_SEC);
+    time_t seconds = (time_t)(object_get_uint(line, "time") / USEC_PER_SEC);
     msgpack_object level = object_get(line, "level");
     strftime(stamp, sizeof stamp, "%b %d %H:%M:%S ", localtime_r(&seconds, &local));
     print_text(DIM, stamp);
     print_value(PLAIN, object_get(line, "unit"));
-    printf("[%" PRIu64 "]: ", number(line, "tick"));
+    printf("[%" PRIu64 "]: ", object_get_uint(line, "tick"));
     SCOPED(memory) char *message = object_text(object_get(line, "message"));
     print_text(object_equals(level, "error")     ? RED
                : object_equals(level, "warning") ? YELLOW
@@ -215,8 +213,8 @@ static void print_death(msgpack_object death, bool last)
     SCOPED(memory) char *hook = value_text(object_get(death, "hook"));
     SCOPED(memory) char *system = value_text(object_get(death, "system"));
     print_row(last ? "Failures" : "", PLAIN, "%s, tick %" PRIu64 "%s%s%s%s: %s",
-              label_ago(number(death, "time")).text, number(death, "tick"), *hook ? ", in " : "",
-              hook, *system ? ", system " : "", system, message);
+              label_ago(object_get_uint(death, "time")).text, object_get_uint(death, "tick"),
+              *hook ? ", in " : "", hook, *system ? ", system " : "", system, message);
     EACH_ITEM (frame, last ? object_get(death, "backtrace") : OBJECT_NIL) {
         SCOPED(memory) char *text = value_text(*frame);
         print_row("", DIM, "  at %s", text);
@@ -225,24 +223,26 @@ static void print_death(msgpack_object death, bool last)
 
 static void print_work(msgpack_object unit)
 {
-    uint64_t turns = number(unit, "turns");
+    uint64_t turns = object_get_uint(unit, "turns");
     if (has(unit, "pid"))
-        print_row("PID", PLAIN, "%" PRIu64 ", %s of its own memory", number(unit, "pid"),
-                  label_size(number(unit, "memory")).text);
+        print_row("PID", PLAIN, "%" PRIu64 ", %s of its own memory", object_get_uint(unit, "pid"),
+                  label_size(object_get_uint(unit, "memory")).text);
     if (turns)
         print_row("Turns", PLAIN, "%" PRIu64 ", mean %s, longest %s, %" PRIu64 " over budget",
-                  turns, label_nsec(number(unit, "turn_nsec") / turns).text,
-                  label_nsec(number(unit, "longest_turn_nsec")).text, number(unit, "overruns"));
-    if (number(unit, "in_turn_usec") > 100 * USEC_PER_MSEC)
+                  turns, label_nsec(object_get_uint(unit, "turn_nsec") / turns).text,
+                  label_nsec(object_get_uint(unit, "longest_turn_nsec")).text,
+                  object_get_uint(unit, "overruns"));
+    if (object_get_uint(unit, "in_turn_usec") > 100 * USEC_PER_MSEC)
         print_row("Turn", YELLOW, "running for %s now",
-                  label_duration(number(unit, "in_turn_usec")).text);
-    if (number(unit, "restarts"))
-        print_row("Restarts", PLAIN, "%" PRIu64, number(unit, "restarts"));
-    if (number(unit, "lost_events"))
+                  label_duration(object_get_uint(unit, "in_turn_usec")).text);
+    if (object_get_uint(unit, "restarts"))
+        print_row("Restarts", PLAIN, "%" PRIu64, object_get_uint(unit, "restarts"));
+    if (object_get_uint(unit, "lost_events"))
         print_row("Inbox", RED, "%" PRIu64 " events lost while it was full",
-                  number(unit, "lost_events"));
-    if (number(unit, "dropped_lines"))
-        print_row("Log", YELLOW, "%" PRIu64 " lines dropped", number(unit, "dropped_lines"));
+                  object_get_uint(unit, "lost_events"));
+    if (object_get_uint(unit, "dropped_lines"))
+        print_row("Log", YELLOW, "%" PRIu64 " lines dropped",
+                  object_get_uint(unit, "dropped_lines"));
 }
 
 static void print_unit(msgpack_object unit, char *const *definitions, char *const *held)
@@ -251,7 +251,7 @@ static void print_unit(msgpack_object unit, char *const *definitions, char *cons
     print_heading(unit_colour(unit), object_get(unit, "name"), object_get(unit, "description"));
     print_rows("Loaded", PLAIN, object_get(unit, "files"));
     print_row("State", unit_colour(unit), "%s%s%s", state, has(unit, "since") ? ", since " : "",
-              has(unit, "since") ? label_ago(number(unit, "since")).text : "");
+              has(unit, "since") ? label_ago(object_get_uint(unit, "since")).text : "");
     print_value_row("Why", RED, object_get(unit, "error"));
     print_value_row("Status", PLAIN, object_get(unit, "status"));
     print_rows("Requires", PLAIN, object_get(unit, "requires"));

@@ -117,8 +117,7 @@ int verb_dashboard(struct ctl *c)
     if (c->json) {
         print_packed_json(&p);
     } else {
-        print_text(PLAIN, link);
-        putchar('\n');
+        print_line(link);
     }
     return 0;
 }

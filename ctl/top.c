@@ -44,7 +44,7 @@ static int take_sample(struct ctl *c, struct sample *sample)
 /* A counter that went back belongs to a new process. */
 static uint64_t gain(msgpack_object now, msgpack_object before, const char *key)
 {
-    uint64_t value = object_uint(object_get(now, key)), old = object_uint(object_get(before, key));
+    uint64_t value = object_get_uint(now, key), old = object_get_uint(before, key);
     return value >= old ? value - old : value;
 }
 
@@ -107,13 +107,12 @@ static void print_frame(const struct sample *now, const struct sample *before, s
              ticks = gain(world, before->world.result, "tick");
     printf("tick %" PRIu64 "%s, %.0f a second, %s each; %" PRIu64
            " entities in %s; saved at %" PRIu64 "\n\n",
-           object_uint(object_get(world, "tick")),
+           object_get_uint(world, "tick"),
            object_true(object_get(world, "paused")) ? " (paused)" : "",
            (double)ticks * (double)NSEC_PER_SEC / (double)elapsed,
            label_nsec(gain(world, before->world.result, "tick_nsec") / MAX(ticks, 1)).text,
-           object_uint(object_get(world, "entities")),
-           label_size(object_uint(object_get(world, "memory"))).text,
-           object_uint(object_get(world, "saved_tick")));
+           object_get_uint(world, "entities"), label_size(object_get_uint(world, "memory")).text,
+           object_get_uint(world, "saved_tick"));
 
     SCOPED(array) struct row *rows = NULL;
     EACH_ITEM (unit, now->units.result) {

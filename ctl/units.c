@@ -97,7 +97,7 @@ int verb_logs(struct ctl *c)
             (c->json ? print_json : print_log_line)(*line);
         if (!follow || fflush(stdout) != 0)
             break;
-        status = fetch_logs(c, object_uint(object_get(c->reply.result, "cursor")), LINES_MAX, true);
+        status = fetch_logs(c, object_get_uint(c->reply.result, "cursor"), LINES_MAX, true);
     }
     return status;
 }

@@ -19,7 +19,7 @@ int verb_clock(struct ctl *c)
     }
     int status = call(c, c->verb->name, &p, EXIT_FAILURE);
     if (!status && !printed_json(c))
-        printf("tick %" PRIu64 "\n", object_uint(object_get(c->reply.result, "tick")));
+        printf("tick %" PRIu64 "\n", object_get_uint(c->reply.result, "tick"));
     return status;
 }
 
@@ -180,6 +180,6 @@ int verb_hash(struct ctl *c)
     if (status || printed_json(c))
         return status;
     print_value(PLAIN, object_get(c->reply.result, "hash"));
-    printf("  tick %" PRIu64 "\n", object_uint(object_get(c->reply.result, "tick")));
+    printf("  tick %" PRIu64 "\n", object_get_uint(c->reply.result, "tick"));
     return 0;
 }

@@ -37,6 +37,6 @@ int verb_forget(struct ctl *c)
     int status = call(c, "forget", &p, EXIT_FAILURE);
     if (!status && !printed_json(c))
         printf("Events and groups taken back: %" PRIu64 "\n",
-               object_uint(object_get(c->reply.result, "returned")));
+               object_get_uint(c->reply.result, "returned"));
     return status;
 }

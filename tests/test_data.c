@@ -147,6 +147,8 @@ START_TEST(a_replacement_that_does_not_fit_leaves_the_world)
     ck_assert_str_eq(world_hash(), hash);
     for (int again = 0; again < 2; again++)
         must("echo '{\"components\":{\"Tag\":{}}}' | svcctl import - --key k");
+    ASSERT_FAILS(1, "different request",
+                 "echo '{\"components\":{}}' | svcctl import - --key k --replace");
     ck_assert_int_eq(query_number("SELECT count(*) FROM Tag"), 2);
     world_stop(pid);
 }
@@ -218,8 +220,22 @@ START_TEST(a_damaged_backup_restores_nothing)
 }
 END_TEST
 
+START_TEST(a_backup_restores_with_odd_folders_and_tables)
+{
+    put("w/State/map", "kept");
+    put("w/t.service", "[Service]\nModule=t.lua\nAutoStart=yes\n");
+    put("w/t.lua",
+        "require('worldd').migrate(1, 'CREATE TABLE a (x); CREATE TABLE b (y REFERENCES a (x))')");
+    int pid = start_items();
+    must("svcctl sql 'SELECT * FROM b'");
+    must("svcctl backup b && svcctl restore b again && grep -q kept again/State/map");
+    world_stop(pid);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_backup_restores_with_odd_folders_and_tables);
     ADD_ROWS(tests, an_export_comes_back_with_its_ids_and_references, round_trips);
     tcase_add_test(tests, a_spreadsheet_can_edit_and_add_rows);
     tcase_add_test(tests, a_wrong_file_is_named_and_imports_nothing);

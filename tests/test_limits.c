@@ -67,6 +67,9 @@ static const char *const turns[][2] = {
     { STEP("for i = 1, 33 do wd.await_event('Small', i) end") "wd.start 'Job.go' end",
       "at most 32 things" },
     { TURN("wd.batch() wd.queue('SELECT ?', ('x'):rep(2^24))"), "at most 16M" },
+    { "wd.on('Small', function(event) wd.reply(event, ('x'):rep(2^24 + 1)) end) " TURN(
+          "wd.emit 'Small'"),
+      "a reply can take at most 16M" },
     { TURN("for _ = 1, 16385 do wd.batch() end"), "at most 16384 batches" },
 };
 
@@ -128,6 +131,9 @@ START_TEST(commands_past_a_limit_are_refused)
                  CAPPED
                  "svcctl sql 'WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
                  "SELECT zeroblob(1000000) FROM n'");
+    put("w/m@.service", "[Unit]");
+    must(CAPPED "svcctl stop $(seq -f m@%%g 4096)");
+    ASSERT_FAILS(1, "remembers at most 8192 units", CAPPED "svcctl stop $(seq -f m@x%%g 4096)");
     ck_assert_int_eq(number_in(ctl("status"), "entities"), 1);
     world_stop(pid);
     assert_within_cap();
@@ -233,8 +239,39 @@ START_TEST(ticks_slip_after_a_long_stall_and_the_statement_cache_starts_over)
 }
 END_TEST
 
+START_TEST(a_retry_does_not_push_events_out_of_a_full_inbox)
+{
+    put_script("wd.on('Large', function() error 'no' end) "
+               "function wd.down() for _ = 1, 1100 do wd.emit 'Large' end end");
+    must("sed -i s/Restart=no/RestartSec=0/ w/a.service");
+    int pid = world_start("--paused");
+    ASSERT_FAILS(1, "twice", "svcctl call Large");
+    WAIT_UNTIL(unit_is("a", "up"));
+    must("svcctl stop a");
+    ASSERT_FAILS(1, "is full", "svcctl retry %ld",
+                 number_in(json_array_get(ctl("dead-letters"), 0), "id"));
+    ck_assert_int_eq(number_in(ctl("status"), "dead_letters"), 1);
+    world_stop(pid);
+}
+END_TEST
+
+START_TEST(a_budget_collapses_only_the_next_signals)
+{
+    put_script("wd.on('Poke', function(event) if event._name == 'twice' then print 'seen' end end) "
+               "function wd.turn() if wd.tick() == 1 then "
+               "local e = wd.spawn 'A' wd.signal('Poke', e, 'twice') "
+               "for i = 1, wd.config_integer('Between', 0) do wd.signal('Poke', e, 'n' .. i) end "
+               "wd.signal('Poke', e, 'twice') end end");
+    must("printf '\\nBudget=9000 iterations\\n[Config]\\nBetween=%d' >>w/a.service", 16382 + _i);
+    ck_assert_int_eq(strtol(must("worldd --units w --ticks 5 2>&1 | grep -c seen"), NULL, 10),
+                     1 + _i);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, a_budget_collapses_only_the_next_signals, 0, 2);
+    tcase_add_test(tests, a_retry_does_not_push_events_out_of_a_full_inbox);
     ADD_ROWS(tests, files_past_a_limit_are_refused, files);
     ADD_ROWS(tests, a_turn_past_a_limit_fails, turns);
     ADD_ROWS(tests, what_is_kept_is_bounded, bounds);

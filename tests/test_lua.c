@@ -142,8 +142,27 @@ START_TEST(lua_has_every_function_of_the_header)
 }
 END_TEST
 
+START_TEST(an_element_of_an_array_is_set_alone_and_any_key_is_found)
+{
+    put("w/a.schema", "[Component C]\nnames=string(7)[3]\nkey=u64 index\n");
+    put("w/a.service", "[Service]\nModule=a.lua\nAutoStart=yes\nWrites=C\n");
+    put("w/a.lua", "%s",
+        "local wd = require 'worldd'\nfunction wd.populate()\n"
+        "local a, b = wd.spawn 'C', wd.spawn 'C'\n"
+        "wd.set(b, 'C.names', { 'x', 'y', 'z' })\n"
+        "wd.set(a, 'C.names', { 'a b', '', 'c' })\n"
+        "wd.set(b, 'C.key', 0xf000000000000001ULL)\n"
+        "for _, e in ipairs { a, wd.find('C.key', wd.get(b, 'C.key'))[1] } do\n"
+        "print('<' .. table.concat(wd.get(e, 'C.names'), '/') .. '>') end end");
+    const char *log = must("worldd --units w --ticks 1 2>&1");
+    ASSERT_HAS(log, "<a b//c>");
+    ASSERT_HAS(log, "<x/y/z>");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, an_element_of_an_array_is_set_alone_and_any_key_is_found);
     ADD_ROWS(tests, a_part_of_the_api_works, parts);
     tcase_add_test(tests, coroutines_end_with_their_worker_and_scripts_stay_as_they_were);
     tcase_add_test(tests, an_event_whose_coroutine_fails_at_once_becomes_a_dead_letter);

@@ -487,8 +487,22 @@ START_TEST(messages_are_limited_in_rate_size_and_form)
 }
 END_TEST
 
+START_TEST(expired_tokens_and_empty_accounts_are_forgotten)
+{
+    static const char memos[] = "SELECT count(*) FROM worldd_memos";
+    int pid = start_host("", "");
+    must("for i in $(seq 40); do svcctl token create --player kept$i; done");
+    int64_t kept = query_number(memos);
+    must("for i in $(seq 100); do svcctl token create --player p$i --expires 1us; done");
+    ck_assert_int_ge(query_number(memos), kept);
+    ck_assert_int_lt(query_number(memos), kept + 40);
+    world_stop(pid);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, expired_tokens_and_empty_accounts_are_forgotten);
     tcase_add_test(tests, a_player_cannot_read_a_private_component);
     tcase_add_test(tests, a_player_cannot_send_an_unmarked_event);
     tcase_add_test(tests, a_player_cannot_pose_as_another);

@@ -125,6 +125,11 @@ START_TEST(edit_installs_only_a_sound_draft_and_keeps_the_other)
     ASSERT_FAILS(1, "no unit absent.service",
                  "VISUAL=./append LINES_TO_ADD='[Unit]\\nRequires=absent' svcctl edit --full a");
     ASSERT_LACKS(slurp("w/a.service", NULL), "absent");
+    /* The instance's override would hide the one that has the module. */
+    put("w/t@.service", "[Unit]\n");
+    put("w/t@.service.d/override.conf", "[Service]\nModule=%s/tests/modules/idler.so\n", BUILD_DIR);
+    put("w/t@1.service.d/z.conf", "[Service]\nWrites=Count\n");
+    ASSERT_FAILS(1, "Module=", "VISUAL=./append LINES_TO_ADD='[Unit]' svcctl edit t@1");
     world_stop(pid);
 }
 END_TEST

@@ -200,8 +200,43 @@ START_TEST(a_string_keeps_nothing_behind_its_end)
 }
 END_TEST
 
+START_TEST(rows_reach_the_bank_whole_in_small_and_large_worlds)
+{
+    int population = _i % 2 ? 560000 : 30000;
+    put_test_schema();
+    put_unit("carried", "carried",
+             xasprintf("AutoStart=yes\nWatchdogSec=1min\nWrites=Count Extra Label\n"
+                       "[Config]\nPopulation=%d",
+                       population));
+    ASSERT_HAS(must("WORLDD_SIMD=%s worldd --units w --ticks 14 --threads %d 2>&1",
+                    _i / 2 ? "base" : "avx512", 1 + _i / 2),
+               xasprintf("checked %d", population));
+}
+END_TEST
+
+START_TEST(the_hash_does_not_tell_one_nan_from_another)
+{
+    const char *hashes[3];
+    put("w/a.schema", "[Resource R]\nx=f64\n");
+    put("w/a.service", "[Service]\nModule=a.so\nAutoStart=yes\nWrites=R\n");
+    for (int i = 0; i < 3; i++) {
+        put("a.c",
+            "#include <math.h>\n#include <worldd.h>\nWD_FIELDS(WD_WRITE(double, R, x));\n"
+            "void wd_turn(wd *w) { wd_set(w, WD_WORLD, R, x, %s); }",
+            (const char *[]){ "NAN", "-NAN", "1" }[i]);
+        must("rm -rf w/state; cc -shared -fPIC -I\"$SOURCE/src/sdk\" a.c -o w/a.so && worldd "
+             "--units w --ticks 1");
+        hashes[i] = text_in(ctl("hash --state w/state"), "hash");
+    }
+    ck_assert_str_eq(hashes[0], hashes[1]);
+    ck_assert_str_ne(hashes[0], hashes[2]);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, the_hash_does_not_tell_one_nan_from_another);
+    tcase_add_loop_test(tests, rows_reach_the_bank_whole_in_small_and_large_worlds, 0, 4);
     tcase_add_loop_test(tests, a_field_that_is_only_read_cannot_be_written_beside_one_that_is, 0,
                         2);
     tcase_add_test(tests, a_string_keeps_nothing_behind_its_end);

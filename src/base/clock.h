@@ -45,3 +45,20 @@ static inline bool clock_allows(usec_t *quiet_until, usec_t interval)
     *quiet_until = now + interval;
     return true;
 }
+
+/* World time is a whole number of ticks after an epoch, so that it gathers no rounding. */
+struct world_clock {
+    uint64_t tick;
+    uint64_t epoch_tick, epoch_nsec;
+    double rate;
+};
+
+static inline uint64_t ticks_nsec(uint64_t ticks, double rate)
+{
+    return ticks ? (uint64_t)((long double)ticks * NSEC_PER_SEC / rate) : 0;
+}
+
+static inline uint64_t tick_time_nsec(const struct world_clock *clock, uint64_t tick)
+{
+    return clock->epoch_nsec + ticks_nsec(tick - clock->epoch_tick, clock->rate);
+}

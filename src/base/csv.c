@@ -31,7 +31,7 @@ void csv_write_cell(FILE *out, msgpack_object value)
 {
     if (value.type == MSGPACK_OBJECT_STR) {
         write_text(out, value.via.str.ptr, value.via.str.size);
-    } else if (value.type == MSGPACK_OBJECT_FLOAT32 || value.type == MSGPACK_OBJECT_FLOAT64) {
+    } else if (object_is_real(value)) {
         fputs(label_real(value.via.f64, value.type == MSGPACK_OBJECT_FLOAT32).text, out);
     } else if (!object_is_nil(value)) {
         json_write(out, value);

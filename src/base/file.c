@@ -127,10 +127,14 @@ int folder_sync(const char *path, struct error *err)
 
 int file_rename_new(const char *from, const char *to)
 {
+    int r = renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE);
+    if (r == 0 || errno != EINVAL)
+        return r;
     /* Some file systems lack the flag. */
-    return renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0 ? 0
-           : errno == EINVAL                                              ? rename(from, to)
-                                                                          : -1;
+    if (!file_exists(to))
+        return rename(from, to);
+    errno = EEXIST;
+    return -1;
 }
 
 int file_begin_draft(const char *path, bool folder, char **draft, struct error *err)

@@ -70,7 +70,7 @@ void pack_object(struct pack *p, const char *key, msgpack_object value)
 
 void pack_text(struct pack *p, const char *key, const char *text)
 {
-    pack_object(p, key, text ? object_from_text(text, strlen(text)) : OBJECT_NIL);
+    pack_object(p, key, text ? object_from_string(text) : OBJECT_NIL);
 }
 
 void pack_strings(struct pack *p, const char *key, char *const *strings)
@@ -174,7 +174,7 @@ uint64_t object_uint(msgpack_object value)
 
 double object_real(msgpack_object value)
 {
-    if (value.type == MSGPACK_OBJECT_FLOAT32 || value.type == MSGPACK_OBJECT_FLOAT64)
+    if (object_is_real(value))
         return value.via.f64;
     if (value.type == MSGPACK_OBJECT_NEGATIVE_INTEGER)
         return (double)value.via.i64;

@@ -83,3 +83,18 @@ static inline bool object_is_nil(msgpack_object value)
          }); \
          item != item##_end; item++)
 /* NOLINTEND(bugprone-macro-parentheses) */
+
+static inline uint64_t object_get_uint(msgpack_object map, const char *key)
+{
+    return object_uint(object_get(map, key));
+}
+
+static inline bool object_is_real(msgpack_object value)
+{
+    return value.type == MSGPACK_OBJECT_FLOAT32 || value.type == MSGPACK_OBJECT_FLOAT64;
+}
+
+static inline msgpack_object object_from_string(const char *text)
+{
+    return object_from_text(text, strlen(text));
+}

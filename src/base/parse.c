@@ -1,6 +1,5 @@
 #include "base/parse.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 

@@ -97,6 +97,13 @@ unsigned team_threads(const struct team *team)
     return team ? team->started : 1;
 }
 
+void team_set_policy(struct team *team, int policy)
+{
+    for (unsigned i = 0; i < team_threads(team); i++)
+        pthread_setschedparam(i ? team->members[i].thread : pthread_self(), policy,
+                              &(struct sched_param){ 0 });
+}
+
 void team_set_spin(struct team *team, uint64_t nsec)
 {
     if (team)

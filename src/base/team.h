@@ -17,6 +17,8 @@ void team_free(struct team *team);
 
 /* How many of its threads are running, the owner included. */
 unsigned team_threads(const struct team *team);
+/* Gives the owner and the helpers a scheduling policy that has no priority. */
+void team_set_policy(struct team *team, int policy);
 /* How long helpers poll for the next job before they sleep. */
 void team_set_spin(struct team *team, uint64_t nsec);
 

@@ -21,7 +21,7 @@ struct account account_get(struct daemon *d, const char *name)
 {
     SCOPED(memory) char *key = xasprintf(ACCOUNT "%s", name);
     SCOPED(frame) struct frame memo = memo_get(d, key);
-    struct account account = { .entity = object_uint(object_get(memo.root, "entity")),
+    struct account account = { .entity = object_get_uint(memo.root, "entity"),
                                .world = object_text(object_get(memo.root, "world")),
                                .landed = object_true(object_get(memo.root, "landed")) };
     EACH_ITEM (item, object_get(memo.root, "tokens")) {

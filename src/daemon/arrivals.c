@@ -67,7 +67,7 @@ static void send_back(struct dispatch *x, struct peer *peer, msgpack_object item
 static int read_event(const struct component *event, msgpack_object item, char **records,
                       struct error *err)
 {
-    entity_t target = object_uint(object_get(item, "target"));
+    entity_t target = object_get_uint(item, "target");
     if (event_check_leaves(event, err) < 0)
         return -EINVAL;
     size_t before = arrlenu(*records);
@@ -185,7 +185,7 @@ static int read_entity(struct dispatch *x, struct cargo *cargo, msgpack_object e
     msgpack_object entity = object_at(entities, place);
     SCOPED(memory) char *service = object_text(object_get(entity, "service"));
     uint64_t *lost = taking == TAKE_BACK_ANYHOW ? &x->lost : NULL;
-    struct incoming line = { .id = object_uint(object_get(entity, "entity")),
+    struct incoming line = { .id = object_get_uint(entity, "entity"),
                              .realm = service ? realm_of(service) : 0,
                              .first = arrlenu(cargo->values),
                              .line = place };
@@ -272,7 +272,7 @@ static int take_group(struct dispatch *x, struct peer *peer, msgpack_object item
     SCOPED(cargo)
     struct cargo cargo = { .schema = &d->schema,
                            .timed = true,
-                           .time_nsec = object_uint(object_get(item, "time_nsec")) };
+                           .time_nsec = object_get_uint(item, "time_nsec") };
     if (x->refusal)
         return error_set(err, -ENOSPC, "%s", x->refusal);
     for (uint32_t place = 0; place < object_count(entities); place++)
@@ -323,8 +323,8 @@ static int take_item(struct dispatch *x, struct peer *peer, msgpack_object item,
         return take_back(x, peer, object_get(item, "returned"), TAKE_BACK, reason ? reason : "",
                          err);
     } else if (!object_is_nil(object_get(item, "landed"))) {
-        arrput(x->travellers, ((struct traveller){ peer, object_uint(object_get(item, "landed")),
-                                                   HAS_LANDED, item }));
+        arrput(x->travellers,
+               ((struct traveller){ peer, object_get_uint(item, "landed"), HAS_LANDED, item }));
     } else if (take_group(x, peer, item, TAKE_IN, NULL, &why) < 0) {
         send_back(x, peer, item, why.message);
     }

@@ -64,7 +64,7 @@ static void read_names(msgpack_object names, char ***out)
 
 static void take_ready(struct process *p, msgpack_object message)
 {
-    p->hooks = (unsigned)object_uint(object_get(message, "hooks"));
+    p->hooks = (unsigned)object_get_uint(message, "hooks");
     read_names(object_get(message, "systems"), &p->systems);
     EACH_ITEM (step, object_get(message, "steps"))
         arrput(p->steps, object_uint(*step));
@@ -78,7 +78,7 @@ static void take_ready(struct process *p, msgpack_object message)
 static void take_failure(struct process *p, msgpack_object message)
 {
     SCOPED(memory) char *why = object_text(object_get(message, "failed"));
-    struct failure failure = { .cause = outcome_cause(object_uint(object_get(message, "outcome"))),
+    struct failure failure = { .cause = outcome_cause(object_get_uint(message, "outcome")),
                                .message = why,
                                .alive = true };
     process_fail(p, &failure);

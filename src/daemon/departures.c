@@ -112,7 +112,7 @@ int departures_retry(struct dispatch *x, const char *world, const struct record 
                      struct error *err)
 {
     SCOPED(route) struct route route = { 0 };
-    return send_event_or_refuse(x, object_from_text(world, strlen(world)), &route, event, err);
+    return send_event_or_refuse(x, object_from_string(world), &route, event, err);
 }
 
 struct emitting {

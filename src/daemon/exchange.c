@@ -130,9 +130,9 @@ static void note_reason(char **kept, const char *reason)
 static void take_receipt(struct daemon *d, struct peer *peer, msgpack_object message, bool answer)
 {
     size_t before = arrlenu(peer->parcels);
-    uint64_t through = MIN(object_uint(object_get(message, "through")), INT64_MAX);
+    uint64_t through = MIN(object_get_uint(message, "through"), INT64_MAX);
     SCOPED(memory) char *refused = object_text(object_get(message, "refusal"));
-    if ((!peer->answered && !answer) || object_uint(object_get(message, "for")) != d->started_at)
+    if ((!peer->answered && !answer) || object_get_uint(message, "for") != d->started_at)
         return;
     /* One of the two was restored or renamed, and the other would take what is new for a repeat. */
     if (!peer->answered && through > peer->now.offered)
@@ -152,11 +152,11 @@ static void take_receipt(struct daemon *d, struct peer *peer, msgpack_object mes
  * before the boot: both worlds may have been restored since, and then it was never sent. */
 static void take_parcel(struct daemon *d, struct peer *peer, msgpack_object message)
 {
-    uint64_t id = object_uint(object_get(message, "id"));
+    uint64_t id = object_get_uint(message, "id");
     struct error err;
     peer->owes_receipt |= id <= peer->saved.received;
-    if (object_uint(object_get(message, "for")) != d->started_at || id <= peer->now.received ||
-        object_uint(object_get(message, "after")) > peer->now.received)
+    if (object_get_uint(message, "for") != d->started_at || id <= peer->now.received ||
+        object_get_uint(message, "after") > peer->now.received)
         return;
     if (d->saver.failing_since) {
         error_format(&err, "it cannot save");
@@ -176,7 +176,7 @@ static void take_parcel(struct daemon *d, struct peer *peer, msgpack_object mess
 static int take_message(struct daemon *d, msgpack_object message, struct error *err)
 {
     msgpack_object kind = object_get(message, "kind");
-    if (object_uint(object_get(message, "worldd")) != PROTOCOL)
+    if (object_get_uint(message, "worldd") != PROTOCOL)
         return error_invalid(err, "the message is not from this version of worldd");
     struct peer *peer = peer_to(d, object_get(message, "from"), err);
     if (!peer)
@@ -188,7 +188,7 @@ static int take_message(struct daemon *d, msgpack_object message, struct error *
         xreplace(&peer->address, address);
     if (moved || !peer->now.known)
         peer->stale = d->saver.owed = peer->now.known = true;
-    uint64_t boot = object_uint(object_get(message, "boot"));
+    uint64_t boot = object_get_uint(message, "boot");
     if (boot != peer->boot && object_equals(kind, "parcel"))
         return 0;
     if (boot != peer->boot)

@@ -31,7 +31,7 @@ static int take_name(struct daemon *d, const char *name, struct error *err)
                                  "its name until that has drained, or see svcctl forget",
                                  name, (*peer)->name);
     /* A world that did not know its name may have sent to itself. */
-    struct peer *self = peer_to(d, object_from_text(name, strlen(name)), err);
+    struct peer *self = peer_to(d, object_from_string(name), err);
     if (!self || take_backlog(d, self, TAKE_IN, err) < 0)
         return -EIO;
     peer_remove(d, self);

@@ -81,9 +81,8 @@ static void settle_in(struct daemon *d, const struct traveller *t)
 
 void passport_stamp(struct daemon *d, const struct traveller *t)
 {
-    struct connection *c = t->news == RETURNS
-                               ? player_connection(d, object_uint(object_get(t->papers, "entity")))
-                               : NULL;
+    struct connection *c =
+        t->news == RETURNS ? player_connection(d, object_get_uint(t->papers, "entity")) : NULL;
     if (c && c->travelling)
         session_close(c, CLOSE_GONE, "the player's entity has come back; log in again");
     if (t->news == LEAVES)

@@ -215,11 +215,10 @@ void peers_recall(struct daemon *d)
         SCOPED(frame) struct frame memo = memo_get(d, keys[i]);
         struct peer *peer = add_peer(d, keys[i] + strlen(PEER));
         peer->address = object_text(object_get(memo.root, "address"));
-        peer->now = peer->saving = peer->saved =
-            (struct marks){ object_uint(object_get(memo.root, "sealed")),
-                            object_uint(object_get(memo.root, "received")),
-                            object_uint(object_get(memo.root, "offered")),
-                            object_true(object_get(memo.root, "known")) };
+        peer->now = peer->saving = peer->saved = (struct marks){
+            object_get_uint(memo.root, "sealed"), object_get_uint(memo.root, "received"),
+            object_get_uint(memo.root, "offered"), object_true(object_get(memo.root, "known"))
+        };
         peer->stale = false;
         recall_parcels(d, peer);
     }

@@ -214,7 +214,7 @@ void method_login(struct request *request)
     struct frame grant =
         object_is_nil(token) ? (struct frame){ 0 } : token_find(c->daemon, token, &c->token);
     msgpack_object role = object_get(grant.root, "role");
-    if ((c->expires = object_uint(object_get(grant.root, "expires"))))
+    if ((c->expires = object_get_uint(grant.root, "expires")))
         c->daemon->players.first_expiry = MIN(c->daemon->players.first_expiry, c->expires);
     if (object_equals(role, "admin")) {
         session_admit(c, STANDING_ADMIN);

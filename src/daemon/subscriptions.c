@@ -70,7 +70,7 @@ void subscriptions_drop_views(struct daemon *d)
 static int read_period(const struct request *request, usec_t *period, struct error *err)
 {
     const struct connection *c = request->connection;
-    uint64_t limit = object_uint(object_get(c->carrier->rules.root, "update_rate"));
+    uint64_t limit = object_get_uint(c->carrier->rules.root, "update_rate");
     uint64_t most = !c->player ? UPDATE_RATE_MAX : limit ? limit : USUAL_RATE;
     uint64_t rate = c->player ? most : USUAL_RATE;
     if (parameter_count(request->parameters, "rate", 1, UPDATE_RATE_MAX, &rate, err) < 0)

@@ -21,7 +21,7 @@ static char *key_of(msgpack_object token)
 
 static bool has_expired(msgpack_object grant)
 {
-    uint64_t expires = object_uint(object_get(grant, "expires"));
+    uint64_t expires = object_get_uint(grant, "expires");
     return expires && expires <= clock_wall_usec();
 }
 
@@ -141,7 +141,7 @@ void method_token_create(struct request *request)
         accounts_forget_unused(d);
         d->players.tokens_until_sweep = shlenu(d->memos.map) / 8;
     }
-    SCOPED(memory) char *key = key_of(object_from_text(token, strlen(token)));
+    SCOPED(memory) char *key = key_of(object_from_string(token));
     SCOPED(frame) struct frame made = frame_from_pack(&grant);
     memo_put(d, key, &grant);
     add_to_account(request, key);

@@ -129,7 +129,7 @@ static void reload_if_changed(struct daemon *d, const struct launch *launch)
         }
     }
     const char *verb = failed ? "start" : status.state == STATE_UP ? "reload" : "restart";
-    request_internally(d, object_from_text(verb, strlen(verb)), s->name);
+    request_internally(d, object_from_string(verb), s->name);
 }
 
 static void on_surveyed(uv_work_t *work, int status)

@@ -76,6 +76,13 @@ const void *draft_read(const struct draft *d, entity_t e, const struct component
 void *draft_write(struct draft *d, entity_t e, const struct component *component,
                   const struct field *f);
 
+/* From the draft, or if that is NULL from the world. */
+static inline const void *either_read(const struct world *w, const struct draft *d, entity_t e,
+                                      const struct component *component, const struct field *f)
+{
+    return d ? draft_read(d, e, component, f) : world_read(w, e, component, f);
+}
+
 /* Call this once the entity has been read, or its field `written`, to make the next two work for
  * most of its block. They are quicker than the two above, but may return NULL for any entity. */
 void draft_remember(struct draft *d, entity_t e, const struct component *component,

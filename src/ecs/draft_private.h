@@ -29,7 +29,8 @@ struct patch {
     bool counted; /* In the tally. This and those below count only while it is open. */
     bool whole; /* `values` has every present row, not only the written ones. */
     bool reshaped; /* rows->present is in use, as rows were added or removed. */
-    bool adding; /* Both masks are in use, and all fields count as written. */
+    /* All fields count as written. Both masks are in use, at least while a row is free. */
+    bool adding;
     enum __attribute__((packed)) { WRITTEN_NONE, WRITTEN_SOME, WRITTEN_ALL } written;
 };
 
@@ -87,7 +88,7 @@ struct draft {
     uint16_t *writable, *changed; /* The ids that have a table, and those with open patches. */
     struct patch_table *tables[COMPONENTS_MAX];
 
-    uint64_t epoch; /* Sights from another are void. */
+    uint64_t epoch; /* Sights and stencils from another are void. */
     struct sights {
         struct sight *of;
         uint32_t count;

@@ -295,7 +295,7 @@ static uint64_t value_key(const void *context, const char *const *values)
     return key | (uint64_t)1 << 63;
 }
 
-struct lookup_rule lookup_rule_by_value(const struct component *component, const struct field *f)
+static struct lookup_rule rule_by_value(const struct component *component, const struct field *f)
 {
     return (struct lookup_rule){ component, { f }, value_key, f, false, NULL };
 }
@@ -329,11 +329,21 @@ void lookup_entities(struct lookup *l, entity_t e, entity_t **found)
     EACH_CANDIDATE (slot, l, e) {
         entity_t candidate = world_entity_in(l->world, slot);
         const entity_t *value =
-            l->draft ? draft_read(l->draft, candidate, l->rule.component, l->rule.fields[0])
-                     : world_read(l->world, candidate, l->rule.component, l->rule.fields[0]);
+            either_read(l->world, l->draft, candidate, l->rule.component, l->rule.fields[0]);
         if (value && *value == e)
             arrput(*found, candidate);
     }
     if (*found)
         entities_sort(*found + before, arrlenu(*found) - before);
+}
+
+struct lookup *lookup_by_value(struct field_index **all, const struct world *w, struct draft *d,
+                               const struct component *component, const struct field *f)
+{
+    EACH (index, *all)
+        if (index->field == f)
+            return index->lookup;
+    struct lookup_rule rule = rule_by_value(component, f);
+    arrput(*all, ((struct field_index){ f, lookup_new(w, d, &rule) }));
+    return arrlast(*all).lookup;
 }

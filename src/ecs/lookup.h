@@ -28,7 +28,6 @@ void lookup_free(struct lookup *l);
 /* The rule for a fixed entity field, which leaves out the rows in which that is 0. */
 struct lookup_rule lookup_rule_by_entity(const struct component *component, int field);
 /* The rule for any field, the key of a value under it, and whether two values count as the same. */
-struct lookup_rule lookup_rule_by_value(const struct component *component, const struct field *f);
 uint64_t lookup_value_key(const struct field *f, const char *value);
 bool values_match(const struct field *f, const char *a, const char *b);
 
@@ -54,3 +53,12 @@ size_t lookup_size(const struct lookup *l);
 /* Appends, in slot order, the entities whose field is `e`, by a rule from lookup_rule_by_entity. */
 void lookup_entities(struct lookup *l, entity_t e, entity_t **found);
 void entities_sort(entity_t *entities, size_t count);
+
+struct field_index {
+    const struct field *field;
+    struct lookup *lookup;
+};
+
+/* The lookup by a field's value from a growable array, to which it is added if need be. */
+struct lookup *lookup_by_value(struct field_index **all, const struct world *w, struct draft *d,
+                               const struct component *component, const struct field *f);

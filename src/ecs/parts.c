@@ -7,8 +7,7 @@
 static const void *value_in(const struct world *w, const struct draft *d, entity_t e,
                             const struct component *component, int field)
 {
-    return d ? draft_read(d, e, component, &component->fields[field])
-             : world_read(w, e, component, &component->fields[field]);
+    return either_read(w, d, e, component, &component->fields[field]);
 }
 
 /* The part that a field leads to, or 0. Each knows its place, so a broken chain cannot loop. */

@@ -79,8 +79,7 @@ struct world_index {
     struct block_set occupied, full, known; /* Have live rows; have no free row; ever used. */
     struct shelf_state shelves[SHELVES_MAX];
     struct slots slots[BLOCKS];
-    /* The generation that all slots of a block have, or GENERATIONS_MIXED. It saves a cache miss.
-     */
+    /* What all slots of a block have, or GENERATIONS_MIXED. It saves a cache miss. */
     uint32_t common_generations[BLOCKS];
     uint32_t generations[1 << SLOT_BITS];
     struct abroad abroad;
@@ -175,7 +174,8 @@ static inline uint64_t private_kind(uint64_t realm, const struct component *comp
     return realm | (component->name_hash & ~REALM_BITS & ~(uint64_t)1);
 }
 
-/* Reading an unused part of the index would allocate it, so each lookup tests a block set first. */
+/* Reading an unused part of the index would allocate it, so each lookup first tests a block set or
+ * block_end. */
 
 static inline const struct mask *world_alive_rows(const struct world *w, uint32_t block)
 {

@@ -11,7 +11,7 @@
 /* Once all clients together have so much waiting, each may have only the second. */
 #define ALL_QUEUED_MAX (512 * MIB)
 #define QUEUED_SHARE (256 * KIB)
-enum { CLOSE_SECONDS = 5, REASON_MAX = 120 };
+enum { CLOSE_SECONDS = 5, REASON_MAX = ADDRESS_MAX };
 
 static size_t all_queued;
 

@@ -46,7 +46,7 @@ static void tell_players(msgpack_object_bin data)
 
 static void take_notice(msgpack_object method, msgpack_object notice)
 {
-    struct client *c = client_find(object_uint(object_get(notice, "session")));
+    struct client *c = client_find(object_get_uint(notice, "session"));
     msgpack_object_bin data = object_get(notice, "data").via.bin;
     if (!c && object_equals(method, "players-data"))
         tell_players(data);
@@ -59,7 +59,7 @@ static void take_notice(msgpack_object method, msgpack_object notice)
         c->admin = object_true(object_get(notice, "admin"));
     } else if (object_equals(method, "session-close")) {
         SCOPED(memory) char *reason = object_text(object_get(notice, "reason"));
-        socket_close(c, (int)object_uint(object_get(notice, "code")), reason);
+        socket_close(c, (int)object_get_uint(notice, "code"), reason);
     }
 }
 

@@ -305,7 +305,7 @@ local function with_fields(id, type, given)
 end
 
 local function target_in(given)
-    return given and given._target or 0
+    return (check_id(given and given._target or 0))
 end
 
 ---wd.emit("Plant", { kind = "barley", _target = e })
@@ -443,7 +443,7 @@ end
 ---@param owner? wd.Entity
 ---@return wd.Entity? task
 function wd.start(step, owner)
-    return (entity(C.wd_start(w, check_name(step), owner or 0)))
+    return (entity(C.wd_start(w, check_name(step), check_id(owner or 0))))
 end
 
 ---@param step string
@@ -470,7 +470,7 @@ end
 ---@return integer wait From 1.
 function wd.await_event(type, target)
     refuse_in_job()
-    return C.wd_await_event(w, check_name(type), target or 0) + 1
+    return C.wd_await_event(w, check_name(type), check_id(target or 0)) + 1
 end
 
 ---@param type string
@@ -486,7 +486,7 @@ end
 ---@return integer wait
 function wd.await_task(task)
     refuse_in_job()
-    return C.wd_await_task(w, task or 0) + 1
+    return C.wd_await_task(w, check_id(task or 0)) + 1
 end
 
 ---@param batch wd.Entity
@@ -532,7 +532,10 @@ end
 ---@param value any
 ---@return wd.Entity[]
 function wd.find(path, value)
-    return (gather(find, fields.readable[path], value))
+    local field = fields.readable[path]
+    -- wd_find takes all 64 bits as a signed number.
+    local key = field.type == "u64" and ffi.istype("uint64_t", value) and ffi.cast("int64_t", value) or value
+    return (gather(find, field, key))
 end
 
 ---@param component string

@@ -6,8 +6,8 @@ struct sending {
     void (*sent)(uv_stream_t *stream, int status);
 };
 
-/* It is larger than a pipe, so a read never fills it. libuv then goes back to the loop after each
- * one, and a flood cannot hold up the tick. */
+/* It is larger than a pipe, so libuv goes back to the loop after each read of one, and a flood of
+ * output cannot hold up the tick. A socket is read up to 32 times in a row. */
 uv_buf_t stream_buffer(void)
 {
     static char space[65 * KIB];

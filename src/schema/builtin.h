@@ -6,7 +6,7 @@
 
 /* The hidden fields come first, in these orders. A signal's name is the first of its payload. */
 enum { QUEUED_SEQUENCE, QUEUED_TARGET, QUEUED_TO, QUEUED_HEADER };
-enum { TASK_OWNER, TASK_DUE, TASK_STEP, TASK_MODE, TASK_HEADER };
+enum { TASK_OWNER, TASK_DUE, TASK_STEP, TASK_MODE };
 enum {
     HELD_OWNER,
     HELD_TARGET,

@@ -211,7 +211,7 @@ int field_store(const struct field *f, msgpack_object from, void *value, struct 
 
 int field_parse(const struct field *f, const char *text, void *value, struct error *err)
 {
-    return field_store(f, object_from_text(text, strlen(text)), value, err);
+    return field_store(f, object_from_string(text), value, err);
 }
 
 void field_pack(const struct field *f, const void *value, struct pack *p, const char *key)
@@ -362,4 +362,12 @@ void field_convert(const struct field *from, const void *old, const struct field
             element = object_from_int(llround(element.via.f64));
         store_element(to, element, value, i, &does_not_fit);
     }
+}
+
+int field_parse_element(const struct field *f, const char *text, void *value, struct error *err)
+{
+    struct field element = *f;
+    element.length = 0;
+    element.size = f->element_size;
+    return field_parse(&element, text, value, err);
 }

@@ -95,6 +95,9 @@ msgpack_object field_load(const struct field *f, const void *value, uint32_t ele
 int field_store(const struct field *f, msgpack_object from, void *value, struct error *err)
     MUST_CHECK;
 int field_parse(const struct field *f, const char *text, void *value, struct error *err) MUST_CHECK;
+/* The same for one element of an array. */
+int field_parse_element(const struct field *f, const char *text, void *value, struct error *err)
+    MUST_CHECK;
 void field_pack(const struct field *f, const void *value, struct pack *p, const char *key);
 /* Writes the value as words that text_split and then field_parse read back. */
 void field_print(const struct field *f, const void *value, FILE *out);

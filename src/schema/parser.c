@@ -392,7 +392,7 @@ static int parse_prefab_line(struct parser *p, const struct ini_line *line, stru
     if (r < 0)
         return r;
     return assignments_add(&p->prefab->assignments, p->schema, name, field,
-                           object_from_text(value, strlen(value)), err);
+                           object_from_string(value), err);
 }
 
 static int on_prefab_line(void *context, const struct ini_line *line, struct error *err)

@@ -1,7 +1,5 @@
 #include "schema/schema.h"
 
-#include <ctype.h>
-
 #include "base/hash.h"
 #include "base/text.h"
 #include "schema/builtin.h"

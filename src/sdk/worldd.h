@@ -15,7 +15,7 @@
 #include <stdint.h>
 
 /* Changes when modules must be rebuilt. The daemon refuses a module built for another. */
-#define WD_ABI 1
+#define WD_ABI 2
 
 #define WD_API __attribute__((visibility("default")))
 #define WD_PRINTF(at) __attribute__((format(printf, at, (at) + 1)))
@@ -642,20 +642,19 @@ static inline wd_value wd_from_value_(wd_value value)
 
 #define WD_CARRY_(part, n, term) WD_CALL_(WD_CARRY_##part##_, n, WD_OPEN_ term)
 #define WD_ORIGIN_PARAMETER_(n, term) WD_CARRY_(PARAMETER, n, term)
-#define WD_CARRY_PARAMETER_(n, kind, type, ...) \
-    WD_WRITABLE_##kind##_(, __typeof__(type) *__restrict wd_origin_##n)
+#define WD_CARRY_PARAMETER_(n, kind, type, component, field, name, line) \
+    WD_WRITABLE_##kind##_(, __typeof__(*name) *__restrict wd_origin_##n)
 #define WD_ORIGIN_ARGUMENT_(n, term) WD_CARRY_(ARGUMENT, n, term)
 #define WD_CARRY_ARGUMENT_(n, kind, ...) WD_WRITABLE_##kind##_(, wd_end[n - 1])
 #define WD_ROW_FILL_(n, term) WD_CARRY_(FILL, n, term)
 #define WD_CARRY_FILL_(n, kind, type, component, field, name, line) \
-    WD_WRITABLE_##kind##_(for (size_t wd_k = 0; wd_k < sizeof(type) / (sizeof(WD_UNIT_(type))); wd_k++) \
-        ((WD_UNIT_(type) *)(name + wd_row))[wd_k] = ((WD_UNIT_(type) *)(wd_origin_##n + wd_row))[wd_k];)
+    WD_WRITABLE_##kind##_(for (size_t wd_k = 0; wd_k < sizeof(*name) / (sizeof(WD_UNIT_(*name))); wd_k++) \
+        ((WD_UNIT_(*name) *)(name + wd_row))[wd_k] = ((WD_UNIT_(*name) *)(wd_origin_##n + wd_row))[wd_k];)
 #define WD_ROW_ARGUMENT_(n, term) WD_CARRY_(ROW, n, term)
 #define WD_CARRY_ROW_(n, kind, type, component, field, name, line) WD_ARRAY_##kind##_(, name + wd_row)
 /* Arrays cannot be assigned, so they go as bytes. */
-#define WD_UNIT_(type) __typeof__(__builtin_choose_expr( \
-    __builtin_classify_type(*(__typeof__(type) *)0) == __builtin_classify_type((void *)0), \
-    (char)0, *(__typeof__(type) *)0))
+#define WD_UNIT_(value) __typeof__(__builtin_choose_expr( \
+    __builtin_classify_type(value) == __builtin_classify_type((void *)0), (char)0, value))
 
 #define WD_FIELD_(n, term) WD_CALL_(WD_FIELD_OF_, n, WD_OPEN_ term)
 #define WD_FIELD_OF_(n, kind, type, component, field, name, line) \
@@ -682,6 +681,13 @@ static inline wd_value wd_from_value_(wd_value value)
 #define WD_AVX512_
 #endif
 
+/* Timing decides whether a carrier is used, so it must give the same bits as its body. */
+#if defined __FAST_MATH__ || (defined __GCC_IEC_559 && __GCC_IEC_559 == 0)
+#define WD_IF_EXACT_(carrier) (0 ? carrier : 0)
+#else
+#define WD_IF_EXACT_(carrier) carrier
+#endif
+
 #ifdef __clang__
 #define WD_INDEPENDENT_
 #else
@@ -703,7 +709,7 @@ static inline wd_value wd_from_value_(wd_value value)
     target static void wd_carry_##variant##_##name(wd *wd_self, wd_rows wd_all, void *const *wd_end) \
     { \
         (void)wd_self, (void)wd_end; \
-        wd_carry_##name(wd_all WD_EACH_(WD_ARGUMENT_, __VA_ARGS__) \
+        wd_carrier_##name(wd_all WD_EACH_(WD_ARGUMENT_, __VA_ARGS__) \
                         WD_EACH_(WD_ORIGIN_ARGUMENT_, __VA_ARGS__)); \
     }
 
@@ -716,7 +722,7 @@ static inline wd_value wd_from_value_(wd_value value)
     wd_apart_##name(wd_rows wd_all WD_EACH_(WD_RESTRICTED_, __VA_ARGS__)) \
     { wd_body_##name(wd_all WD_EACH_(WD_NAME_, __VA_ARGS__)); } \
     __attribute__((always_inline)) static inline void \
-    wd_carry_##name(wd_rows wd_all WD_EACH_(WD_RESTRICTED_, __VA_ARGS__) \
+    wd_carrier_##name(wd_rows wd_all WD_EACH_(WD_RESTRICTED_, __VA_ARGS__) \
                     WD_EACH_(WD_ORIGIN_PARAMETER_, __VA_ARGS__)) \
     { \
         WD_INDEPENDENT_ \
@@ -729,7 +735,8 @@ static inline wd_value wd_from_value_(wd_value value)
     WD_VARIANT_(WD_AVX2_, avx2, name, __VA_ARGS__) \
     WD_VARIANT_(WD_AVX512_, avx512, name, __VA_ARGS__) \
     WD_REGISTER_(name, true, (wd_base_##name, wd_avx2_##name, wd_avx512_##name), \
-                 (wd_carry_base_##name, wd_carry_avx2_##name, wd_carry_avx512_##name), __VA_ARGS__) \
+                 (WD_IF_EXACT_(wd_carry_base_##name), WD_IF_EXACT_(wd_carry_avx2_##name), \
+                  WD_IF_EXACT_(wd_carry_avx512_##name)), __VA_ARGS__) \
     static inline void wd_body_##name(wd_rows rows WD_EACH_(WD_PARAMETER_, __VA_ARGS__))
 
 #define WD_PASS_(name, ...) \

@@ -104,9 +104,10 @@ static int put_folder(struct packing *p, const char *inside, int depth, struct e
         if (stat(path, &status) < 0 || same(name, "state") || text_after(*each, STORE_FILE "-") ||
             (status.st_dev == p->state.st_dev && status.st_ino == p->state.st_ino))
             continue;
-        if (!depth && p->backup->prefabs && text_ends_with(name, ".schema")) {
-            free(name);
-            name = xasprintf("%s.new", *each);
+        for (bool taken = !depth && p->backup->prefabs && text_ends_with(name, ".schema"); taken;
+             taken = strings_contain(names, name)) {
+            SCOPED(memory) char *longer = xasprintf("%s.new", name);
+            xreplace(&name, longer);
         }
         r = S_ISDIR(status.st_mode)   ? put_folder(p, name, depth + 1, err)
             : S_ISREG(status.st_mode) ? put_file(p, path, name, status.st_mode, err)
@@ -169,7 +170,8 @@ int store_backup(struct store *s, struct backup *backup, struct error *err)
 static bool stays_inside(const char *name)
 {
     SCOPED(memory) char *slashed = xasprintf("/%s/", name ? name : "");
-    return !strstr(slashed, "//") && !strstr(slashed, "/.") && !text_after(slashed, "/state/");
+    return !strstr(slashed, "//") && !strstr(slashed, "/.") &&
+           strncmp(slashed, "/state/", strlen("/state/")) != 0;
 }
 
 /* With no folder it only checks. */

@@ -21,8 +21,8 @@ int blocks_select(struct db *db, sqlite3_stmt **statement, int64_t number, uint3
     if (r < 0)
         return r;
     sqlite3_reset(*statement);
-    sqlite3_bind_int64(*statement, 1, number << BLOCK_KEY_BITS | first);
-    sqlite3_bind_int64(*statement, 2, number << BLOCK_KEY_BITS | last);
+    sqlite3_bind_int64(*statement, 1, block_key(number, first));
+    sqlite3_bind_int64(*statement, 2, block_key(number, last));
     return 0;
 }
 
@@ -50,6 +50,17 @@ int blocks_next_slots(struct db *db, sqlite3_stmt *statement, struct block_row *
     if (r > 0 && (!row->block || !slots_blob_open(blob, row->data, row->size)))
         return error_code(db_damaged(db, err, "block %u of the entities is malformed", row->block));
     return r;
+}
+
+int blocks_each_slots(struct db *db, slots_visitor *visit, void *context, struct error *err)
+{
+    SCOPED(statement) sqlite3_stmt *rows = NULL;
+    struct block_row row;
+    struct slots_blob blob;
+    int count = 0, r = blocks_select(db, &rows, SLOTS_NUMBER, 0, BLOCKS - 1, err);
+    for (; r >= 0 && (r = blocks_next_slots(db, rows, &row, &blob, err)) > 0; count++)
+        visit(context, row.block, &blob);
+    return r < 0 ? r : count;
 }
 
 int blocks_next_rows(struct db *db, sqlite3_stmt *statement, const struct component *component,

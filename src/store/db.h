@@ -195,3 +195,13 @@ int writer_prepare(struct store *s, struct error *err) MUST_CHECK;
 /* Hands a job back. */
 void pool_finish(struct store *s, struct store_job *job);
 void pool_stop(struct store *s);
+
+/* Visits every block of entities, and returns how many there are. */
+typedef void slots_visitor(void *context, uint32_t block, const struct slots_blob *blob);
+int blocks_each_slots(struct db *db, slots_visitor *visit, void *context, struct error *err)
+    MUST_CHECK;
+
+static inline int64_t block_key(int64_t number, uint32_t block)
+{
+    return number << BLOCK_KEY_BITS | block;
+}

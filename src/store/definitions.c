@@ -126,8 +126,8 @@ static int count_blocks(struct store *s, int64_t number, int64_t *count, struct 
                       &row, err);
     if (r < 0)
         return r;
-    sqlite3_bind_int64(row, 1, number * BLOCKS);
-    sqlite3_bind_int64(row, 2, (number + 1) * BLOCKS - 1);
+    sqlite3_bind_int64(row, 1, block_key(number, 0));
+    sqlite3_bind_int64(row, 2, block_key(number, BLOCKS - 1));
     r = db_step(&s->writer, row, err);
     *count = sqlite3_column_int64(row, 0);
     return MIN(r, 0);

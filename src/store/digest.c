@@ -1,6 +1,7 @@
 /* The hash of a save: the ids of its entities, every component's values, and its pending events. It
  * ignores the tick, the order of declarations, and whatever lies in rows that are not in use. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/hash.h"
 #include "schema/builtin.h"
@@ -15,33 +16,45 @@ static int compare_queued(const void *a, const void *b)
     return ((const struct queued *)a)->sequence < ((const struct queued *)b)->sequence ? -1 : 1;
 }
 
-static int add_entities(struct db *db, XXH3_state_t *state, struct error *err)
+static void add_entities(void *state, uint32_t block, const struct slots_blob *blob)
 {
-    SCOPED(statement) sqlite3_stmt *rows = NULL;
-    struct block_row row;
-    struct slots_blob blob;
-    int r = blocks_select(db, &rows, SLOTS_NUMBER, 0, BLOCKS - 1, err);
-    while (r >= 0 && (r = blocks_next_slots(db, rows, &row, &blob, err)) > 0) {
-        entity_t ids[BLOCK_ROWS];
-        size_t count = 0;
-        EACH_BIT (slot, blob.alive.words, BLOCK_ROWS)
-            ids[count++] = entity_make(blob.generations[slot], row.block, slot);
-        XXH3_128bits_update(state, ids, count * sizeof *ids);
-    }
-    return r;
+    entity_t ids[BLOCK_ROWS];
+    size_t count = 0;
+    EACH_BIT (slot, blob->alive.words, BLOCK_ROWS)
+        ids[count++] = entity_make(blob->generations[slot], block, slot);
+    XXH3_128bits_update(state, ids, count * sizeof *ids);
+}
+
+/* Which NaN a calculation gives depends on the CPU, and on the order of the operands that the
+ * compiler chose. So all count as one. */
+static void unify_nans(const struct field *f, char *values, size_t size)
+{
+    for (char *at = values; f->type == TYPE_F32 && at < values + size; at += sizeof(float))
+        if (isnan(*(float *)at))
+            *(float *)at = NAN;
+    for (char *at = values; f->type == TYPE_F64 && at < values + size; at += sizeof(double))
+        if (isnan(*(double *)at))
+            *(double *)at = NAN;
 }
 
 static int add_component(struct db *db, const struct component *component, XXH3_state_t *state,
                          struct error *err)
 {
     SCOPED(statement) sqlite3_stmt *rows = NULL;
+    SCOPED(array) char *column = NULL;
     struct block_row row;
     struct rows_blob blob;
     int r = blocks_select(db, &rows, db->saved.numbers[component->id], 0, BLOCKS - 1, err);
     while (r >= 0 && (r = blocks_next_rows(db, rows, component, &row, &blob, err)) > 0) {
         uint64_t head[] = { component->name_hash, row.block, row.size };
         XXH3_128bits_update(state, head, sizeof head);
-        XXH3_128bits_update(state, row.data, row.size);
+        XXH3_128bits_update(state, &blob.present, sizeof blob.present);
+        EACH (f, component->fields) {
+            size_t size = (size_t)blob.count * f->size;
+            ARRAY_CLEAR(column);
+            unify_nans(f, bytes_add(&column, blob.columns[f - component->fields], size), size);
+            XXH3_128bits_update(state, column, size);
+        }
     }
     return r;
 }
@@ -82,13 +95,13 @@ static int add_all(struct db *db, XXH3_state_t *state, struct error *err)
         arrput(names, xstrdup((*component)->name));
     strings_sort(names);
     if (r >= 0)
-        r = add_entities(db, state, err);
+        r = blocks_each_slots(db, add_entities, state, err);
     EACH (name, names) {
         const struct component *component = schema_component(&db->saved.schema, *name, NULL);
         if (r >= 0)
             r = (is_queue(component) ? add_queue : add_component)(db, component, state, err);
     }
-    return r;
+    return MIN(r, 0);
 }
 
 int digest_run(struct db *db, struct pack *result, struct error *err)

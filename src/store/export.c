@@ -61,7 +61,7 @@ static const char *value_of(const struct reader *reader, const struct field *f)
 /* Many readers of JSON take a large integer for a real, and "-0" for an integer. */
 static void write_scalar(FILE *out, msgpack_object value)
 {
-    bool real = value.type == MSGPACK_OBJECT_FLOAT32 || value.type == MSGPACK_OBJECT_FLOAT64;
+    bool real = object_is_real(value);
     if (real && value.via.u64 == (uint64_t)1 << 63)
         fputs("-0.0", out);
     else if (object_uint(value) > (uint64_t)1 << 53)
@@ -133,7 +133,7 @@ static void write_line(struct export *x, entity_t e, uint64_t realm)
         fputs("{\"entity\":\"world\"", x->out);
     if (service) {
         fputs(",\"service\":", x->out);
-        json_write(x->out, object_from_text(service, strlen(service)));
+        json_write(x->out, object_from_string(service));
     }
     if (x->ledger->memos)
         write_player(x, e);
@@ -166,7 +166,7 @@ static void write_csv_row(const struct reader *reader, entity_t e)
         field_print(f, value_of(reader, f), cell);
         fputc(']', cell);
         SCOPED(memory) char *text = text_close(&buffer);
-        csv_write_cell(reader->csv, object_from_text(text, strlen(text)));
+        csv_write_cell(reader->csv, object_from_string(text));
     }
     putc_unlocked('\n', reader->csv);
 }

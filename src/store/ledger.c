@@ -1,16 +1,6 @@
 /* Writes and reads what a save holds besides blocks. */
 #include "store/db.h"
 
-uint64_t ticks_nsec(uint64_t ticks, double rate)
-{
-    return ticks ? (uint64_t)((long double)ticks * NSEC_PER_SEC / rate) : 0;
-}
-
-uint64_t tick_time_nsec(const struct world_clock *clock, uint64_t tick)
-{
-    return clock->epoch_nsec + ticks_nsec(tick - clock->epoch_tick, clock->rate);
-}
-
 void ledger_cleanup(struct ledger *ledger)
 {
     EACH (record, ledger->services) {

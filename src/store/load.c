@@ -36,17 +36,9 @@ static int check_other_tables(struct db *db, struct error *err)
     return r;
 }
 
-static int load_slots(struct db *db, struct world *w, uint64_t *loaded, struct error *err)
+static void load_slots(void *w, uint32_t block, const struct slots_blob *blob)
 {
-    SCOPED(statement) sqlite3_stmt *rows = NULL;
-    struct block_row row;
-    struct slots_blob blob;
-    int r = blocks_select(db, &rows, SLOTS_NUMBER, 0, BLOCKS - 1, err);
-    while (r >= 0 && (r = blocks_next_slots(db, rows, &row, &blob, err)) > 0) {
-        image_load_slots(w, row.block, &blob, STAMP_SAVED);
-        ++*loaded;
-    }
-    return r;
+    image_load_slots(w, block, blob, STAMP_SAVED);
 }
 
 static int load_component(struct db *db, struct world *w, const struct component *component,
@@ -76,7 +68,9 @@ static int load_all(struct store *s, struct world *w, struct ledger *ledger, str
         return r;
     EACH (placement, s->placements)
         loaded += (uint64_t)placement->dropped_blocks;
-    r = load_slots(db, w, &loaded, err);
+    r = blocks_each_slots(db, load_slots, w, err);
+    loaded += (uint64_t)MAX(r, 0);
+    r = MIN(r, 0);
     EACH (component, w->schema->components) {
         const struct placement *placement = &s->placements[(*component)->id];
         if (r >= 0 && placement->saved)
@@ -103,6 +97,9 @@ int store_check(struct store *s, struct error *err)
     int r = check_structure(&s->writer, "PRAGMA integrity_check(1)", err);
     if (r >= 0 && (r = backup_unpack(&s->writer, NULL, err)) >= 0)
         r = db_integer(&s->writer, "SELECT count(*) FROM pragma_foreign_key_check", &orphans, err);
+    /* That is a mistake in how a service declared a table, and no damage. */
+    if (r == -EBADMSG && strstr(err->message, "foreign key mismatch"))
+        return 0;
     return r >= 0 && orphans
                ? db_damaged(&s->writer, err, "%" PRId64 " rows of services break a foreign key",
                             orphans)

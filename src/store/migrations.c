@@ -22,7 +22,7 @@ static int prepare_for(struct db *db, const char *sql, const struct store_job *j
     if (r < 0)
         return r;
     sqlite3_bind_text(*statement, 1, job->service, -1, SQLITE_STATIC);
-    sqlite3_bind_int64(*statement, 2, (int64_t)object_uint(object_get(request, "migration")));
+    sqlite3_bind_int64(*statement, 2, (int64_t)object_get_uint(request, "migration"));
     sqlite3_bind_int64(*statement, 3, fingerprint(request));
     return 0;
 }
@@ -38,7 +38,7 @@ int migration_due(struct db *db, const struct store_job *job, msgpack_object req
     if (r < 0 || (r = db_step(db, row, err)) < 0)
         return r;
     uint64_t next = (uint64_t)sqlite3_column_int64(row, 0) + 1,
-             number = object_uint(object_get(request, "migration"));
+             number = object_get_uint(request, "migration");
     if (sqlite3_column_int(row, 1))
         return error_invalid(
             err,

@@ -77,11 +77,23 @@ static int note_log_size(void *store, sqlite3 *handle, const char *name, int pag
     return SQLITE_OK;
 }
 
-/* The checkpoint follows the answer, since a save is durable without it. One that fails, or that a
- * reader holds back, is tried again after the next save. */
+/* One that fails, or that a reader holds back, is tried again after the next save. Readers that are
+ * never idle would hold back all, so now and then a long log waits for them. */
+static void checkpoint(struct store *s, usec_t *quiet_until)
+{
+    bool waits = s->figures.log_pages > 8 * (uint64_t)LOG_PAGES_MAX &&
+                 clock_allows(quiet_until, 5 * USEC_PER_SEC);
+    if (s->figures.log_pages > LOG_PAGES_MAX)
+        sqlite3_wal_checkpoint_v2(s->writer.handle, NULL,
+                                  waits ? SQLITE_CHECKPOINT_RESTART : SQLITE_CHECKPOINT_PASSIVE,
+                                  NULL, NULL);
+}
+
+/* The checkpoint follows the answer, since a save is durable without it. */
 static void *serve_writes(void *argument)
 {
     struct store *s = ((const struct pool_thread *)argument)->store;
+    usec_t quiet_until = 0;
     sqlite3_wal_hook(s->writer.handle, note_log_size, s);
     for (struct store_job *job; (job = pop(s, &s->writes, true));) {
         if (job->type == JOB_BATCH) {
@@ -90,9 +102,7 @@ static void *serve_writes(void *argument)
         }
         job->status = run_job(s, &s->writer, job);
         pool_finish(s, job);
-        if (s->figures.log_pages > LOG_PAGES_MAX)
-            sqlite3_wal_checkpoint_v2(s->writer.handle, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL,
-                                      NULL);
+        checkpoint(s, &quiet_until);
     }
     return NULL;
 }

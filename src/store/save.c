@@ -27,9 +27,7 @@ static int save_definitions(struct store *s, struct error *err)
     if (r < 0 ||
         (r = db_prepare(db, "INSERT INTO worldd_components VALUES (?, ?, ?, ?)", &put, err)) < 0)
         return r;
-    r = db_prepare(db,
-                   "DELETE FROM worldd_blocks WHERE key BETWEEN ?1 << 14 AND (?1 << 14) + 16383",
-                   &drop, err);
+    r = db_prepare(db, "DELETE FROM worldd_blocks WHERE key BETWEEN ? AND ?", &drop, err);
     EACH (placement, s->placements) {
         const char *text = placement->definition;
         sqlite3_bind_int64(put, 1, placement->number);
@@ -39,7 +37,8 @@ static int save_definitions(struct store *s, struct error *err)
         if (r >= 0)
             r = db_run(db, put, err);
         if (r >= 0 && placement->dropped_blocks) {
-            sqlite3_bind_int64(drop, 1, placement->number);
+            sqlite3_bind_int64(drop, 1, block_key(placement->number, 0));
+            sqlite3_bind_int64(drop, 2, block_key(placement->number, BLOCKS - 1));
             r = db_run(db, drop, err);
         }
     }
@@ -63,7 +62,7 @@ static int save_blocks(struct store *s, const struct image *image, struct error 
             break;
         int64_t number =
             blob->component == BLOB_SLOTS ? SLOTS_NUMBER : s->placements[blob->component].number;
-        int64_t key = number << BLOCK_KEY_BITS | blob->block;
+        int64_t key = block_key(number, blob->block);
         sqlite3_stmt *statement = blob->size ? put : drop;
         sqlite3_bind_int64(statement, 1, key);
         if (blob->size) {

@@ -13,16 +13,6 @@
 
 #define STORE_FILE "world.db"
 
-/* World time is a whole number of ticks after an epoch, so that it gathers no rounding. */
-struct world_clock {
-    uint64_t tick;
-    uint64_t epoch_tick, epoch_nsec;
-    double rate;
-};
-
-uint64_t ticks_nsec(uint64_t ticks, double rate);
-uint64_t tick_time_nsec(const struct world_clock *clock, uint64_t tick);
-
 struct service_record {
     char *name, *wanted;
     char *subscriptions; /* Names, separated by spaces. */
@@ -63,7 +53,7 @@ enum store_mode { STORE_READ, STORE_WRITE, STORE_CREATE };
  * or too new is refused and left as it is. To write, the caller must hold the folder's lock. */
 int store_open(struct store **out, const char *place, enum store_mode mode, struct error *err)
     MUST_CHECK;
-/* Waits for the writer's jobs, and interrupts the readers'. Collect them all first. */
+/* Waits for a save, and interrupts queries and batches. Collect them all first. */
 void store_close(struct store *s);
 void store_cleanup(struct store **s);
 

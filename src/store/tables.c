@@ -1,6 +1,5 @@
 /* Components as read-only virtual tables over the saved blobs. */
 #include <inttypes.h>
-#include <math.h>
 
 #include "base/json.h"
 #include "base/text.h"
@@ -208,7 +207,7 @@ static void result_scalar(sqlite3_context *context, msgpack_object value)
         sqlite3_result_text(context, value.via.str.ptr, (int)value.via.str.size, SQLITE_TRANSIENT);
     else if (value.type == MSGPACK_OBJECT_BOOLEAN)
         sqlite3_result_int(context, value.via.boolean);
-    else if (value.type == MSGPACK_OBJECT_FLOAT32 || value.type == MSGPACK_OBJECT_FLOAT64)
+    else if (object_is_real(value))
         sqlite3_result_double(context, value.via.f64);
     else if (object_uint(value) >
              INT64_MAX) /* SQL's integers are signed, and a real would round. */

@@ -1,8 +1,5 @@
 #include "unit/unit.h"
 
-#include <ctype.h>
-#include <libgen.h>
-
 #include "base/file.h"
 #include "base/frame.h"
 #include "base/text.h"
@@ -96,7 +93,7 @@ void unit_cleanup(struct unit **u)
     unit_unref(*u);
 }
 
-/* The suffix may be in any letter case. */
+/* The suffix may be in lower case, in capitals, or capitalised. */
 static char *find_unit_file(const char *folder, const char *name)
 {
     SCOPED(memory) char *stem = unit_name_short(name);

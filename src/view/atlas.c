@@ -134,14 +134,8 @@ static void find_in_circle(struct atlas *atlas, const struct axes *axes, const s
 
 static void find_candidates(struct atlas *atlas, const struct named_field *by, const char *value)
 {
-    struct lookup *lookup = NULL;
-    EACH (index, atlas->indexes)
-        lookup = index->field == by->field ? index->lookup : lookup;
-    if (!lookup) {
-        struct lookup_rule rule = lookup_rule_by_value(by->component, by->field);
-        lookup = lookup_new(atlas->world, NULL, &rule);
-        arrput(atlas->indexes, ((struct atlas_index){ by->field, lookup }));
-    }
+    struct lookup *lookup =
+        lookup_by_value(&atlas->indexes, atlas->world, NULL, by->component, by->field);
     lookup_refresh(lookup);
     EACH_CANDIDATE (slot, lookup, lookup_value_key(by->field, value))
         arrput(atlas->found, world_entity_in(atlas->world, slot));

@@ -8,10 +8,7 @@
 struct atlas {
     const struct world *world;
     struct chart **charts;
-    struct atlas_index {
-        const struct field *field;
-        struct lookup *lookup;
-    } * indexes;
+    struct field_index *indexes;
     entity_t *found;
 };
 

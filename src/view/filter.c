@@ -8,8 +8,7 @@ static bool is_number(msgpack_object value)
 {
     return value.type == MSGPACK_OBJECT_POSITIVE_INTEGER ||
            value.type == MSGPACK_OBJECT_NEGATIVE_INTEGER ||
-           ((value.type == MSGPACK_OBJECT_FLOAT32 || value.type == MSGPACK_OBJECT_FLOAT64) &&
-            isfinite(value.via.f64));
+           ((object_is_real(value)) && isfinite(value.via.f64));
 }
 
 /* Without `position`, Position.x and Position.y serve. */
@@ -161,7 +160,7 @@ static int read_near(struct filter *f, const struct schema *schema, msgpack_obje
     msgpack_object x = object_get(near, "x"), y = object_get(near, "y"),
                    radius = object_get(near, "radius"), position = object_get(near, "position");
     f->near = true;
-    f->around = object_uint(object_get(near, "entity"));
+    f->around = object_get_uint(near, "entity");
     f->centre = (struct point){ object_real(x), object_real(y) };
     f->radius = object_real(radius);
     if (!is_number(radius) || f->radius < 0 || !(f->around || (is_number(x) && is_number(y))) ||

@@ -43,7 +43,7 @@ static struct {
         uint32_t count;
     } lists[LISTS];
     uint64_t *entries;
-    uint32_t *table; /* From slots to the old entries, counted from 1. */
+    uint32_t *table; /* Open-addressed by id: places in the old entries, counted from 1. */
 } scratch;
 
 struct view *view_new(struct atlas *atlas, struct filter *filter)

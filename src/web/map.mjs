@@ -236,9 +236,15 @@ export function startMap(world, scene, inspector) {
   };
   canvas.onclick = (event) =>
     dragged < 5 && inspector.show(chart.pick(chart.placeOf(event)) || 'world');
-  chart.frame().then(() => {
+  const begin = () => {
     new ResizeObserver(moved).observe(canvas);
     world.on('open', moved);
     requestAnimationFrame(animate);
-  }, explain);
+  };
+  const attempt = () =>
+    chart.frame().then(begin, (error) => {
+      explain(error);
+      setTimeout(attempt, 5000);
+    });
+  attempt();
 }

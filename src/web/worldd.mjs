@@ -190,6 +190,12 @@ export class World extends Emitter {
     );
   }
 
+  /** @param {WorldError} error */
+  #tellOfClose(error) {
+    this.tell('close', error, this.#over);
+    if (this.#over) for (const view of this.#views.keys()) view.tell('error', error);
+  }
+
   /** @param {WorldError} error @param {boolean} final */
   #lose(error, final) {
     const socket = this.#socket;
@@ -202,9 +208,9 @@ export class World extends Emitter {
     for (const view of this.#views.keys()) this.#views.set(view, 0);
     for (const request of this.#requests.values()) request.reject(error);
     this.#requests.clear();
-    this.tell('close', error, this.#over);
-    if (this.#over) for (const view of this.#views.keys()) view.tell('error', error);
-    else this.#timer = setTimeout(() => this.#open(), this.#delay * (0.5 + Math.random()));
+    this.#tellOfClose(error);
+    if (!this.#over)
+      this.#timer = setTimeout(() => this.#open(), this.#delay * (0.5 + Math.random()));
     this.#delay = Math.min(2 * this.#delay || FIRST_DELAY, LONGEST_DELAY);
   }
 
@@ -312,9 +318,12 @@ export class World extends Emitter {
   }
 
   close() {
+    if (this.#over) return;
     this.#over = true;
     clearTimeout(this.#timer);
-    this.#lose(new WorldError('disconnected', 'closed'), true);
+    const error = new WorldError('disconnected', 'closed');
+    if (this.#socket) this.#lose(error, true);
+    else this.#tellOfClose(error);
   }
 }
 

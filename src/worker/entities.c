@@ -256,9 +256,7 @@ static int find_enum(wd *w, const char *path, const char *name, uint8_t *number,
         return -ENOENT;
     if (f->type != TYPE_ENUM)
         return error_invalid(err, "%s is not an enum", path);
-    struct field element = *f;
-    element.length = 0;
-    return field_parse(&element, name, number, err);
+    return field_parse_element(f, name, number, err);
 }
 
 uint8_t wd_enum(wd *w, const char *field, const char *name)

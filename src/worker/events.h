@@ -1,5 +1,6 @@
-/* What the parts of a worker that react share. inbox.c delivers events, outbox.c sends them,
- * timers.c keeps timers and says what is due, tasks.c runs steps, and waits.c ends their waits. */
+/* What the parts of a worker that react share. reactor.c runs them, inbox.c delivers events,
+ * outbox.c sends them, timers.c keeps timers and says what is due, tasks.c runs steps, and waits.c
+ * ends their waits. */
 #pragma once
 
 #include "ecs/lookup.h"
@@ -117,8 +118,11 @@ void outbox_add_packed(wd *w, enum record_kind kind, uint64_t target, const stru
 void outbox_fail(wd *w, uint64_t sequence, const char *why);
 void check_signal_name(wd *w, const char *name, const char *function);
 
-/* inbox.c */
+/* reactor.c */
 void subscribe(wd *w, const struct component *component);
+
+/* inbox.c */
+void deliver_all(wd *w);
 static inline bool for_this_service(const wd *w, const struct component *type, uint64_t position)
 {
     uint64_t to = queue_header(&w->world, type, position, QUEUED_TO);

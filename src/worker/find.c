@@ -2,11 +2,6 @@
 #include "ecs/lookup.h"
 #include "worker/worker.h"
 
-struct field_index {
-    const struct field *field;
-    struct lookup *lookup;
-};
-
 size_t hand_over(const entity_t *all, wd_entity *found, size_t most)
 {
     if (arrlen(all) && most)
@@ -17,16 +12,11 @@ size_t hand_over(const entity_t *all, wd_entity *found, size_t most)
 static struct lookup *lookup_of(wd *w, const wd_term *term)
 {
     const struct field *f = term_field(term);
-    EACH (index, w->indexes)
-        if (index->field == f)
-            return index->lookup;
     if (!f->index)
         worker_fail(w, OUTCOME_REFUSED,
                     "wd_find: %s.%s has no index; add `index` after its type in the schema",
                     term->component, f->name);
-    struct lookup_rule rule = lookup_rule_by_value(term_component(term), f);
-    arrput(w->indexes, ((struct field_index){ f, lookup_new(&w->world, w->draft, &rule) }));
-    return arrlast(w->indexes).lookup;
+    return lookup_by_value(&w->indexes, &w->world, w->draft, term_component(term), f);
 }
 
 /* Numbers come as int64_t or double whatever their field's type. */

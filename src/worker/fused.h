@@ -42,8 +42,7 @@ struct group {
         wd_body *body;
         void *const *end;
         const struct system *system;
-        /* It is the first to write all that it writes, and each of its arrays has a row for each.
-         */
+        /* It is the first to write its columns, and has no resource or absent term. */
         bool may_carry;
         /* In the present block: that, the relays before and after it, and what it prefetches. */
         bool can_carry;

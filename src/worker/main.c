@@ -75,7 +75,7 @@ static int open_world(wd *w, struct error *err)
 {
     msgpack_object setup = w->setup.root;
     SCOPED(memory) char *text = object_text(object_get(setup, "schema"));
-    uint64_t world_max = object_uint(object_get(setup, "world_max"));
+    uint64_t world_max = object_get_uint(setup, "world_max");
     int r = schema_parse_stored(&w->schema, "schema", text, strlen(text), err);
     if (r < 0 || (r = schema_parse_prefabs(&w->schema, "schema", text, strlen(text), err)) < 0 ||
         (r = world_view(&w->world, &w->schema, FD_INDEX, FD_WORLD, FD_SHELVES, world_max, err)) <
@@ -98,18 +98,17 @@ static void set_up(wd *w)
     struct error err;
     msgpack_object setup = w->setup.root;
     w->name = object_text(object_get(setup, "name"));
-    w->stream =
-        XXH3_64bits_withSeed(w->name, strlen(w->name), object_uint(object_get(setup, "seed")));
+    w->stream = XXH3_64bits_withSeed(w->name, strlen(w->name), object_get_uint(setup, "seed"));
     w->rights.realm = realm_of(w->name);
     w->reactor = reactor_new();
     config_load(w);
     /* A Lua state is for one thread. */
-    w->threads = w->scripts ? 1 : (unsigned)object_uint(object_get(setup, "threads"));
+    w->threads = w->scripts ? 1 : (unsigned)object_get_uint(setup, "threads");
     w->tasks_fd = open("/proc/self/task", O_PATH | O_CLOEXEC);
     w->team = team_new(w->threads, crash_watch_thread);
     if (open_world(w, &err) < 0)
         worker_fail(w, OUTCOME_FAILED, "%s", err.message);
-    limit_memory(object_uint(object_get(setup, "memory_max")));
+    limit_memory(object_get_uint(setup, "memory_max"));
     (w->scripts ? script_load : module_load)(w);
 }
 

@@ -6,7 +6,7 @@
 
 static wd *service;
 
-/* As worldd/values.lua declares it. */
+/* The start of the struct that worldd/values.lua declares. */
 struct column {
     void *at;
     int32_t count;
@@ -21,7 +21,7 @@ struct script_system {
     bool running;
 };
 
-/* Each takes pointers, which it casts. */
+/* Events and tasks go as pointers, which Lua casts. */
 enum callback { ON_HOOK, ON_EVENT, ON_STEP, ON_GAP, CALLBACK_COUNT };
 static int callbacks[CALLBACK_COUNT];
 

@@ -54,6 +54,16 @@ entity_t outbox_id(const wd *w, const struct record *record)
     return (entity_t)((const char *)record - w->reactor->outbox) / 8 << SLOT_BITS | ID_OUTGOING;
 }
 
+void outbox_release(wd *w)
+{
+    struct reactor *r = w->reactor;
+    if (r->outbox_room <= MIB)
+        return;
+    madvise(r->outbox, MIN(r->outbox_room, OUTBOX_MAX), MADV_REMOVE);
+    arena_free(&w->arena, r->outbox_place, r->outbox_room, true);
+    r->outbox_place = r->outbox_room = 0;
+}
+
 void outbox_seal(wd *w, struct turn_result *result)
 {
     struct reactor *r = w->reactor;
@@ -74,8 +84,8 @@ void outbox_seal(wd *w, struct turn_result *result)
     *r->route = 0;
 }
 
-__attribute__((noinline)) void *event_value(wd *w, entity_t id, const struct component *event,
-                                            const struct field *f, bool writing)
+OUT_OF_LINE void *event_value(wd *w, entity_t id, const struct component *event,
+                              const struct field *f, bool writing)
 {
     struct reactor *r = w->reactor;
     if (entity_slot(id) == ID_OUTGOING) {
@@ -150,12 +160,15 @@ static void answer(wd *w, enum record_kind kind, uint64_t sequence, msgpack_obje
 void wd_reply_value(wd *w, const wd_event *event, wd_value value)
 {
     need_turn(w, "wd_reply");
+    if ((value.type == WD_TEXT || value.type == WD_BLOB) && value.size > CHANNEL_MESSAGE_MAX)
+        worker_fail(w, OUTCOME_FAILED, "wd_reply: a reply can take at most %s",
+                    label_size(CHANNEL_MESSAGE_MAX).text);
     answer(w, RECORD_ANSWER, event->sequence, value_object(value));
 }
 
 void outbox_fail(wd *w, uint64_t sequence, const char *why)
 {
-    answer(w, RECORD_FAILURE, sequence, object_from_text(why, strlen(why)));
+    answer(w, RECORD_FAILURE, sequence, object_from_string(why));
 }
 
 void wd_refuse(wd *w, const wd_event *event, const char *format, ...)
@@ -163,5 +176,5 @@ void wd_refuse(wd *w, const wd_event *event, const char *format, ...)
     struct error why;
     need_turn(w, __func__);
     FORMAT_INTO(&why, format);
-    answer(w, RECORD_REFUSAL, event->sequence, object_from_text(why.message, strlen(why.message)));
+    answer(w, RECORD_REFUSAL, event->sequence, object_from_string(why.message));
 }

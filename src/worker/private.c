@@ -2,6 +2,7 @@
  * they are rolled back and saved with everything else. */
 #include <inttypes.h>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "worker/events.h"
 
@@ -132,7 +133,8 @@ void bury_row(wd *w, entity_t row, const struct component *type, const char *why
     write_text(w, row, letter, LETTER_SERVICE, w->name);
     write_text(w, row, letter, LETTER_ERROR, why);
     EDIT_ROW(w, uint64_t, row, letter, LETTER_TICK) = w->order.tick;
-    fprintf(stderr, "<3>dead letter %" PRIu64 ", %s: %s\n", row, (event ? event : type)->name, why);
+    fprintf(stderr, "<%d>dead letter %" PRIu64 ", %s: %s\n", LEVEL_ERROR, row,
+            (event ? event : type)->name, why);
 }
 
 void bury(wd *w, const struct component *type, const wd_event *event, const char *why)

@@ -2,6 +2,7 @@
 
 #include <lualib.h>
 
+#include "base/log.h"
 #include "base/text.h"
 
 /* The Makefile lists them here: worldd.h without its macros, and then src/lua. */
@@ -106,7 +107,7 @@ __attribute__((noreturn)) static void give_up(wd *w)
     depth = 0;
     mistake.pending = false;
     for (uint32_t i = 0; w->hook == HOOK_PROVISION && i < trace.frame_count; i++)
-        fprintf(stderr, "<3>  at %s\n", trace.frames[i].name);
+        fprintf(stderr, "<%d>  at %s\n", LEVEL_ERROR, trace.frames[i].name);
     worker_fail(w, outcome, "%s", trace.message);
 }
 
@@ -169,7 +170,7 @@ bool script_backtrace(struct last_words *words)
 void wd_script_parse(wd *w, const wd_term *field, const char *text, void *value)
 {
     struct error err;
-    if (field_parse(term_field(field), text, value, &err) < 0)
+    if (field_parse_element(term_field(field), text, value, &err) < 0)
         worker_fail(w, OUTCOME_FAILED, "%s.%s: %s", field->component, field->field, err.message);
 }
 

@@ -21,6 +21,6 @@ void script_where(lua_State *L, const char **file, int *line);
 /* natives.c: pushes the module worldd.native. */
 void natives_push(wd *w, lua_State *L);
 
-/* For the FFI: sets a field from text, as svcctl would, or fails the turn. */
+/* For the FFI: sets one element of a field from text, as svcctl would, or fails the turn. */
 WD_API void wd_script_parse(wd *w, const wd_term *field, const char *text, void *value);
 WD_API void wd_script_refuse(wd *w, const char *why);

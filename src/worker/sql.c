@@ -90,8 +90,7 @@ static wd_table read_table(wd *w, msgpack_object outcome)
 wd_result sql_result(wd *w, msgpack_object outcome, const char *error)
 {
     char *told = object_text(object_get(outcome, "error"));
-    return (wd_result){ told ? keep(w, told) : error,
-                        (int64_t)object_uint(object_get(outcome, "changes")),
+    return (wd_result){ told ? keep(w, told) : error, (int64_t)object_get_uint(outcome, "changes"),
                         object_get(outcome, "rowid").via.i64, read_table(w, outcome) };
 }
 

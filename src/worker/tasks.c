@@ -1,5 +1,4 @@
 /* Starting tasks, and running their steps. */
-#include <ctype.h>
 
 #include "base/hash.h"
 #include "base/text.h"

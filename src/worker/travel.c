@@ -7,8 +7,7 @@ static void read_name(wd *w, const char *world, char *name, const char *function
 {
     struct error err;
     need_turn(w, function);
-    if (world_name_read(world ? object_from_text(world, strlen(world)) : OBJECT_NIL, true, name,
-                        &err) < 0)
+    if (world_name_read(world ? object_from_string(world) : OBJECT_NIL, true, name, &err) < 0)
         worker_fail(w, OUTCOME_FAILED, "%s: %s", function, err.message);
 }
 

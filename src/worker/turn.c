@@ -70,7 +70,7 @@ bool wd_resume(wd *w, wd_system *pass)
         worker_fail(w, OUTCOME_REFUSED, "%s:%d: wd_resume needs rows in order; make %s a WD_PASS",
                     pass->terms->file, pass->terms->line, pass->name);
     for (const wd_term *term = pass->terms; term < pass->terms + pass->term_count; term++)
-        if (term->access == WD_ACCESS_ADDED || term->access == WD_ACCESS_CHANGED)
+        if (term_watches(term))
             worker_fail(w, OUTCOME_REFUSED,
                         "%s:%d: a change lasts one turn, so wd_resume would miss some; run %s "
                         "with wd_each, and start a task for what is slow",
@@ -232,7 +232,7 @@ static void finish_parts(void *context, size_t first, size_t end, unsigned membe
         unlock_bank(f->w, next);
 }
 
-/* The bank must be read-only again before the module runs again. Changing that is slow, so unless
+/* The bank must be closed before the module runs again. Changing that is slow, so unless
  * the module has threads of its own it happens while the daemon wakes and commits. */
 static void finish(wd *w, const struct turn_result *result)
 {
@@ -251,8 +251,9 @@ static void follow_crowd(wd *w)
     if (w->crowded == !!w->order.crowded)
         return;
     w->crowded = !w->crowded;
-    if (sched_getscheduler(getppid()) == SCHED_OTHER)
-        sched_setscheduler(0, w->crowded ? SCHED_BATCH : SCHED_OTHER, &(struct sched_param){ 0 });
+    if (sched_getscheduler(getppid()) == SCHED_OTHER &&
+        sched_getscheduler(0) == (w->crowded ? SCHED_OTHER : SCHED_BATCH))
+        team_set_policy(w->team, w->crowded ? SCHED_BATCH : SCHED_OTHER);
 }
 
 void turn_run(wd *w)
@@ -273,6 +274,7 @@ void turn_run(wd *w)
         draft_use_bank(w->draft, bank_address(w, w->unlocked));
     if (w->order.time_nsec >= w->tidy_nsec) {
         draft_release_idle(w->draft);
+        outbox_release(w);
         w->tidy_nsec = w->order.time_nsec + TIDY_EVERY_NSEC;
     }
 

@@ -1,5 +1,6 @@
 /* The worker: the process that runs one service's module, and the implementation of worldd.h.
- * All of it runs on the main thread, except the inner part of fused.c and the crash handler. */
+ * All of it runs on the main thread, except row-local systems, the end of a turn and the crash
+ * handler. */
 #pragma once
 
 #include <setjmp.h>
@@ -65,7 +66,7 @@ struct wd {
     char **asked; /* The keys that provision looked for. */
     wd_file *assets;
     wd_file *scripts; /* For a Lua module: that, and then what it can require. */
-    void **kept; /* What lines point into. */
+    void **kept; /* Memory that lasts as long as the process, listed so that it is no leak. */
 
     struct schema schema;
     struct world world;
@@ -164,6 +165,8 @@ void crash_note_module(void *module);
 __attribute__((noreturn)) void worker_fail(wd *w, enum outcome outcome, const char *format, ...)
     PRINTF(3, 4);
 __attribute__((noreturn)) void fail_wrong_hook(wd *w, const char *function, const char *where);
+__attribute__((noreturn)) void fail_overrun(wd *w, const struct component *component,
+                                            const struct field *f);
 /* Fails the turn if the draft ran out of memory. */
 void check_memory(wd *w);
 void channel_send(const struct pack *message);
@@ -193,7 +196,7 @@ static inline void need_provision(wd *w, const char *function)
 entity_t spawn_or_fail(wd *w, uint64_t kind);
 const struct component **bundle_components(wd *w, const char *what, const char *function);
 
-/* inbox.c, outbox.c: the reactor runs handlers, timers and tasks; see events.h. */
+/* reactor.c, outbox.c: the reactor runs handlers, timers and tasks; see events.h. */
 
 struct reactor *reactor_new(void);
 bool reactor_active(const wd *w);
@@ -203,6 +206,8 @@ void reactor_run(wd *w);
 /* For a fault that shows only when the changes are checked. */
 struct blame reactor_blame(const wd *w);
 void reactor_seal(wd *w, struct turn_result *result);
+/* Frees what a burst of events took. Not while any wait in the outbox. */
+void outbox_release(wd *w);
 /* A field of an event that is being sent, delivered or held; or NULL. */
 void *event_value(wd *w, entity_t id, const struct component *event, const struct field *f,
                   bool writing);
@@ -230,9 +235,6 @@ void module_bind_field(wd *w, wd_term *term);
 void module_bind_system(wd *w, wd_system *declared);
 /* The advice for a write outside Writes=. */
 const char *writes_advice(wd *w, const struct component *component);
-
-__attribute__((noreturn)) void fail_overrun(wd *w, const struct component *component,
-                                            const struct field *f);
 
 /* script.c */
 

@@ -55,18 +55,26 @@ local function load_text(at, i)
 end
 
 ---@param field worldd.Field
+---@param least number
+---@param most number
+---@param whole boolean
+local function store_within(field, least, most, whole)
+    return function(at, i, value)
+        if type(value) == "number" and value >= least and value <= most and (not whole or floor(value) == value) then
+            at[i] = value
+        else
+            parse(field, at, i, value)
+        end
+    end
+end
+
+---@param field worldd.Field
 local function make_integer(field)
     local bits, signed = field.type == "entity" and 53 or field.size * 8, field.type:sub(1, 1) == "i"
     local most = math.min(2 ^ (signed and bits - 1 or bits), EXACT) - 1
     local least = signed and -most - 1 or 0
     if bits > 32 then
-        return load_wide, function(at, i, value)
-            if type(value) == "number" and value >= least and value <= most and floor(value) == value then
-                at[i] = value
-            else
-                parse(field, at, i, value)
-            end
-        end
+        return load_wide, store_within(field, least, most, true)
     end
     return load_plain, function(at, i, value)
         at[i] = type(value) == "number" and value or 0
@@ -106,13 +114,7 @@ local function make_access(field)
         return make_integer(field)
     end
     if field.type == "f32" then
-        return load_plain, function(at, i, value)
-            if type(value) == "number" and math.abs(value) <= F32_MAX then
-                at[i] = value
-            else
-                parse(field, at, i, value)
-            end
-        end
+        return load_plain, store_within(field, -F32_MAX, F32_MAX, false)
     end
     local wanted = field.type == "bool" and "boolean" or "number"
     return load_plain, function(at, i, value)

@@ -1,0 +1,113 @@
+/* Checks a world's files without a daemon, for verify and edit. */
+#include "base/file.h"
+#include "ctl.h"
+#include "unit/catalog.h"
+#include "unit/links.h"
+#include "unit/settings.h"
+
+static void check_paths(const char *folder, struct unit *u)
+{
+    SCOPED(memory) char *module = u->module ? path_join(folder, u->module) : NULL;
+    SCOPED(memory)
+    char *program =
+        u->exec_start && strchr(u->exec_start[0], '/') ? path_join(folder, u->exec_start[0]) : NULL;
+    if (module && !file_exists(module))
+        unit_refuse(u, "Module", NULL, "there is no such file; build it, or correct the name");
+    if (program && !file_exists(program))
+        unit_refuse(u, "ExecStart", NULL, "there is no such program");
+    EACH (asset, u->assets) {
+        SCOPED(memory) char *path = path_join(folder, *asset);
+        SCOPED(memory) char *why = xasprintf("there is no %s", path);
+        if (!strpbrk(*asset, "*?[") && !file_exists(path))
+            unit_refuse(u, "Assets", *asset, why);
+    }
+}
+
+static void check_templates(const char *folder, char ***errors)
+{
+    SCOPED(strings) char **templates = NULL;
+    struct error err;
+    if (folder_list(folder, "@" UNIT_SUFFIX, &templates, &err) < 0)
+        return;
+    EACH (template, templates) {
+
+        SCOPED(strings) char **files = NULL;
+        unit_find_files(folder, *template, &files);
+        SCOPED(unit) struct unit *u = unit_load_template(*template, files);
+        if (u->error)
+            strings_add(errors, u->error);
+    }
+}
+
+static void replace_unit(struct catalog *catalog, struct unit *u)
+{
+    EACH (old, catalog->units) {
+        if (same((*old)->name, u->name)) {
+            unit_unref(*old);
+            *old = unit_ref(u);
+        }
+    }
+    EACH (name, u->requires)
+        catalog_add(catalog, *name);
+}
+
+void check_folder(const char *folder, const char *only, struct unit *edited, char ***errors)
+{
+    SCOPED(catalog) struct catalog catalog = { .folder = folder };
+    SCOPED(schema) struct schema schema = { 0 };
+    SCOPED(links) struct links links;
+    struct settings settings;
+    struct error err;
+    if (catalog_load(&catalog, &err) < 0 || (!only && settings_load(&settings, folder, &err) < 0))
+        strings_add(errors, err.message);
+    if (only)
+        catalog_add(&catalog, only);
+    if (edited)
+        replace_unit(&catalog, edited);
+    catalog_load_types(&catalog, &schema);
+    catalog_load_prefabs(&catalog, &schema);
+    if (!only || unit_name_is_template(only))
+        check_templates(folder, errors);
+    for (ptrdiff_t i = 0; !only && i < arrlen(catalog.problems); i++)
+        strings_add(errors, catalog.problems[i]);
+
+    links_build(&links, catalog.units);
+    EACH (u, catalog.units) {
+        const char *link_error = links.of[u - catalog.units].error;
+        if (only && !same(only, (*u)->name))
+            continue;
+        unit_check_schema(*u, &schema);
+        if (!edited)
+            check_paths(folder, *u);
+        if ((*u)->error || link_error)
+            strings_add(errors, link_error ? link_error : (*u)->error);
+    }
+}
+
+int verb_verify(struct ctl *c)
+{
+    SCOPED(memory) char *folder = NULL;
+    SCOPED(strings) char **errors = NULL;
+    int status = find_folder(c, &folder);
+    if (!status && !c->count)
+        check_folder(folder, NULL, NULL, &errors);
+    for (int i = 0; !status && i < c->count; i++) {
+        SCOPED(memory) char *name = NULL;
+        SCOPED(strings) char **files = NULL;
+        if (!(status = find_unit_files(folder, c->arguments[i], &name, &files)))
+            check_folder(folder, name, NULL, &errors);
+    }
+    if (status)
+        return status;
+    SCOPED(pack) struct pack json = { 0 };
+    pack_map(&json, NULL);
+    pack_strings(&json, "errors", errors);
+    pack_end(&json);
+    if (c->json)
+        print_packed_json(&json);
+    else if (!errors)
+        puts("No errors.");
+    EACH (error, errors)
+        status = complain(EXIT_FAILURE, "%s", *error);
+    return status;
+}
