@@ -4,7 +4,7 @@ man_MANS = man/worldd.1 man/svcctl.1 man/worldd-sdk.3 man/worldd.service.5 man/w
 nobase_dist_doc_DATA = $(man_MANS:%=%.scd) src/sdk/worldd.h \
 	README.md docs/architecture.md docs/data.md docs/events.md docs/format.md docs/limits.md \
 	docs/batch.md docs/games.md docs/tutorial.md docs/zones.md docs/operations.md docs/testing.md \
-	docs/dashboard.png docs/performance.md
+	docs/dashboard.png docs/performance.md docs/speed.svg
 CLEANFILES += $(man_MANS)
 
 $(man_MANS): %: %.scd

@@ -123,7 +123,8 @@ All of these but *daemon-reload* take *--units* _dir_, and then need no daemon.
 	Stop the services, save, and wait for worldd to exit.
 
 *hash* [*--state* _dir_]
-	Save, then print a hash of the entities and components. With *--state* it
+	Save, then print a hash of the entities and components, in which all NaNs are alike.
+	With *--state* it
 	reads a stopped world.
 
 *sql* [*--csv*] [*--state* _dir_] _query_ [_value_...]

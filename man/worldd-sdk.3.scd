@@ -122,7 +122,8 @@ names the line to change.
 	Row-local: a row's results depend only on that row, resources, and variables
 	that do not change meanwhile. It has no _w_, and must not write to anything
 	but its arrays. In return it is vectorised for the CPU at hand, split across
-	threads, and fused with its neighbours into one trip through memory.
+	threads, and fused with its neighbours into one trip through memory. A call may
+	have any number of rows, and a row may come more than once.
 
 *WD_PASS*(name, terms...)
 	May do anything, through _w_. It runs on one thread, in a fixed order.

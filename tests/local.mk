@@ -77,7 +77,7 @@ soak: all tests/soak $(baselines)
 CLEANFILES += $(check_DATA)
 EXTRA_DIST += $(test_module_names:%=tests/modules/%.c) tests/modules/test.schema \
 	tests/modules/events.schema tests/modules/sql.schema tests/modules/players.schema tests/modules/host.lua \
-	tests/modules/porter.lua tests/modules/trader.lua tests/modules/counter.lua tests/modules/tour.lua tests/bench/swarm-tables.lua \
+	tests/modules/porter.lua tests/modules/trader.lua tests/modules/counter.lua tests/modules/tour.lua tests/bench/swarm-tables.lua tests/bench/chart \
 	tests/saves/format-1.db tests/saves/format-1.schema tests/saves/format-1.jsonl \
 	tests/unit-syntax.json $(baselines:%=%.c) tests/bench/cycle-entt.cpp \
 	tests/web/world.mjs tests/web/clients.test.mjs tests/web/pages.test.mjs \

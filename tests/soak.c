@@ -22,7 +22,7 @@ static const struct {
 
 static struct world {
     const char *name, *example, *units, *options;
-    bool mortal; /* Only a daemon that is never killed can show a leak. */
+    bool mortal; /* Its daemon is killed too. It follows a twin whose daemon is not. */
     int pid;
     double *samples[MEASURES];
     int64_t tick;
@@ -205,7 +205,11 @@ static bool report(void)
         for (int m = 0; m < MEASURES; m++) {
             double early = median_of_quarter(w->samples[m], 1),
                    late = median_of_quarter(w->samples[m], 3);
-            bool grows = late > early * levels[m].times + levels[m].more;
+            /* A daemon that has just booted may not have reached its usual size. */
+            double usual = w->mortal && m == MEMORY
+                               ? MAX(early, median_of_quarter(w[-1].samples[m], 1))
+                               : early;
+            bool grows = late > usual * levels[m].times + levels[m].more;
             printf(" %8.1f %7.1f%c", early, late, grows ? '!' : ' ');
             level &= !grows;
         }

@@ -70,8 +70,15 @@ START_TEST(every_verb_has_help)
 }
 END_TEST
 
+START_TEST(the_chart_shows_the_figures)
+{
+    must("\"$SOURCE/tests/bench/chart\" | cmp - \"$SOURCE/docs/speed.svg\"");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, the_chart_shows_the_figures);
     tcase_add_test(tests, folders_include_only_what_they_may);
     tcase_add_test(tests, the_manual_has_every_name);
     tcase_add_test(tests, every_verb_has_help);

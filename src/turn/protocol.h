@@ -80,10 +80,10 @@ struct blame {
 #define OUTBOX_MAX (256 * MIB)
 
 struct turn_order {
-    uint32_t hook;
+    uint16_t hook;
+    uint16_t crowded; /* Whether its stage has many more turns than there are cores. */
     uint32_t lease_first, lease_step;
     uint32_t spin_nsec; /* How long to poll for the next order before sleeping. */
-    uint64_t crowded; /* Whether its stage has many more turns than there are cores. */
     uint64_t stamp, tick, time_nsec;
     double dt;
     uint64_t sequence; /* Of the newest event. */

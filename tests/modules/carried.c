@@ -41,8 +41,10 @@ WD_SYSTEM(base_grow, WD_ID(id), WD_WRITE(int32_t, Count, value))
 WD_SYSTEM(rotate, WD_WRITE(triple, Extra, triple), WD_WRITE(uint8_t, Extra, small),
           WD_READ(int32_t, Count, value))
 {
-    for (int i = 0; i < rows.count; i++)
-        triple[i][small[i]++ % 3] += (int16_t)(value[i] % 11);
+    for (int i = 0; i < rows.count; i++) {
+        int16_t *one = &triple[i][small[i]++ % 3];
+        *one = (int16_t)(*one + value[i] % 11);
+    }
 }
 
 /* What it does before its loop makes its carrier lose. */
@@ -67,7 +69,8 @@ static void advance(struct model *m)
 {
     m->wide += m->value % 5;
     m->value += m->id % 128 < 40 ? 3 : 0;
-    m->three[m->small++ % 3] += (int16_t)(m->value % 11);
+    int16_t *one = &m->three[m->small++ % 3];
+    *one = (int16_t)(*one + m->value % 11);
     m->mood ^= m->small % 2;
     m->letter = (char)('a' + m->small % 26);
     m->value ^= 1;
