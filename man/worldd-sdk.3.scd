@@ -116,14 +116,18 @@ argument: WD_READ(float, Velocity, x, speed). *worldd.schema*(5) gives the C typ
 
 A resource's field is a pointer to its one value. A string's type is
 *WD_STRING*(N). Every term in a module is checked at provision, and a mistake
-names the line to change.
+names the line to change. Two mistakes stop the compiler instead: a dot for the comma
+between component and field gives many errors in worldd.h, and an unknown name that
+starts with *wd_type* or *wd_writable* is a field that *WD_FIELDS* lacks or has as
+*WD_READ*.
 
 *WD_SYSTEM*(name, terms...)
 	Row-local: a row's results depend only on that row, resources, and variables
 	that do not change meanwhile. It has no _w_, and must not write to anything
 	but its arrays. In return it is vectorised for the CPU at hand, split across
-	threads, and fused with its neighbours into one trip through memory. A call may
-	have any number of rows, and a row may come more than once.
+	threads, and fused with its neighbours into one trip through memory. It cannot
+	write a resource, or name a field that it writes twice. A call may have any number
+	of rows, and a row may come more than once; *return* ends only that call.
 
 *WD_PASS*(name, terms...)
 	May do anything, through _w_. It runs on one thread, in a fixed order.

@@ -42,6 +42,10 @@ static const struct {
     { "WD_SYSTEM(s, WD_READ(int32_t, Count, valeu)) {}\n" EACH_RUNS, "did you mean \"value\"" },
     { "WD_SYSTEM(s, WD_WITH(Count), WD_WRITE(uint64_t, Tally, turns)) {}\n" EACH_RUNS,
       "make it a WD_PASS" },
+    { "WD_SYSTEM(s, WD_WITH(Count), WD_WITHOUT(Count)) {}\n" EACH_RUNS, "it matches nothing" },
+    { "WD_FIELDS(WD_READ(uint64_t, Tally, turns));\nvoid wd_up(wd *w) { wd_peek(w, 1024, Tally, "
+      "turns); }",
+      "give WD_WORLD" },
     { "WD_SYSTEM(s, WD_WITHOUT(Count)) {}\n" EACH_RUNS, "add WD_WITH" },
     { "void wd_provision(wd *w) { wd_spawn(w, \"Count\"); }",
       "wd_spawn cannot be called from wd_provision" },

@@ -129,7 +129,8 @@ WD_API bool wd_has(wd *w, wd_entity e, const char *what);
 /* Adds prefabs and components as wd_spawn does. A component that the entity already has keeps its
  * values, except those that a prefab sets. */
 WD_API bool wd_add(wd *w, wd_entity e, const char *what);
-/* Returns whether the entity had any of the components, which must be in Writes=. */
+/* Removes components, and those of prefabs, which must be in Writes=. Returns whether the entity
+ * had any. */
 WD_API bool wd_remove(wd *w, wd_entity e, const char *what);
 /* How many entities have every component in `what`. */
 WD_API size_t wd_count(wd *w, const char *what);

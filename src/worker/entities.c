@@ -186,6 +186,14 @@ size_t wd_count(wd *w, const char *what)
     return count;
 }
 
+static void explain_absence(wd *w, wd_entity e, const wd_term *field)
+{
+    check_memory(w);
+    if (e && term_component(field)->sort == SORT_RESOURCE)
+        worker_fail(w, OUTCOME_REFUSED, "%s is a resource; give WD_WORLD in place of an entity",
+                    term_component(field)->name);
+}
+
 HOT OUT_OF_LINE static const void *read_field(wd *w, wd_entity e, const wd_term *field)
 {
     need_turn(w, "wd_get");
@@ -194,6 +202,8 @@ HOT OUT_OF_LINE static const void *read_field(wd *w, wd_entity e, const wd_term 
     const void *value = draft_read(w->draft, e, term_component(field), term_field(field));
     if (value)
         draft_remember(w->draft, e, term_component(field), NULL);
+    else
+        explain_absence(w, e, field);
     return value;
 }
 
@@ -221,7 +231,7 @@ HOT OUT_OF_LINE static void *write_field(wd *w, wd_entity e, const wd_term *fiel
                     "task %" PRIu64 " is another service's, so only that one can change it", e);
     void *value = draft_write(w->draft, e, term_component(field), term_field(field));
     if (!value)
-        check_memory(w);
+        explain_absence(w, e, field);
     else if (term_is_key(w, field))
         pointers_add_edit(
             w, (struct pointer){ field, value, entity_slot(e), term_field(field)->size, 0 });

@@ -99,6 +99,10 @@ static const char *check_terms(const struct system *system)
         if (term_component(term) && term_component(term)->sort > SORT_RESOURCE)
             return "names an event or a task; reach their fields through WD_FIELDS";
         has_rows = has_rows || (term_required(term) && term_on_rows(term));
+        EACH_TERM (other, system)
+            if (term_required(term) && other->access == WD_ACCESS_WITHOUT &&
+                term_component(other) == term_component(term))
+                return "both needs a component and has WD_WITHOUT for it, so it matches nothing";
         if (term->access != WD_ACCESS_WRITE)
             continue;
         if (system->declared->row_local && !term_on_rows(term))
