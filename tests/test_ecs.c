@@ -247,7 +247,7 @@ static void sweep(struct writer *writer, unsigned kind, unsigned field)
             for (; row < (strip + 1) * STRIP_ROWS; row++, value += relay.size)
                 *(uint8_t *)value += row < end && bit_get(rows->words, row);
             if (view.lags)
-                relay_store(&relay, strip, differ_narrow, stream_narrow);
+                relay_store(&relay, strip, block % 2, differ_narrow, stream_narrow);
         }
         shelved_chunks += view.unfilled;
     }

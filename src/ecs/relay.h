@@ -102,41 +102,48 @@ INLINE void relay_load(const struct relay *r, size_t strip, uint64_t present, si
         copy_lines((cache_line *)r->stop, from, r->size);
 }
 
+INLINE void stream_lines(cache_line *to, const cache_line *from, size_t count, line_stream *stream)
+{
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++)
+        stream(to + i, from + i);
+}
+
 /* Testing all the lines first makes for fewer branches. */
 INLINE void store_burst(const struct relay *r, size_t strip, size_t size, size_t first,
-                        size_t count, line_test *differ, line_stream *stream)
+                        size_t count, bool thorough, line_test *differ, line_stream *stream)
 {
     const cache_line *values = (const cache_line *)r->stop + first;
-    const cache_line *old = (const cache_line *)r->from + strip * size + first;
     cache_line *to = (cache_line *)r->to + strip * size + first;
     uint8_t *lags = r->lags + strip * bursts_a_strip(size) + first / BURST_LINES;
     unsigned changed = 0, all = (1U << count) - 1;
+    if (*lags == all && !thorough) {
+        stream_lines(to, values, count, stream);
+        return;
+    }
+    const cache_line *old = (const cache_line *)r->from + strip * size + first;
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; i++)
         changed |= (unsigned)differ(values + i, old + i) << i;
     unsigned needed = (changed | *lags) & all;
     *lags = (uint8_t)changed;
-    if (needed == all) {
-#pragma GCC unroll 4
-        for (size_t i = 0; i < count; i++)
-            stream(to + i, values + i);
-        return;
-    }
     for (; needed; needed &= needed - 1)
         stream(to + __builtin_ctz(needed), values + __builtin_ctz(needed));
 }
 
-/* Streams the lines that `to` lacks from the stop, and leaves in `lags` which have changed. Call
+/* Streams the lines that `to` lacks from the stop, and leaves in `lags` which may have changed.
+ * Unless it is `thorough`, it assumes that a burst that changed throughout has done so again. Call
  * memory_fence before another thread reads them. */
-INLINE void relay_store(const struct relay *r, size_t strip, line_test *differ, line_stream *stream)
+INLINE void relay_store(const struct relay *r, size_t strip, bool thorough, line_test *differ,
+                        line_stream *stream)
 {
     size_t size = r->size, first = 0;
     if (size == BURST_LINES) {
-        store_burst(r, strip, BURST_LINES, 0, BURST_LINES, differ, stream);
+        store_burst(r, strip, BURST_LINES, 0, BURST_LINES, thorough, differ, stream);
         return;
     }
     for (; first + BURST_LINES <= size; first += BURST_LINES)
-        store_burst(r, strip, size, first, BURST_LINES, differ, stream);
+        store_burst(r, strip, size, first, BURST_LINES, thorough, differ, stream);
     if (first < size)
-        store_burst(r, strip, size, first, size - first, differ, stream);
+        store_burst(r, strip, size, first, size - first, thorough, differ, stream);
 }

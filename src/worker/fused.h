@@ -125,4 +125,4 @@ void group_run(wd *w, struct lane *lane, struct group *g, const struct sweep *sw
 
 /* The first is for each new layout, and the second for each block. */
 void stream_plan(const struct trip *t);
-void stream_block(const struct trip *t);
+void stream_block(const struct trip *t, uint32_t block);

@@ -4,6 +4,9 @@
 #include "base/cpu.h"
 #include "worker/fused.h"
 
+/* Ticks. A prime, so that a service with IntervalSec= is unlikely to keep step with it. */
+enum { THOROUGH_EVERY = 17 };
+
 /* Prefetching goes through one column after another, since memory serves one straight run faster
  * than a dozen at once. */
 INLINE void look_ahead(struct span *span, const struct span **later, size_t bursts)
@@ -18,7 +21,7 @@ INLINE void look_ahead(struct span *span, const struct span **later, size_t burs
     }
 }
 
-INLINE void run_with(const struct trip *t, line_test *differ, line_stream *stream)
+INLINE void run_with(const struct trip *t, bool thorough, line_test *differ, line_stream *stream)
 {
     const struct lane *lane = t->lane;
     const struct call *calls = t->group->calls, *last = &arrlast(calls);
@@ -34,7 +37,7 @@ INLINE void run_with(const struct trip *t, line_test *differ, line_stream *strea
             running_system = call->system;
             call->body(t->w, rows, call->end);
             for (size_t left = call->stores; left; left--)
-                relay_store(*relay++, strip, differ, stream);
+                relay_store(*relay++, strip, thorough, differ, stream);
             look_ahead(&span, &later, call->bursts);
         }
         EACH (mover, lane->movers)
@@ -43,9 +46,9 @@ INLINE void run_with(const struct trip *t, line_test *differ, line_stream *strea
 }
 
 #ifdef __x86_64__
-AVX512 __attribute__((flatten)) static void run_wide(const struct trip *t)
+AVX512 __attribute__((flatten)) static void run_wide(const struct trip *t, bool thorough)
 {
-    run_with(t, differ_wide, stream_wide);
+    run_with(t, thorough, differ_wide, stream_wide);
 }
 #endif
 
@@ -65,16 +68,17 @@ static void aim_spans(const struct trip *t)
     *span = (struct span){ t->lane->spans->at, NULL };
 }
 
-void stream_block(const struct trip *t)
+void stream_block(const struct trip *t, uint32_t block)
 {
+    bool thorough = (t->w->order.tick + block / SWEEP_BLOCKS) % THOROUGH_EVERY == 0;
     aim_spans(t);
 #ifdef __x86_64__
     if (cpu_simd() == SIMD_AVX512) {
-        run_wide(t);
+        run_wide(t, thorough);
         return;
     }
 #endif
-    run_with(t, differ_narrow, stream_narrow);
+    run_with(t, thorough, differ_narrow, stream_narrow);
 }
 
 void stream_plan(const struct trip *t)

@@ -41,12 +41,12 @@ static void weigh_call(const struct trip *t, const struct call *call)
         hold_trial(t, call);
 }
 
-static void run_block(const struct trip *t)
+static void run_block(const struct trip *t, uint32_t block)
 {
     EACH (mover, t->lane->movers)
         *mover->array = *mover->start;
     if (t->streaming)
-        stream_block(t);
+        stream_block(t, block);
     EACH (call, t->streaming ? NULL : t->group->calls) {
         running_system = call->system;
         if (t->lane->weights)
@@ -236,7 +236,7 @@ static void unpack_relay(const struct trip *t, const struct column *column)
     rows_unpack(t->spare, column->start, t->rows, column->size);
     for (size_t strip = 0; strip < STRIPS; strip++) {
         relay.stop = t->spare + strip * STRIP_ROWS * relay.size;
-        relay_store(&relay, strip, differ_narrow, stream_narrow);
+        relay_store(&relay, strip, true, differ_narrow, stream_narrow);
     }
 }
 
@@ -318,7 +318,7 @@ void group_run(wd *w, struct lane *lane, struct group *g, const struct sweep *sw
             open_whole_columns(&t);
         else
             open_columns(&t);
-        run_block(&t);
+        run_block(&t, sweep->blocks[i]);
         close_columns(&t);
     }
     lane->bytes += g->bytes * sweep->count;

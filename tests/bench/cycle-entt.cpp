@@ -19,12 +19,12 @@ struct Life {
 
 constexpr uint32_t count = 1000000;
 
-template <typename Operation> static double time_each(Operation operation)
+template <typename Operation> static double time_each(Operation operation, uint32_t times = count)
 {
     auto started = std::chrono::steady_clock::now();
-    for (uint32_t i = 0; i < count; i++)
+    for (uint32_t i = 0; i < times; i++)
         operation(i);
-    return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - started).count() / count;
+    return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - started).count() / times;
 }
 
 int main()
@@ -38,11 +38,12 @@ int main()
             registry.emplace<Place>(ids[i], 0.0F, 0.0F);
             registry.emplace<Pace>(ids[i], 1.0F, 2.0F);
         });
-        nsec[1] = time_each([&](uint32_t i) { sum += 1 + registry.get<Place>(ids[pick(i, count)]).x; });
+        nsec[1] = time_each([&](uint32_t i) { sum += 1 + registry.get<Place>(ids[pick(i, count)]).x; },
+                            count * GETS_EACH);
         nsec[2] = time_each([&](uint32_t i) { registry.emplace<Life>(ids[i], 0); });
         nsec[3] = time_each([&](uint32_t i) { registry.remove<Life>(ids[i]); });
         nsec[4] = time_each([&](uint32_t i) { registry.destroy(ids[i]); });
     }
     std::printf("[%.2f, %.2f, %.2f, %.2f, %.2f]\n", nsec[0], nsec[1], nsec[2], nsec[3], nsec[4]);
-    return sum != 2.0 * count;
+    return sum != 2.0 * count * GETS_EACH;
 }

@@ -78,13 +78,13 @@ static void time_operations(void)
     for (int round = 0; round < ROUNDS; round++) {
         json_t *entt = getenv("ENTT") ? json_loads(must("./entt"), 0, NULL) : NULL;
         for (size_t i = 0; i < COUNT(names); i++) {
-            arrput(ours[i], step_usec(1) * 1000 / MILLION);
+            arrput(ours[i], step_usec(1) * 1000 / MILLION / (i == 1 ? GETS_EACH : 1));
             arrput(theirs[i], json_number_value(json_array_get(entt, i)));
         }
     }
     for (size_t i = 0; i < COUNT(names); i++)
         print_pair(xasprintf("%s, 1M; EnTT, ns", names[i]), ours[i], theirs[i], false);
-    finish_load(pid, 4L * MILLION * (ROUNDS + 1));
+    finish_load(pid, (3L + GETS_EACH) * MILLION * (ROUNDS + 1));
 }
 
 static void time_few_changes(const char *role)

@@ -2,7 +2,7 @@
  * the first four. In each turn, Role= does this:
  *
  *   mixed, rare, random, churn
- *   cycle   one of: spawn all, get each at random, add to each, remove from each, despawn all
+ *   cycle   one of: spawn all, get at random, add to each, remove from each, despawn all
  *   few     changes the same ten, which lie all over the world
  *   any     changes ten others
  *   holes   despawns a tenth of the swarm, and spawns into those holes in every other turn */
@@ -92,7 +92,7 @@ static void cycle(wd *w)
     uint64_t phase = wd_tick(w) % 5;
     for (uint32_t i = 0; phase == 1 && i < count; i++)
         ids[i] = wd_spawn(w, "Place Pace");
-    for (uint32_t i = 0; phase == 2 && i < count; i++)
+    for (uint32_t i = 0; phase == 2 && i < count * GETS_EACH; i++)
         sum += 1 + (int64_t)wd_get(w, ids[pick(i, count)], Place, x);
     for (uint32_t i = 0; phase == 3 && i < count; i++)
         sum += wd_add(w, ids[i], "Life");

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-enum { KINDS = 4, RARE_ONE_IN = 1000, LIFETIME = 10, DIARY_WORDS = 64 };
+enum { KINDS = 4, RARE_ONE_IN = 1000, LIFETIME = 10, DIARY_WORDS = 64, GETS_EACH = 8 };
 
 /* Which of `count` things the i-th picks. */
 static inline uint32_t pick(uint64_t i, uint64_t count)
