@@ -60,7 +60,8 @@ int arena_create(struct arena *arena, int fd, uint64_t limit, uint64_t spare, st
     return map(arena, fd, limit + spare, PROT_READ | PROT_WRITE, err);
 }
 
-int arena_view(struct arena *arena, int fd, uint64_t limit, uint64_t spare, int access, struct error *err)
+int arena_view(struct arena *arena, int fd, uint64_t limit, uint64_t spare, int access,
+               struct error *err)
 {
     *arena = (struct arena){ .fd = -1, .limit = limit };
     return map(arena, fd, limit + spare, access, err);

@@ -26,8 +26,8 @@ struct arena {
 int arena_create(struct arena *arena, int fd, uint64_t limit, uint64_t spare, struct error *err)
     MUST_CHECK;
 /* The same for another process's arena, with mmap's `access`. Does not keep `fd`. */
-int arena_view(struct arena *arena, int fd, uint64_t limit, uint64_t spare, int access, struct error *err)
-    MUST_CHECK;
+int arena_view(struct arena *arena, int fd, uint64_t limit, uint64_t spare, int access,
+               struct error *err) MUST_CHECK;
 /* Maps as much of another process's arena as it has by now; `base` may move. */
 int arena_follow(struct arena *arena, struct error *err) MUST_CHECK;
 void arena_close(struct arena *arena);
