@@ -7,9 +7,10 @@
 #include "daemon/sql.h"
 
 /* Waking a sleeper costs more than a short turn, so both sides poll first: the daemon briefly for
- * turns that were short last time, and both for longer while ticks follow without a pause. */
+ * turns that were short last time, and both for longer while ticks follow without a pause. On a
+ * busy host, an idle virtual core takes hundreds of microseconds to wake. */
 #define SHORT_SPIN_NSEC (30 * NSEC_PER_USEC)
-#define LONG_SPIN_NSEC (400 * NSEC_PER_USEC)
+#define LONG_SPIN_NSEC (2 * USEC_PER_MSEC * NSEC_PER_USEC)
 enum { CROWD_A_CORE = 4 };
 /* The watchdog adds up slices of time. One that ends far too late was a pause of the whole machine.
  */
