@@ -7,7 +7,7 @@ test_programs = \
 	tests/test_rules tests/test_colony tests/test_arena tests/test_lua tests/test_workflow \
 	tests/test_subscriptions tests/test_players tests/test_gateway tests/test_zones tests/test_fuzz \
 	tests/test_limits
-test_module_names = actor agent carried checker clerk counter courier crowd faults finder idler loads scribe steward thrifty trader witness
+test_module_names = actor agent carried checker clerk counter courier crowd faults finder idler loads scribe steward strangers thrifty trader witness
 test_modules = $(test_module_names:%=tests/modules/%.so)
 bench_programs = tests/bench/swarm tests/bench/control tests/bench/events tests/bench/saves \
 	tests/bench/games tests/bench/engine tests/bench/gateway

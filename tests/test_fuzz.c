@@ -2,7 +2,7 @@
 #include "suite.h"
 
 static const char *const targets[] = { "units", "schemas", "content", "imports", "worker",
-                                       "blobs", "rpc",     "gateway", "parcels" };
+                                       "blobs", "rpc",     "gateway", "parcels", "channel" };
 
 START_TEST(every_case_ends_well)
 {

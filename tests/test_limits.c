@@ -1,5 +1,7 @@
 /* The limits of docs/limits.md that no test of their own feature passes. Each refusal must come
- * within a cap on time and memory. */
+ * within a cap on time and memory. With FULL=1 in the environment, one that takes 4 GiB runs too.
+ */
+#include <netinet/in.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -173,16 +175,34 @@ START_TEST(connections_past_the_limit_are_closed)
 }
 END_TEST
 
-START_TEST(a_player_has_eight_subscriptions_and_may_leave_only_so_much_unread)
+/* Each Blare sends every player 3.4 MiB. */
+static int start_noise(const char *gateway)
 {
     put("w/noise.schema",
         "[Event Noise visible=all]\nload=u64[8000] default=9000000000\n[Event Blare]\n");
     put("w/noise.service", "[Service]\nModule=noise.lua\nAutoStart=yes\n");
     put("w/noise.lua", "local wd = require 'worldd'\n"
                        "wd.on('Blare', function() for _ = 1, 50 do wd.emit 'Noise' end end)");
-    int pid = start_host("", "");
+    return start_host(gateway, "");
+}
+
+static struct client *join(const char *token_options)
+{
     struct client *c = client_on_gateway(gateway_port());
-    client_log_in(c, "--player ann");
+    client_log_in(c, token_options);
+    return c;
+}
+
+static void await_restart(void)
+{
+    WAIT_UNTIL(number_in(ctl("status gateway"), "restarts") && unit_is("gateway", "up"));
+    join("--player ann");
+}
+
+START_TEST(a_player_has_eight_subscriptions_and_may_leave_only_so_much_unread)
+{
+    int pid = start_noise("");
+    struct client *c = join("--player ann");
     for (int i = 0; i < 8; i++)
         client_call(c, "subscribe", "{}");
     ASSERT_HAS(client_refused(c, "subscribe", "{}"), "at most 8");
@@ -193,6 +213,89 @@ START_TEST(a_player_has_eight_subscriptions_and_may_leave_only_so_much_unread)
     WAIT_UNTIL(strstr(must("svcctl logs gateway"), "it has left too much unread"));
     world_stop(pid);
     assert_within_cap();
+}
+END_TEST
+
+START_TEST(players_together_may_leave_only_so_much_unread)
+{
+    int pid = start_noise("StallSec=1h");
+    for (int i = 0; i < 48; i++)
+        join(xasprintf("--player p%d", i));
+    /* That is less than each may leave alone. */
+    must("for _ in 1 2 3 4; do svcctl call Blare; done");
+    WAIT_UNTIL(strstr(must("svcctl logs gateway"), "it has left too much unread"));
+    ck_assert_int_gt(number_in(ctl("status"), "players"), 24);
+    world_stop(pid);
+    assert_within_cap();
+}
+END_TEST
+
+START_TEST(a_gateway_that_reads_nothing_is_restarted)
+{
+    int pid = start_noise(""), stopped = (int)number_in(ctl("status gateway"), "pid");
+    join("--player ann");
+    kill(stopped, SIGSTOP);
+    for (int sent = 0; number_in(ctl("status"), "players"); sent++) {
+        ck_assert_int_lt(sent, 100);
+        must("svcctl call Blare");
+    }
+    ASSERT_HAS(slurp("log", NULL), "dropping a gateway that has 256M unread");
+    kill(stopped, SIGCONT);
+    await_restart();
+    world_stop(pid);
+    assert_within_cap();
+}
+END_TEST
+
+START_TEST(a_gateway_that_is_not_read_restarts)
+{
+    SCOPED(pack) struct pack large = { 0 };
+    int pid = start_host("", "");
+    struct client *c = join("--admin");
+    rpc_begin_notification(&large, "status");
+    pack_text(&large, "padding", xasprintf("%1000000s", ""));
+    rpc_end(&large);
+    kill(pid, SIGSTOP);
+    for (int i = 0; i < 320; i++)
+        client_send(c, WS_BINARY, large.data, arrlenu(large.data));
+    WAIT_UNTIL(client_pump(c) && c->close_code);
+    kill(pid, SIGCONT);
+    await_restart();
+    ASSERT_HAS(must("svcctl logs gateway"), "worldd has left 256M unread");
+    world_stop(pid);
+    assert_within_cap();
+}
+END_TEST
+
+/* From 127.0.0.`host`. Returns the connection if the gateway answers on it, or -1. */
+static int visit(int port, uint32_t host)
+{
+    static const char request[] = "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n";
+    struct sockaddr_in from = { AF_INET, 0, { htonl(INADDR_LOOPBACK - 1 + host) }, { 0 } },
+                       to = { AF_INET, htons((uint16_t)port), { htonl(INADDR_LOOPBACK) }, { 0 } };
+    SCOPED(fd) int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    ck_assert(bind(fd, (struct sockaddr *)&from, sizeof from) == 0 &&
+              connect(fd, (struct sockaddr *)&to, sizeof to) == 0);
+    send(fd, request, strlen(request), MSG_NOSIGNAL);
+    return read(fd, &(char){ 0 }, 1) == 1 ? dup(fd) : -1;
+}
+
+START_TEST(one_address_may_have_only_so_many_connections)
+{
+    put("w/gateway.service",
+        "[Service]\nExecStart=env LD_PRELOAD=strangers.so \"LD_LIBRARY_PATH=%s/tests/modules\" "
+        "ASAN_OPTIONS=verify_asan_link_order=0 worldd-gateway\nType=notify\nAutoStart=yes\n"
+        "[Config]\nAddressConnections=2\n",
+        BUILD_DIR);
+    int pid = start_host(NULL, ""), port = gateway_port(), first = visit(port, 2);
+    ck_assert(first >= 0 && visit(port, 2) >= 0);
+    ck_assert_int_eq(visit(port, 2), -1);
+    ck_assert_int_ge(visit(port, 3), 0);
+    for (int i = 0; i < 4; i++)
+        ck_assert_int_ge(visit(port, 1), 0);
+    close(first);
+    WAIT_UNTIL(visit(port, 2) >= 0);
+    world_stop(pid);
 }
 END_TEST
 
@@ -268,6 +371,30 @@ START_TEST(a_budget_collapses_only_the_next_signals)
 }
 END_TEST
 
+START_TEST(a_task_keeps_reading_only_so_many_signals)
+{
+    put_script("local count, step, seen, e = wd.config_integer('Count', 0), 0, 0\n" STEP(
+        "step = step + 1 seen = seen + (wd.awaited(1) and 1 or 0) "
+        "if step == 2 * count + 2 then return print('seen ' .. seen) end "
+        "for i = 1, step == count + 1 and count or 0 do wd.signal('Poke', e, 'n' .. i) end "
+        "if step ~= count + 1 then wd.await_signal('Poke', e, 'n' .. step % (count + 1)) end "
+        "wd.timeout(0.02) return 'go'") "e = wd.spawn 'A' wd.start 'Job.go' end");
+    must("printf '\\n[Config]\\nCount=%d' >>w/a.service", 64 + _i);
+    ASSERT_HAS(must("worldd --units w --ticks 500 2>&1"), "seen 64\n");
+}
+END_TEST
+
+START_TEST(an_import_past_its_limit_is_refused)
+{
+    put("w/a.schema", "[Component Page]\ntext=string(65000)\n");
+    int pid = world_start("--paused");
+    must("yes '{\"components\":{\"Page\":{\"text\":\"x\"}}}' | head -n 67000 >pages.jsonl");
+    ASSERT_FAILS(1, "at most 4G of values", CAPPED "svcctl import pages.jsonl");
+    ck_assert_int_eq(number_in(ctl("status"), "entities"), 0);
+    world_stop(pid);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_budget_collapses_only_the_next_signals, 0, 2);
@@ -279,7 +406,14 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, commands_past_a_limit_are_refused);
     tcase_add_test(tests, the_log_and_the_failures_keep_the_newest);
     tcase_add_test(tests, a_player_has_eight_subscriptions_and_may_leave_only_so_much_unread);
+    tcase_add_test(tests, players_together_may_leave_only_so_much_unread);
+    tcase_add_test(tests, a_gateway_that_reads_nothing_is_restarted);
+    tcase_add_test(tests, a_gateway_that_is_not_read_restarts);
+    tcase_add_test(tests, one_address_may_have_only_so_many_connections);
     tcase_add_test(tests, the_oldest_key_is_forgotten);
     tcase_add_test(tests, ticks_slip_after_a_long_stall_and_the_statement_cache_starts_over);
     tcase_add_test(tests, connections_past_the_limit_are_closed);
+    tcase_add_loop_test(tests, a_task_keeps_reading_only_so_many_signals, 0, 2);
+    if (getenv("FULL"))
+        tcase_add_test(tests, an_import_past_its_limit_is_refused);
 }

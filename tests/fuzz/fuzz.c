@@ -125,6 +125,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         { "units", fuzz_units },     { "schemas", fuzz_schemas }, { "imports", fuzz_imports },
         { "content", fuzz_content }, { "worker", fuzz_worker },   { "blobs", fuzz_blobs },
         { "rpc", fuzz_rpc },         { "gateway", fuzz_gateway }, { "parcels", fuzz_parcels },
+        { "channel", fuzz_channel },
     };
     const char *wanted = getenv("TARGET");
     for (size_t i = 0; wanted && i < COUNT(targets); i++) {

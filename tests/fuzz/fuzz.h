@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 typedef void fuzz_target(const char *data, size_t size);
 fuzz_target fuzz_units, fuzz_schemas, fuzz_imports, fuzz_content, fuzz_worker, fuzz_blobs, fuzz_rpc,
-    fuzz_gateway, fuzz_parcels;
+    fuzz_channel, fuzz_gateway, fuzz_parcels;
 
 #define REQUIRE(condition, err) \
     ((condition) ? (void)0 : fuzz_fail(__FILE__, __LINE__, #condition, (err).message))

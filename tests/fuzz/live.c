@@ -1,4 +1,4 @@
-/* The targets for what comes over the socket. The daemon runs on a thread of this process. An input
+/* The targets for what comes over a socket. The daemon runs on a thread of this process. An input
  * is a message on each line, in JSON, or else msgpack. */
 #include <pthread.h>
 #include <signal.h>
@@ -139,10 +139,9 @@ static bool is_harmless(msgpack_object value)
 
 typedef void wrapper(struct pack *requests, const struct pack *message);
 
-/* Returns whether the connection has lasted. */
-static bool send_lines(struct pack *requests, const char *data, size_t size, wrapper *wrap)
+static void read_lines(struct pack *requests, const char *data, size_t size, wrapper *wrap)
 {
-    bool binary = size && *data != '[';
+    bool binary = size && *data != '[' && *data != '{';
     for (const char *end = data + size; data < end;) {
         const char *newline = binary ? NULL : memchr(data, '\n', (size_t)(end - data));
         size_t length = (size_t)((newline ? newline : end) - data);
@@ -157,6 +156,12 @@ static bool send_lines(struct pack *requests, const char *data, size_t size, wra
             wrap(requests, &message);
         data += length + (newline != NULL);
     }
+}
+
+/* Returns whether the connection has lasted. */
+static bool send_lines(struct pack *requests, const char *data, size_t size, wrapper *wrap)
+{
+    read_lines(requests, data, size, wrap);
     SCOPED(frame) struct frame reply = converse(requests, "\"pause\",[]");
     return !object_is_nil(reply.root);
 }
@@ -188,6 +193,31 @@ void fuzz_rpc(const char *data, size_t size)
     REQUIRE(count_frames(data, size, 3) == count_frames(data, size, size), (struct error){ "" });
     keep_world();
     send_lines(&requests, data, size, as_it_is);
+}
+
+/* A real worker writes the messages to its channel as it provisions. */
+void fuzz_channel(const char *data, size_t size)
+{
+    static const char unit[] = "[Service]\nModule=b.lua\nRestart=no\nTimeoutStartSec=2s\n",
+                      script[] = "local ffi, said = require 'ffi', io.open('said'):read '*a'\n"
+                                 "ffi.cdef 'long write(int, const void *, size_t);'\n"
+                                 "ffi.C.write(3, said, #said)\n"
+                                 "if #said % 2 == 1 then require('worldd').sql 'SELECT 1' end\n";
+    static const char *const commands[] = { "\"start\",[{\"units\":[\"b\"]}]", "\"step\",[]",
+                                            "\"status\",[{\"unit\":\"b\"}]",
+                                            "\"stop\",[{\"units\":[\"b\"]}]" };
+    SCOPED(pack) struct pack said = { 0 };
+    keep_world();
+    read_lines(&said, data, size, as_it_is);
+    free(fuzz_file("said", said.data, arrlenu(said.data)));
+    free(fuzz_file("b.service", unit, strlen(unit)));
+    free(fuzz_file("b.lua", script, strlen(script)));
+    for (size_t i = 0; i < COUNT(commands); i++) {
+        SCOPED(pack) struct pack none = { 0 };
+        SCOPED(frame) struct frame reply = converse(&none, commands[i]);
+        REQUIRE(object_is_nil(object_at(reply.root, 2)) ? !object_is_nil(reply.root) : !i,
+                (struct error){ "a command failed" });
+    }
 }
 
 static void in_session(struct pack *requests, const struct pack *message)
