@@ -236,7 +236,8 @@ static void sweep(struct writer *writer, unsigned kind, unsigned field)
                                        roll(4) ? FILL_BY_RELAY : (enum filling)roll(2), 0 };
         HOLDS(draft_sweep(writer->draft, &request, &(uint16_t){ (uint16_t)block }, 1, &view, 1));
         _Alignas(CACHE_LINE) static char stop[STRIP_ROWS * 128];
-        struct relay relay = { view.published + f->column, view.chunk + f->column, stop,
+        struct relay relay = { view.unfilled ? view.published + f->column : NULL,
+                               view.chunk + f->column, stop,
                                view.lags ? view.lags + lags_offset(component, f) : NULL, f->size };
         if (view.unfilled && !view.lags)
             memcpy(relay.to, relay.from, relay.size * BLOCK_ROWS);

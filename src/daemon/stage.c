@@ -109,7 +109,8 @@ static int read_records(struct process *p, struct error *err)
         MAX(p->result.progress.cursor, p->result.progress.changes_cursor) >
             p->daemon->post.sequence)
         return error_set(err, -EPROTO, "it overwrote its control block; look for a wild pointer");
-    bytes_add(&p->records, p->draft.base + place, size);
+    if (size)
+        bytes_add(&p->records, p->draft.base + place, size);
     return p->sql_records = records_check(p->records, size, &p->daemon->schema, err);
 }
 
