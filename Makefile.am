@@ -1,10 +1,10 @@
-AM_CPPFLAGS = -include config.h -I$(srcdir)/src -I$(srcdir)/src/sdk \
+AM_CPPFLAGS = -include config.h -I$(srcdir)/src -I$(srcdir)/src/sdk --embed-dir=. \
 	-DBINDIR='"$(bindir)"' -DPKGLIBDIR='"$(pkglibdir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
 	-DLUADIR='"$(luadir)"' \
 	$(STB_CFLAGS) $(XXHASH_CFLAGS) $(MSGPACK_CFLAGS) $(SQLITE_CFLAGS) $(UV_CFLAGS) $(DW_CFLAGS) \
 	$(JANSSON_CFLAGS) $(LUA_CFLAGS) $(LWS_CFLAGS) $(MD_CFLAGS) $(NATS_CFLAGS) $(CHECK_CFLAGS)
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
-AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden $(CPU_CFLAGS) $(LTO_CFLAGS) $(WARNINGS) $(SANITIZE)
+AM_CFLAGS = -std=gnu23 -pthread -fvisibility=hidden $(ZERO_CFLAGS) $(CPU_CFLAGS) $(LTO_CFLAGS) $(WARNINGS) $(SANITIZE)
 AM_LDFLAGS = -Wl,--as-needed -fno-lto
 
 noinst_LIBRARIES = libcommon.a libecs.a libserver.a libdaemon.a
@@ -114,7 +114,7 @@ dist_zshcompletion_DATA = ctl/completion/zsh/_svcctl
 
 EXTRA_DIST = LICENSE bootstrap .clang-format .clang-tidy .luacheckrc .luarc.json eslint.config.mjs \
 	package.json package-lock.json tsconfig.json debian src/daemon/worldd@.service.in
-CLEANFILES = lua_sources.inc worldd-uninstalled.pc worldd@.service
+CLEANFILES = worldd.cdef worldd-uninstalled.pc worldd@.service
 
 # The worker holds these. They are installed for editors, which read their annotations.
 luadir = $(pkgdatadir)/lua
@@ -123,14 +123,9 @@ dist_lua_DATA = src/lua/worldd.lua
 dist_luaworld_DATA = src/lua/worldd/async.lua src/lua/worldd/core.lua src/lua/worldd/fields.lua \
 	src/lua/worldd/values.lua
 
-BUILT_SOURCES = lua_sources.inc
-AS_ENTRY = { echo "{ \"$$name\", (const char[]){"; od -An -v -tu1 | $(SED) 's/[0-9][0-9]*/&,/g'; echo '0 } },'; }
-lua_sources.inc: src/sdk/worldd.h $(dist_lua_DATA) $(dist_luaworld_DATA)
-	$(AM_V_GEN){ name=; $(SED) '/^#include/d' $< | \
-		$(CPP) -P -DWD_IMPLEMENTATION '-D__attribute__(x)=' - | $(AS_ENTRY); \
-		for path in $(filter %.lua,$^); do \
-			name=$$(echo $$path | $(SED) 's|.*src/lua/||; s/.lua$$//; s|/|.|'); $(AS_ENTRY) <$$path; \
-		done; } >$@
+BUILT_SOURCES = worldd.cdef
+worldd.cdef: src/sdk/worldd.h
+	$(AM_V_GEN)$(SED) '/^#include/d' $< | $(CPP) -P -DWD_IMPLEMENTATION '-D__attribute__(x)=' - >$@
 
 # So that a world's Makefile works with the svcctl of this tree.
 noinst_DATA = worldd-uninstalled.pc
@@ -144,8 +139,8 @@ BUILD_MODULE = $(AM_V_CCLD)$(MKDIR_P) $(@D) && $(CC) -shared -I$(srcdir)/src/sdk
 # A stamp for each file, so that `make -j tidy` checks them side by side, and only when they change.
 tidy_sources = $(shell cd $(srcdir) && find src ctl units tests -name '*.c')
 tidy: $(tidy_sources:%=tidy/%.ok)
-tidy/%.ok: % .clang-tidy $(shell find $(srcdir)/src $(srcdir)/ctl $(srcdir)/tests $(srcdir)/units -name '*.h') config.h lua_sources.inc
-	$(AM_V_GEN)clang-tidy --quiet $< -- -std=gnu11 -I. $(AM_CPPFLAGS) \
+tidy/%.ok: % .clang-tidy $(shell find $(srcdir)/src $(srcdir)/ctl $(srcdir)/tests $(srcdir)/units -name '*.h') config.h worldd.cdef
+	$(AM_V_GEN)clang-tidy-22 --quiet $< -- -std=gnu23 -I. $(AM_CPPFLAGS) \
 		-Xclang -analyzer-config -Xclang max-nodes=75000 2>/dev/null && $(MKDIR_P) $(@D) && touch $@
 .PHONY: tidy
 

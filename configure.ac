@@ -7,6 +7,9 @@ AM_SILENT_RULES([yes])
 
 AC_PROG_CC
 AC_USE_SYSTEM_EXTENSIONS
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#if __GNUC__ < 16 && __clang_major__ < 22
+#error too old
+#endif]])], [], [AC_MSG_ERROR([worldd needs GCC 16 or clang 22; name one with CC=])])
 AM_PROG_AR
 AC_PROG_RANLIB
 AC_PROG_SED
@@ -49,6 +52,9 @@ LUA_CFLAGS=$(echo "$LUA_CFLAGS" | $SED 's/-I/-isystem /g')
 # Bitmaps are counted everywhere, and every x86-64 since 2008 has the instruction.
 AC_CHECK_DECL([__x86_64__], [AC_SUBST([CPU_CFLAGS], [-mpopcnt])])
 
+# Without this, GCC zeroes only the first member of a union that an initialiser leaves out.
+AC_CHECK_DECL([__clang__], [], [AC_SUBST([ZERO_CFLAGS], [-fzero-init-padding-bits=all])])
+
 # Calls on single entities and events cross several files, and gain much from being inlined.
 given_cflags=$CFLAGS
 CFLAGS="$CFLAGS -Werror -flto=auto -ffat-lto-objects"
@@ -74,7 +80,7 @@ AS_IF([test -n "$enable_sanitize"], [LTO_CFLAGS=])
 AC_SUBST([SANITIZE])
 
 # What modules are built with. The rest make loops vectorise without changing their results.
-AC_SUBST([MODULE_CFLAGS], ["-fPIC -fno-plt -fvisibility=hidden -O3 -funroll-loops -ffp-contract=off -fno-trapping-math -fno-math-errno"])
+AC_SUBST([MODULE_CFLAGS], ["-std=gnu23 -fPIC -fno-plt -fvisibility=hidden -O3 -funroll-loops -ffp-contract=off -fno-trapping-math -fno-math-errno"])
 
 AC_CONFIG_FILES([Makefile worldd.pc:src/sdk/worldd.pc.in])
 AC_OUTPUT

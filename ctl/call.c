@@ -16,8 +16,8 @@ static int start_inspector(const char *state, struct error *err)
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, pair[1], STDIN_FILENO);
-    int code = posix_spawn(NULL, program, &actions, NULL,
-                           (char *[]){ "worldd", "--inspect", (char *)state, NULL }, environ);
+    int code = posix_spawn(nullptr, program, &actions, nullptr,
+                           (char *[]){ "worldd", "--inspect", (char *)state, nullptr }, environ);
     posix_spawn_file_actions_destroy(&actions);
     close(pair[1]);
     if (!code)
@@ -52,7 +52,7 @@ int call(struct ctl *c, const char *method, const struct pack *parameters, int u
     if (r < 0) {
         SCOPED(memory)
         char *whole = r == -EPIPE
-                          ? NULL
+                          ? nullptr
                           : object_text(object_get(object_at(c->reply.frame.root, 2), "message"));
         return complain(r == -ENOENT   ? unknown
                         : r == -EINVAL ? EXIT_USAGE
@@ -61,7 +61,7 @@ int call(struct ctl *c, const char *method, const struct pack *parameters, int u
     }
     SCOPED(memory)
     char *unsaved =
-        same(method, "get") ? NULL : object_text(object_get(c->reply.result, "unsaved"));
+        same(method, "get") ? nullptr : object_text(object_get(c->reply.result, "unsaved"));
     return unsaved ? complain(0, "warning: done, but not saved: %s", unsaved) : 0;
 }
 
@@ -85,8 +85,8 @@ void pack_key(const struct ctl *c, struct pack *p)
 
 int call_for_unit(struct ctl *c, const char *method, const char *unit)
 {
-    SCOPED(pack) struct pack p = { 0 };
-    pack_map(&p, NULL);
+    SCOPED(pack) struct pack p = {};
+    pack_map(&p, nullptr);
     pack_text(&p, "unit", unit);
     pack_end(&p);
     return call(c, method, &p, EXIT_UNKNOWN_UNIT);
@@ -95,14 +95,15 @@ int call_for_unit(struct ctl *c, const char *method, const char *unit)
 bool call_quietly(struct ctl *c, const char *method)
 {
     struct error err;
-    return connect_once(c, &err) >= 0 && rpc_call(&c->client, method, NULL, &c->reply, &err) >= 0;
+    return connect_once(c, &err) >= 0 &&
+           rpc_call(&c->client, method, nullptr, &c->reply, &err) >= 0;
 }
 
 int find_folder(struct ctl *c, char **folder)
 {
-    SCOPED(strings) char **names = NULL;
+    SCOPED(strings) char **names = nullptr;
     struct error err;
-    int status = c->options['u'] ? 0 : call(c, "status", NULL, EXIT_FAILURE);
+    int status = c->options['u'] ? 0 : call(c, "status", nullptr, EXIT_FAILURE);
     if (status)
         return status;
     *folder = c->options['u'] ? xstrdup(c->options['u'])

@@ -10,19 +10,19 @@ static const struct option_info *option_named(const char *word)
         if ((text_after(word, "--") && same(word + 2, option->name)) ||
             (option->has_short && same(word, (char[]){ '-', option->letter, 0 })))
             return option;
-    return NULL;
+    return nullptr;
 }
 
 static void print_units(struct ctl *c)
 {
-    SCOPED(strings) char **names = NULL;
+    SCOPED(strings) char **names = nullptr;
     struct error err;
     if (c->options['u'] && folder_list(c->options['u'], UNIT_SUFFIX, &names, &err) < 0)
         return;
     EACH_ITEM (unit, !c->options['u'] && call_quietly(c, "list") ? c->reply.result : OBJECT_NIL)
         arrput(names, object_text(object_get(*unit, "name")));
     EACH (name, names) {
-        SCOPED(memory) char *checked = NULL;
+        SCOPED(memory) char *checked = nullptr;
         if (*name && unit_name_complete(*name, &checked, &err) >= 0)
             printf("%.*s\n", (int)(strlen(checked) - strlen(UNIT_SUFFIX)), checked);
     }
@@ -30,7 +30,7 @@ static void print_units(struct ctl *c)
 
 static void print_values(const struct option_info *option)
 {
-    SCOPED(strings) char **examples = NULL;
+    SCOPED(strings) char **examples = nullptr;
     if (option->letter == 'e')
         list_examples(&examples);
     EACH (name, examples)
@@ -41,7 +41,7 @@ static void print_values(const struct option_info *option)
 
 int verb_complete(struct ctl *c)
 {
-    const struct verb *verb = NULL;
+    const struct verb *verb = nullptr;
     for (int i = 0; i < c->count; i++) {
         const struct option_info *option = option_named(c->arguments[i]);
         if (option && option->value && ++i == c->count) {

@@ -31,11 +31,11 @@ struct ctl {
     const struct verb *verb;
     char **arguments;
     int count;
-    const char *options[128]; /* By letter: the value, "" for a flag, or NULL. */
+    const char *options[128]; /* By letter: the value, "" for a flag, or null. */
     bool json;
     struct rpc_client client;
     struct rpc_reply reply;
-    void (*while_waiting)(struct ctl *c); /* For a reply; or NULL. */
+    void (*while_waiting)(struct ctl *c); /* For a reply; or null. */
 };
 
 /* main.c. These print a message and return an exit status. */
@@ -79,7 +79,7 @@ struct table {
         char *text;
         enum colour colour;
         bool right;
-    } * cells;
+    } *cells;
 };
 
 /* Takes over `text`, which must be safe on a terminal. */

@@ -34,7 +34,7 @@ static int find_places(struct ctl *c, struct places *places)
         places->state = state ? xstrdup(state) : path_join(units, "state");
         return 0;
     }
-    int status = call(c, "status", NULL, EXIT_FAILURE);
+    int status = call(c, "status", nullptr, EXIT_FAILURE);
     if (status)
         return status;
     places->units = object_text(object_get(c->reply.result, "folder"));
@@ -59,9 +59,9 @@ static void tell(const char *format, ...)
 /* With no file, the backup goes into the state folder. */
 static int back_up(struct ctl *c, const char *file)
 {
-    SCOPED(places) struct places places = { 0 };
-    SCOPED(strings) char **schemas = NULL;
-    SCOPED(pack) struct pack p = { 0 };
+    SCOPED(places) struct places places = {};
+    SCOPED(strings) char **schemas = nullptr;
+    SCOPED(pack) struct pack p = {};
     struct error err;
     int status = find_places(c, &places);
     if (status)
@@ -71,7 +71,7 @@ static int back_up(struct ctl *c, const char *file)
          folder_list(places.units, ".schema", &schemas, &err) < 0 || !schemas))
         return complain(EXIT_FAILURE, "%s is not in a world's folder; name that with --units",
                         places.state);
-    pack_map(&p, NULL);
+    pack_map(&p, nullptr);
     pack_text(&p, "file", file);
     pack_text(&p, "units", places.units);
     pack_end(&p);
@@ -81,7 +81,7 @@ static int back_up(struct ctl *c, const char *file)
 int verb_backup(struct ctl *c)
 {
     int status = back_up(c, c->arguments[0]);
-    SCOPED(memory) char *hash = status ? NULL : value_text(object_get(c->reply.result, "hash"));
+    SCOPED(memory) char *hash = status ? nullptr : value_text(object_get(c->reply.result, "hash"));
     if (!status && !printed_json(c))
         tell("Backed up tick %" PRIu64 " and %" PRIu64 " files to %s; its hash is %s",
              object_get_uint(c->reply.result, "tick"), object_get_uint(c->reply.result, "files"),
@@ -94,8 +94,8 @@ int verb_backup(struct ctl *c)
 
 int verb_restore(struct ctl *c)
 {
-    SCOPED(pack) struct pack p = { 0 };
-    pack_map(&p, NULL);
+    SCOPED(pack) struct pack p = {};
+    pack_map(&p, nullptr);
     pack_text(&p, "folder", c->arguments[1]);
     pack_end(&p);
     int status = inspect(c, c->arguments[0], "restore", &p);
@@ -107,10 +107,10 @@ int verb_restore(struct ctl *c)
 
 int verb_check(struct ctl *c)
 {
-    SCOPED(places) struct places places = { 0 };
+    SCOPED(places) struct places places = {};
     int status = c->count ? 0 : find_places(c, &places);
     if (!status)
-        status = inspect(c, c->count ? c->arguments[0] : places.state, "check", NULL);
+        status = inspect(c, c->count ? c->arguments[0] : places.state, "check", nullptr);
     if (!status && !printed_json(c))
         tell("The save is sound: tick %" PRIu64 ", %" PRIu64 " entities",
              object_get_uint(c->reply.result, "tick"),
@@ -120,16 +120,16 @@ int verb_check(struct ctl *c)
 
 int verb_export(struct ctl *c)
 {
-    SCOPED(places) struct places places = { 0 };
-    SCOPED(pack) struct pack p = { 0 };
-    const char *path = c->count && !same(c->arguments[0], "-") ? c->arguments[0] : NULL;
+    SCOPED(places) struct places places = {};
+    SCOPED(pack) struct pack p = {};
+    const char *path = c->count && !same(c->arguments[0], "-") ? c->arguments[0] : nullptr;
     if (c->options['C'] && !path)
         return complain_usage(c, "--csv writes a file for each component; name a new folder");
     if (path && !c->options['C'] && text_ends_with(path, ".csv"))
         return complain_usage(c, "for CSV, pass --csv and a folder, or use svcctl sql --csv");
     if (path && !c->options['C'] && file_exists(path))
         return complain(EXIT_FAILURE, "%s exists; choose another name, or remove it first", path);
-    pack_map(&p, NULL);
+    pack_map(&p, nullptr);
     pack_text(&p, "path", path);
     pack_bool(&p, "csv", c->options['C']);
     pack_end(&p);
@@ -155,7 +155,7 @@ static int find_source(const char *given, char **path, struct error *err)
     if (!is_input && stat(given, &status) < 0)
         return error_errno(err, "%s", given);
     if (!is_input && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) &&
-        (*path = realpath(given, NULL)))
+        (*path = realpath(given, nullptr)))
         return 0;
     SCOPED(fd) int from = is_input ? dup(STDIN_FILENO) : open(given, O_RDONLY | O_CLOEXEC);
     int copy = memfd_make("import", 0, err);
@@ -172,10 +172,10 @@ static int find_source(const char *given, char **path, struct error *err)
 
 static void watch_import(struct ctl *c)
 {
-    SCOPED(gauge) struct gauge gauge = { 0 };
+    SCOPED(gauge) struct gauge gauge = {};
     struct ctl watcher = *c;
     watcher.client = RPC_CLIENT(-1);
-    watcher.reply = (struct rpc_reply){ 0 };
+    watcher.reply = (struct rpc_reply){};
     gauge_enable();
     while (!poll(&(struct pollfd){ c->client.fd, POLLIN, 0 }, 1, 100) &&
            call_quietly(&watcher, "status")) {
@@ -190,18 +190,18 @@ static void watch_import(struct ctl *c)
 
 int verb_import(struct ctl *c)
 {
-    SCOPED(memory) char *path = NULL;
-    SCOPED(memory) char *backup = NULL;
-    SCOPED(pack) struct pack p = { 0 };
+    SCOPED(memory) char *path = nullptr;
+    SCOPED(memory) char *backup = nullptr;
+    SCOPED(pack) struct pack p = {};
     struct error err;
     if (find_source(c->arguments[0], &path, &err) < 0)
         return complain(EXIT_FAILURE, "%s", err.message);
-    int status = c->options['R'] ? back_up(c, NULL) : 0;
+    int status = c->options['R'] ? back_up(c, nullptr) : 0;
     if (status)
         return status;
     if (c->options['R'] && (backup = object_text(object_get(c->reply.result, "file"))))
         complain(0, "the world as it is now is backed up in %s", backup);
-    pack_map(&p, NULL);
+    pack_map(&p, nullptr);
     pack_text(&p, "path", path);
     pack_text(&p, "name", same(c->arguments[0], "-") ? "standard input" : c->arguments[0]);
     pack_bool(&p, "replace", c->options['R']);
@@ -222,10 +222,10 @@ int verb_import(struct ctl *c)
 
 static int try_migration(struct ctl *c, bool allow_loss)
 {
-    SCOPED(places) struct places places = { 0 };
-    SCOPED(pack) struct pack p = { 0 };
+    SCOPED(places) struct places places = {};
+    SCOPED(pack) struct pack p = {};
     int status = is_stopped(c) ? find_places(c, &places) : 0;
-    pack_map(&p, NULL);
+    pack_map(&p, nullptr);
     pack_bool(&p, "allow_loss", allow_loss);
     if (places.units)
         pack_text(&p, "units", places.units);

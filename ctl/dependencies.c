@@ -7,7 +7,7 @@ static const struct {
 } edges[] = {
     { "requires", "", "" },
     { "wants", " (wanted)", " [style=dashed]" },
-    { "after", NULL, " [style=dotted, color=gray]" },
+    { "after", nullptr, " [style=dotted, color=gray]" },
 };
 
 enum { HOLDING_EDGES = 2 };
@@ -48,7 +48,7 @@ static void neighbours(const struct graph *g, const char *name, size_t edge, cha
 static void print_tree(struct graph *g, const char *name, const char *note, const char *indent)
 {
     msgpack_object unit = find(g, name);
-    SCOPED(strings) char **next = NULL;
+    SCOPED(strings) char **next = nullptr;
     neighbours(g, name, 0, &next);
     ptrdiff_t required = arrlen(next);
     neighbours(g, name, 1, &next);
@@ -80,7 +80,7 @@ static void walk(struct graph *g, struct pack *json)
             puts(";");
         }
         for (size_t edge = 0; edge < COUNT(edges); edge++) {
-            SCOPED(strings) char **next = NULL;
+            SCOPED(strings) char **next = nullptr;
             neighbours(g, name, edge, &next);
             if (json)
                 pack_strings(json, edges[edge].key, next);
@@ -104,15 +104,15 @@ static void walk(struct graph *g, struct pack *json)
 static int list_offline(struct ctl *c, const char *name)
 {
     SCOPED(catalog) struct catalog catalog = { .folder = c->options['u'] };
-    SCOPED(pack) struct pack p = { 0 };
+    SCOPED(pack) struct pack p = {};
     struct error err;
     if (catalog_load(&catalog, &err) < 0)
         return complain(EXIT_FAILURE, "%s", err.message);
     if (name && !catalog_add(&catalog, name))
         return complain(EXIT_UNKNOWN_UNIT, "there is no unit %s in %s", name, catalog.folder);
-    pack_array(&p, NULL);
+    pack_array(&p, nullptr);
     EACH (u, catalog.units) {
-        pack_map(&p, NULL);
+        pack_map(&p, nullptr);
         pack_text(&p, "name", (*u)->name);
         unit_pack_dependencies(*u, &p);
         pack_end(&p);
@@ -130,8 +130,8 @@ static void print_forest(struct graph *g, char *const *roots)
     /* First those that nothing leads to; then whatever only a cycle reaches. */
     for (int round = 0; round < 2; round++) {
         EACH (root, roots) {
-            SCOPED(strings) char **holders = NULL;
-            struct graph back = { g->units, !g->reverse, NULL };
+            SCOPED(strings) char **holders = nullptr;
+            struct graph back = { g->units, !g->reverse, nullptr };
             for (size_t edge = 0; round == 0 && edge < HOLDING_EDGES; edge++)
                 neighbours(&back, *root, edge, &holders);
             if (!holders && !strings_contain(g->shown, *root))
@@ -142,30 +142,30 @@ static void print_forest(struct graph *g, char *const *roots)
 
 int verb_list_dependencies(struct ctl *c)
 {
-    SCOPED(memory) char *name = NULL;
-    SCOPED(strings) char **roots = NULL;
+    SCOPED(memory) char *name = nullptr;
+    SCOPED(strings) char **roots = nullptr;
     struct error err;
     if (c->count && unit_name_complete(c->arguments[0], &name, &err) < 0)
         return complain(EXIT_UNKNOWN_UNIT, "%s", err.message);
     int status = c->options['u'] ? list_offline(c, name)
                  : name          ? call_for_unit(c, "status", name)
                                  : 0;
-    if (status || (!c->options['u'] && (status = call(c, "list", NULL, EXIT_FAILURE))))
+    if (status || (!c->options['u'] && (status = call(c, "list", nullptr, EXIT_FAILURE))))
         return status;
 
-    struct graph g = { c->reply.result, c->options['r'], NULL };
+    struct graph g = { c->reply.result, c->options['r'], nullptr };
     EACH_ITEM (unit, g.units)
         if (!name || object_equals(object_get(*unit, "name"), name))
             arrput(roots, object_text(object_get(*unit, "name")));
-    SCOPED(pack) struct pack json = { 0 };
+    SCOPED(pack) struct pack json = {};
     if (c->options['d']) {
         g.shown = TAKE(roots);
         puts("digraph world {");
-        walk(&g, NULL);
+        walk(&g, nullptr);
         puts("}");
     } else if (c->json) {
         g.shown = TAKE(roots);
-        pack_map(&json, NULL);
+        pack_map(&json, nullptr);
         walk(&g, &json);
         pack_end(&json);
         print_packed_json(&json);

@@ -47,10 +47,10 @@ static int run_editor(const char *path, struct error *err)
 {
     /* The variable may hold arguments, so the shell splits it; the path goes in as an argument. */
     char *arguments[] = { "sh", "-c",         "eval \"${VISUAL:-${EDITOR:-vi}}\" '\"$1\"'",
-                          "sh", (char *)path, NULL };
+                          "sh", (char *)path, nullptr };
     pid_t pid;
     int status = 0;
-    errno = posix_spawn(&pid, "/bin/sh", NULL, NULL, arguments, environ);
+    errno = posix_spawn(&pid, "/bin/sh", nullptr, nullptr, arguments, environ);
     if (errno || waitpid(pid, &status, 0) < 0)
         return error_errno(err, "cannot run the editor");
     return status ? error_set(err, -EIO, "the editor failed; set $EDITOR to one that works") : 0;
@@ -64,13 +64,13 @@ static void check_draft(struct session *s, char ***errors)
     while (at && at < arrlen(s->files) && strcmp(strrchr(s->files[at], '/'), base) < 0)
         at++;
     if (at && (at == arrlen(s->files) || !same(strrchr(s->files[at], '/'), base)))
-        arrins(s->files, at, NULL);
+        arrins(s->files, at, nullptr);
     xreplace(&s->files[at], s->draft);
 
     bool template = unit_name_is_template(s->name);
     SCOPED(unit)
     struct unit *u =
-        template ? unit_load_template(s->name, s->files) : unit_load(s->name, s->files, NULL);
+        template ? unit_load_template(s->name, s->files) : unit_load(s->name, s->files, nullptr);
     if (u->error)
         strings_add(errors, u->error);
     else if (!template)
@@ -79,7 +79,7 @@ static void check_draft(struct session *s, char ***errors)
 
 static int install(const struct session *s, struct error *err)
 {
-    SCOPED(memory) char *real = realpath(s->target, NULL);
+    SCOPED(memory) char *real = realpath(s->target, nullptr);
     SCOPED(memory) char *parent = xstrdup(s->target);
     SCOPED(fd) int fd = file_open(s->draft, err);
     int r = fd < 0 ? fd : folder_make(dirname(parent), 0777, err);
@@ -90,8 +90,8 @@ static int install(const struct session *s, struct error *err)
 
 int verb_edit(struct ctl *c)
 {
-    SCOPED(session) struct session s = { 0 };
-    SCOPED(strings) char **errors = NULL;
+    SCOPED(session) struct session s = {};
+    SCOPED(strings) char **errors = nullptr;
     struct error err;
     int status = find_folder(c, &s.folder);
     if (status || (status = find_unit_files(s.folder, c->arguments[0], &s.name, &s.files)))

@@ -6,12 +6,12 @@
 
 int verb_emit(struct ctl *c)
 {
-    SCOPED(pack) struct pack p = { 0 };
+    SCOPED(pack) struct pack p = {};
     struct error err;
     uint64_t target = 0;
     if (c->options['t'] && parse_unsigned(c->options['t'], 1, UINT64_MAX, &target, &err) < 0)
         return complain_usage(c, "--to: %s", err.message);
-    pack_map(&p, NULL);
+    pack_map(&p, nullptr);
     pack_text(&p, "event", c->arguments[0]);
     pack_uint(&p, "target", target);
     pack_text(&p, "name", c->options['N']);
@@ -75,8 +75,8 @@ static void warn_missed(const struct ctl *c)
 static int follow_events(struct ctl *c)
 {
     for (msgpack_object after = OBJECT_NIL;; after = object_get(c->reply.result, "cursor")) {
-        SCOPED(pack) struct pack p = { 0 };
-        pack_map(&p, NULL);
+        SCOPED(pack) struct pack p = {};
+        pack_map(&p, nullptr);
         pack_bool(&p, "follow", true);
         pack_object(&p, "after", after);
         pack_end(&p);
@@ -98,14 +98,14 @@ static int follow_events(struct ctl *c)
 
 int verb_events(struct ctl *c)
 {
-    int status = c->options['f'] ? follow_events(c) : call(c, "events", NULL, EXIT_FAILURE);
+    int status = c->options['f'] ? follow_events(c) : call(c, "events", nullptr, EXIT_FAILURE);
     if (status)
         return status;
     msgpack_object events = object_get(c->reply.result, "events");
     struct table t = { .columns = 2 };
     table_add_titles(&t, "EVENT FOR");
     EACH_ITEM (event, c->json ? OBJECT_NIL : events) {
-        SCOPED(strings) char **names = NULL;
+        SCOPED(strings) char **names = nullptr;
         EACH_ITEM (name, object_get(*event, "for"))
             arrput(names, value_text(*name));
         table_add(&t, PLAIN, false, event_text(*event));
@@ -120,7 +120,7 @@ int verb_events(struct ctl *c)
 
 int verb_dead_letters(struct ctl *c)
 {
-    int status = call(c, "dead-letters", NULL, EXIT_FAILURE);
+    int status = call(c, "dead-letters", nullptr, EXIT_FAILURE);
     if (status || printed_json(c))
         return status;
     struct table t = { .columns = 5 };

@@ -11,7 +11,7 @@ int find_unit_files(const char *folder, const char *typed, char **name, char ***
     unit_find_files(folder, *name, files);
     if (*files)
         return 0;
-    SCOPED(strings) char **others = NULL;
+    SCOPED(strings) char **others = nullptr;
     struct guess guess = { .word = *name };
     if (folder_list(folder, UNIT_SUFFIX, &others, &err) >= 0)
         EACH (other, others)
@@ -49,16 +49,16 @@ static void print_directive(msgpack_object name, msgpack_object value)
 
 static int load_offline(struct ctl *c)
 {
-    SCOPED(memory) char *name = NULL;
-    SCOPED(strings) char **files = NULL;
+    SCOPED(memory) char *name = nullptr;
+    SCOPED(strings) char **files = nullptr;
     int status = find_unit_files(c->options['u'], c->arguments[0], &name, &files);
     if (status)
         return status;
-    SCOPED(unit) struct unit *u = unit_load(name, files, NULL);
+    SCOPED(unit) struct unit *u = unit_load(name, files, nullptr);
     if (u->error)
         return complain(EXIT_FAILURE, "%s", u->error);
-    SCOPED(pack) struct pack p = { 0 };
-    unit_pack(u, &p, NULL);
+    SCOPED(pack) struct pack p = {};
+    unit_pack(u, &p, nullptr);
     c->reply.frame = frame_from_pack(&p);
     c->reply.result = c->reply.frame.root;
     return 0;
@@ -82,7 +82,7 @@ int verb_show(struct ctl *c)
 
 static int cat_file(const struct ctl *c, const char *path, struct pack *json)
 {
-    SCOPED(memory) char *text = NULL;
+    SCOPED(memory) char *text = nullptr;
     struct error err;
     size_t size;
     if (file_read(path, INI_FILE_MAX, &text, &size, &err) < 0)
@@ -90,7 +90,7 @@ static int cat_file(const struct ctl *c, const char *path, struct pack *json)
     bool first = !json->open[0].count;
     SCOPED(memory) char *safe = text_printable(text, size, "\t\r\n");
     utf8_repair(text);
-    pack_map(json, NULL);
+    pack_map(json, nullptr);
     pack_text(json, "path", path);
     pack_text(json, "text", text);
     pack_end(json);
@@ -108,13 +108,13 @@ static int cat_file(const struct ctl *c, const char *path, struct pack *json)
 
 int verb_cat(struct ctl *c)
 {
-    SCOPED(memory) char *folder = NULL;
-    SCOPED(pack) struct pack json = { 0 };
+    SCOPED(memory) char *folder = nullptr;
+    SCOPED(pack) struct pack json = {};
     int status = find_folder(c, &folder);
-    pack_array(&json, NULL);
+    pack_array(&json, nullptr);
     for (int i = 0; !status && i < c->count; i++) {
-        SCOPED(memory) char *name = NULL;
-        SCOPED(strings) char **files = NULL;
+        SCOPED(memory) char *name = nullptr;
+        SCOPED(strings) char **files = nullptr;
         status = find_unit_files(folder, c->arguments[i], &name, &files);
         EACH (file, files)
             status = status ? status : cat_file(c, *file, &json);

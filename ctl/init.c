@@ -32,7 +32,7 @@ static int copy_entry(const char *from, const char *to, struct error *err)
     SCOPED(fd) int copy = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     /* Sources get an earlier time than modules, so that make finds those up to date. */
     const struct timespec times[2] = {
-        { .tv_nsec = UTIME_OMIT }, { .tv_sec = time(NULL) - (text_ends_with(to, ".so") ? 0 : 2) }
+        { .tv_nsec = UTIME_OMIT }, { .tv_sec = time(nullptr) - (text_ends_with(to, ".so") ? 0 : 2) }
     };
     if (copy < 0 || file_copy_all(source, copy) < 0 || futimens(copy, times) < 0)
         return error_errno(err, "cannot write %s", to);
@@ -41,7 +41,7 @@ static int copy_entry(const char *from, const char *to, struct error *err)
 
 static int copy_tree(const char *from, const char *to, struct error *err)
 {
-    SCOPED(strings) char **names = NULL;
+    SCOPED(strings) char **names = nullptr;
     int r = folder_list(from, "", &names, err);
     if (r >= 0)
         r = folder_make(to, 0777, err);
@@ -56,11 +56,11 @@ static int copy_tree(const char *from, const char *to, struct error *err)
 
 int verb_init(struct ctl *c)
 {
-    SCOPED(strings) char **examples = NULL;
-    SCOPED(strings) char **present = NULL;
+    SCOPED(strings) char **examples = nullptr;
+    SCOPED(strings) char **present = nullptr;
     struct error err;
     const char *folder = c->arguments[0], *wanted = c->options['e'] ? c->options['e'] : "village",
-               *example = NULL;
+               *example = nullptr;
     list_examples(&examples);
     EACH (name, examples)
         example = same_nocase(*name, wanted) ? *name : example;
@@ -79,8 +79,8 @@ int verb_init(struct ctl *c)
     SCOPED(memory) char *source = path_join(all, example);
     if (copy_tree(source, folder, &err) < 0)
         return complain(EXIT_FAILURE, "%s", err.message);
-    SCOPED(pack) struct pack p = { 0 };
-    pack_map(&p, NULL);
+    SCOPED(pack) struct pack p = {};
+    pack_map(&p, nullptr);
     pack_text(&p, "folder", folder);
     pack_text(&p, "example", example);
     pack_end(&p);

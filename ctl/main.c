@@ -9,7 +9,7 @@ static void say(const char *format, va_list args) PRINTF(1, 0);
 
 static void say(const char *format, va_list args)
 {
-    SCOPED(memory) char *text = NULL;
+    SCOPED(memory) char *text = nullptr;
     if (vasprintf(&text, format, args) < 0)
         abort();
     SCOPED(memory) char *safe = text_printable(text, strlen(text), "\n");
@@ -43,7 +43,7 @@ const struct verb *verb_find(const char *name)
     for (const struct verb *verb = verbs; verb->name; verb++)
         if (same_nocase(verb->name, name))
             return verb;
-    return NULL;
+    return nullptr;
 }
 
 static void print_options(const char *letters)
@@ -85,16 +85,16 @@ static int print_help(const struct verb *only)
 
 static bool read_options(struct ctl *c, int argc, char **argv)
 {
-    SCOPED(array) struct option *longs = NULL;
+    SCOPED(array) struct option *longs = nullptr;
     char shorts[32] = "", *end = shorts;
     for (const struct option_info *option = option_infos; option->name; option++) {
-        arrput(longs,
-               ((struct option){ option->name, option->value != NULL, NULL, option->letter }));
+        arrput(longs, ((struct option){ option->name, option->value != nullptr, nullptr,
+                                        option->letter }));
         if (option->has_short)
             end += sprintf(end, "%c%s", option->letter, option->value ? ":" : "");
     }
-    arrput(longs, (struct option){ 0 });
-    for (int letter; (letter = getopt_long(argc, argv, shorts, longs, NULL)) != -1;) {
+    arrput(longs, (struct option){});
+    for (int letter; (letter = getopt_long(argc, argv, shorts, longs, nullptr)) != -1;) {
         if (letter == '?')
             return false;
         c->options[letter] = optarg ? optarg : "";
@@ -142,7 +142,7 @@ static int run(struct ctl *c, int argc, char **argv)
         c->options['h'] = "";
         optind++;
     }
-    const char *name = optind < argc ? argv[optind++] : c->options['h'] ? NULL : "list";
+    const char *name = optind < argc ? argv[optind++] : c->options['h'] ? nullptr : "list";
     if (name && !(c->verb = verb_find(name)))
         return unknown_verb(c, name);
     if (c->options['h'] || !c->verb)

@@ -60,10 +60,10 @@ static int write_template(struct scaffold *s, const char *template, const char *
 {
     SCOPED(memory) char *folder = path_of_support_file(PKGLIBDIR, "templates");
     SCOPED(memory) char *path = path_join(folder, template);
-    SCOPED(memory) char *text = NULL;
+    SCOPED(memory) char *text = nullptr;
     size_t size;
     int r = file_read(path, MIB, &text, &size, err);
-    SCOPED(memory) char *filled = r < 0 ? NULL : fill_in(s, text);
+    SCOPED(memory) char *filled = r < 0 ? nullptr : fill_in(s, text);
     SCOPED(memory) char *target = fill_in(s, name);
     return r < 0 ? r : write_file(s, target, filled, err);
 }
@@ -73,7 +73,7 @@ static int check_free(const struct scaffold *s, struct error *err)
     static const char *const suffixes[] = { ".service", ".schema", ".c", ".so", ".lua" },
                              *const types[] = { "Mote", "Add" };
     SCOPED(catalog) struct catalog catalog = { .folder = s->folder };
-    SCOPED(schema) struct schema schema = { 0 };
+    SCOPED(schema) struct schema schema = {};
     catalog_load_types(&catalog, &schema);
     for (size_t i = 0; i < COUNT(suffixes); i++) {
         SCOPED(memory) char *path = xasprintf("%s/%s%s", s->folder, s->name, suffixes[i]);
@@ -83,7 +83,7 @@ static int check_free(const struct scaffold *s, struct error *err)
     }
     for (size_t i = 0; i < COUNT(types); i++) {
         SCOPED(memory) char *type = xasprintf("%s%s", s->type, types[i]);
-        if (schema_component(&schema, type, NULL))
+        if (schema_component(&schema, type, nullptr))
             return error_set(err, -EEXIST, "the world has a %s already; choose another name", type);
     }
     return 0;
@@ -135,18 +135,18 @@ int verb_new(struct ctl *c)
     SCOPED(memory)
     char *running = !c->options['u'] && !folder_is_world(".") && call_quietly(c, "status")
                         ? object_text(object_get(c->reply.result, "folder"))
-                        : NULL;
+                        : nullptr;
     SCOPED(memory) char *type = type_name(name);
     struct scaffold s = { c->options['u'] ? c->options['u']
                           : running       ? running
                                           : ".",
-                          name, lua ? "lua" : "so", type, NULL };
+                          name, lua ? "lua" : "so", type, nullptr };
     int r = write_all(&s, lua, &err);
     SCOPED(strings) char **written = s.written;
     if (r < 0)
         return complain(EXIT_FAILURE, "%s", err.message);
-    SCOPED(pack) struct pack p = { 0 };
-    pack_map(&p, NULL);
+    SCOPED(pack) struct pack p = {};
+    pack_map(&p, nullptr);
     pack_text(&p, "folder", s.folder);
     pack_strings(&p, "files", written);
     pack_end(&p);

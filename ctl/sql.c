@@ -10,7 +10,7 @@
 /* A join repeats names, and an object would keep only one of each: the second "x" becomes "x:2". */
 static char **unique_names(msgpack_object columns)
 {
-    char **names = NULL;
+    char **names = nullptr;
     EACH_ITEM (column, columns) {
         SCOPED(memory) char *base = object_text(*column);
         char *name = xstrdup(base ? base : "");
@@ -45,7 +45,7 @@ static void print_csv_cell(msgpack_object value, bool terminal)
     SCOPED(memory)
     char *safe = terminal && value.type == MSGPACK_OBJECT_STR
                      ? text_printable(value.via.str.ptr, value.via.str.size, "\n\t")
-                     : NULL;
+                     : nullptr;
     csv_write_cell(stdout, safe ? object_from_string(safe) : value);
 }
 
@@ -76,7 +76,8 @@ static msgpack_object typed_value(const char *text)
     int64_t integer;
     double real;
     SCOPED(memory)
-    char *again = parse_signed(text, &integer, &unused) < 0 ? NULL : xasprintf("%" PRId64, integer);
+    char *again =
+        parse_signed(text, &integer, &unused) < 0 ? nullptr : xasprintf("%" PRId64, integer);
     if (again && same(again, text))
         return object_from_int(integer);
     bool decimal = strchr(text, '.') && !text[strspn(text, "-0123456789.")];
@@ -89,12 +90,12 @@ int verb_sql(struct ctl *c)
 {
     if (c->json && c->options['C'])
         return complain_usage(c, "choose --json or --csv");
-    SCOPED(pack) struct pack p = { 0 };
-    pack_map(&p, NULL);
+    SCOPED(pack) struct pack p = {};
+    pack_map(&p, nullptr);
     pack_text(&p, "query", c->arguments[0]);
     pack_array(&p, "parameters");
     for (int i = 1; i < c->count; i++)
-        pack_object(&p, NULL, typed_value(c->arguments[i]));
+        pack_object(&p, nullptr, typed_value(c->arguments[i]));
     pack_end(&p);
     pack_end(&p);
     int status = call(c, "sql", &p, EXIT_FAILURE);

@@ -35,7 +35,7 @@ char *unit_state_text(msgpack_object unit)
 
 int verb_list(struct ctl *c)
 {
-    int status = call(c, "list", NULL, EXIT_FAILURE);
+    int status = call(c, "list", nullptr, EXIT_FAILURE);
     if (status || printed_json(c))
         return status;
     struct table t = { .columns = 6 };
@@ -168,8 +168,8 @@ void find_changed_files(msgpack_object unit, char ***definitions, char ***held)
 {
     SCOPED(memory) char *folder = object_text(object_get(unit, "folder"));
     SCOPED(memory) char *name = object_text(object_get(unit, "name"));
-    SCOPED(strings) char **loaded = NULL;
-    SCOPED(strings) char **present = NULL;
+    SCOPED(strings) char **loaded = nullptr;
+    SCOPED(strings) char **present = nullptr;
     if (!folder || !name)
         return;
     EACH_ITEM (file, object_get(unit, "files"))
@@ -275,8 +275,8 @@ static void print_unit(msgpack_object unit, char *const *definitions, char *cons
 
 static void show_unit(const struct ctl *c, struct pack *json)
 {
-    SCOPED(strings) char **definitions = NULL;
-    SCOPED(strings) char **held = NULL;
+    SCOPED(strings) char **definitions = nullptr;
+    SCOPED(strings) char **held = nullptr;
     find_changed_files(c->reply.result, &definitions, &held);
     if (!c->json) {
         print_unit(c->reply.result, definitions, held);
@@ -284,7 +284,7 @@ static void show_unit(const struct ctl *c, struct pack *json)
     }
     EACH (file, held)
         strings_add(&definitions, *file);
-    pack_map(json, NULL);
+    pack_map(json, nullptr);
     EACH_PAIR (pair, c->reply.result) {
         SCOPED(memory) char *key = object_text(pair->key);
         pack_object(json, key, pair->val);
@@ -295,12 +295,12 @@ static void show_unit(const struct ctl *c, struct pack *json)
 
 int verb_status(struct ctl *c)
 {
-    SCOPED(pack) struct pack json = { 0 };
-    int worst = c->count ? 0 : call(c, "status", NULL, EXIT_FAILURE);
+    SCOPED(pack) struct pack json = {};
+    int worst = c->count ? 0 : call(c, "status", nullptr, EXIT_FAILURE);
     if (!c->count && !worst && !printed_json(c))
         print_world(c->reply.result);
     if (c->count > 1)
-        pack_array(&json, NULL);
+        pack_array(&json, nullptr);
     for (int i = 0; i < c->count; i++) {
         int status = call_for_unit(c, "status", c->arguments[i]);
         if (status == EXIT_FAILURE)

@@ -4,14 +4,14 @@
 
 static int create(struct ctl *c, const char *role, const char *expires)
 {
-    SCOPED(pack) struct pack p = { 0 };
+    SCOPED(pack) struct pack p = {};
     struct error err;
     uint64_t entity = 0, lifetime = USEC_INFINITY;
     if (c->options['t'] && parse_unsigned(c->options['t'], 1, UINT64_MAX, &entity, &err) < 0)
         return complain_usage(c, "--to: %s", err.message);
     if (expires && parse_duration(expires, &lifetime, &err) < 0)
         return complain_usage(c, "--expires: %s", err.message);
-    pack_map(&p, NULL);
+    pack_map(&p, nullptr);
     pack_text(&p, "role", role);
     pack_text(&p, "player", c->options['P']);
     if (entity)
@@ -50,7 +50,7 @@ static char *date_text(msgpack_object usec)
 
 static int token_list(struct ctl *c)
 {
-    int status = call(c, "token-list", NULL, EXIT_FAILURE);
+    int status = call(c, "token-list", nullptr, EXIT_FAILURE);
     if (status || printed_json(c))
         return status;
     struct table t = { .columns = 5 };
@@ -68,11 +68,11 @@ static int token_list(struct ctl *c)
 
 static int token_revoke(struct ctl *c)
 {
-    SCOPED(pack) struct pack p = { 0 };
+    SCOPED(pack) struct pack p = {};
     if (c->count < 2 && !c->options['P'])
         return complain_usage(c, "give the token, its id, or --player NAME");
-    pack_map(&p, NULL);
-    pack_text(&p, "token", c->count > 1 ? c->arguments[1] : NULL);
+    pack_map(&p, nullptr);
+    pack_text(&p, "token", c->count > 1 ? c->arguments[1] : nullptr);
     pack_text(&p, "player", c->options['P']);
     pack_end(&p);
     int status = call(c, "token-revoke", &p, EXIT_FAILURE);
@@ -94,8 +94,8 @@ int verb_token(struct ctl *c)
 
 int verb_dashboard(struct ctl *c)
 {
-    SCOPED(memory) char *address = NULL;
-    int status = call(c, "list", NULL, EXIT_FAILURE);
+    SCOPED(memory) char *address = nullptr;
+    int status = call(c, "list", nullptr, EXIT_FAILURE);
     EACH_ITEM (unit, status ? OBJECT_NIL : c->reply.result) {
         SCOPED(memory) char *said = object_text(object_get(*unit, "status"));
         if (!address && said && text_after(said, GATEWAY_STATUS "http"))
@@ -108,8 +108,8 @@ int verb_dashboard(struct ctl *c)
         return status;
     SCOPED(memory) char *token = object_text(object_get(c->reply.result, "token"));
     SCOPED(memory) char *link = xasprintf("%s#token=%s", address, token);
-    SCOPED(pack) struct pack p = { 0 };
-    pack_map(&p, NULL);
+    SCOPED(pack) struct pack p = {};
+    pack_map(&p, nullptr);
     pack_text(&p, "url", link);
     pack_text(&p, "address", address);
     pack_text(&p, "token", token);

@@ -32,11 +32,11 @@ static int take_sample(struct ctl *c, struct sample *sample)
     sample_cleanup(sample);
     sample->nsec = clock_nsec();
     for (size_t i = 0; i < COUNT(slots); i++) {
-        int status = call(c, i ? "list" : "status", NULL, EXIT_FAILURE);
+        int status = call(c, i ? "list" : "status", nullptr, EXIT_FAILURE);
         if (status)
             return status;
         *slots[i] = c->reply;
-        c->reply = (struct rpc_reply){ 0 };
+        c->reply = (struct rpc_reply){};
     }
     return 0;
 }
@@ -114,7 +114,7 @@ static void print_frame(const struct sample *now, const struct sample *before, s
            object_get_uint(world, "entities"), label_size(object_get_uint(world, "memory")).text,
            object_get_uint(world, "saved_tick"));
 
-    SCOPED(array) struct row *rows = NULL;
+    SCOPED(array) struct row *rows = nullptr;
     EACH_ITEM (unit, now->units.result) {
         msgpack_object old = namesake(before->units.result, *unit);
         arrput(rows, ((struct row){ *unit, old, gain(*unit, old, "turn_nsec"),
@@ -154,13 +154,13 @@ static int watch(struct ctl *c, struct sample samples[2])
         tcsetattr(STDIN_FILENO, TCSANOW, &raw);
     signal(SIGINT, on_interrupt);
     signal(SIGTERM, on_interrupt);
-    setvbuf(stdout, NULL, _IOFBF, 64 * KIB);
+    setvbuf(stdout, nullptr, _IOFBF, 64 * KIB);
 
     int status = 0;
     for (int frame = 1; wait_for_next(frame == 1 ? 200 : 1000, keys) &&
                         !(status = take_sample(c, &samples[frame % 2]));
          frame++) {
-        struct winsize size = { 0 };
+        struct winsize size = {};
         ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
         /* Home, clear, and no wrapping while the frame is drawn. */
         fputs("\033[H\033[J\033[?7l", stdout);
@@ -176,7 +176,7 @@ static int watch(struct ctl *c, struct sample samples[2])
 
 int verb_top(struct ctl *c)
 {
-    struct sample samples[2] = { 0 };
+    struct sample samples[2] = {};
     int status = take_sample(c, &samples[0]);
     if (!status && c->json)
         print_json(samples[0].units.result);

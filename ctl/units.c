@@ -6,14 +6,14 @@ static void pack_units(const struct ctl *c, struct pack *p)
 {
     pack_array(p, "units");
     for (int i = 0; i < c->count; i++)
-        pack_text(p, NULL, c->arguments[i]);
+        pack_text(p, nullptr, c->arguments[i]);
     pack_end(p);
 }
 
 int verb_job(struct ctl *c)
 {
-    SCOPED(pack) struct pack p = { 0 };
-    pack_map(&p, NULL);
+    SCOPED(pack) struct pack p = {};
+    pack_map(&p, nullptr);
     pack_units(c, &p);
     if (c->options['m'])
         pack_text(&p, "message", c->options['m']);
@@ -23,8 +23,8 @@ int verb_job(struct ctl *c)
         return status;
     printed_json(c);
     EACH_ITEM (unit, object_get(c->reply.result, "units")) {
-        SCOPED(strings) char **definitions = NULL;
-        SCOPED(strings) char **held = NULL;
+        SCOPED(strings) char **definitions = nullptr;
+        SCOPED(strings) char **held = nullptr;
         if (!object_equals(object_get(*unit, "state"), "up"))
             continue;
         find_changed_files(*unit, &definitions, &held);
@@ -43,10 +43,10 @@ int verb_job(struct ctl *c)
 
 int verb_is(struct ctl *c)
 {
-    SCOPED(pack) struct pack json = { 0 };
+    SCOPED(pack) struct pack json = {};
     bool asks_active = same(c->verb->name, "is-active"), any = false;
     if (c->count > 1)
-        pack_array(&json, NULL);
+        pack_array(&json, nullptr);
     for (int i = 0; i < c->count; i++) {
         int status = call_for_unit(c, "status", c->arguments[i]);
         if (status)
@@ -54,7 +54,7 @@ int verb_is(struct ctl *c)
         msgpack_object unit = c->reply.result;
         bool failed = object_equals(object_get(unit, "reason"), "failed");
         any |= asks_active ? object_equals(object_get(unit, "state"), "up") : failed;
-        pack_object(&json, NULL, unit);
+        pack_object(&json, nullptr, unit);
         if (!c->json) {
             print_value(PLAIN, object_get(unit, failed ? "reason" : "state"));
             putchar('\n');
@@ -69,8 +69,8 @@ int verb_is(struct ctl *c)
 
 static int fetch_logs(struct ctl *c, uint64_t after, uint64_t lines, bool wait)
 {
-    SCOPED(pack) struct pack p = { 0 };
-    pack_map(&p, NULL);
+    SCOPED(pack) struct pack p = {};
+    pack_map(&p, nullptr);
     pack_units(c, &p);
     pack_uint(&p, "after", after);
     pack_uint(&p, "lines", lines);
@@ -135,6 +135,6 @@ int print_reload(struct ctl *c)
 
 int verb_daemon_reload(struct ctl *c)
 {
-    int status = call(c, "daemon-reload", NULL, EXIT_FAILURE);
+    int status = call(c, "daemon-reload", nullptr, EXIT_FAILURE);
     return status ? status : print_reload(c);
 }

@@ -7,14 +7,15 @@
 
 static void check_paths(const char *folder, struct unit *u)
 {
-    SCOPED(memory) char *module = u->module ? path_join(folder, u->module) : NULL;
+    SCOPED(memory) char *module = u->module ? path_join(folder, u->module) : nullptr;
     SCOPED(memory)
-    char *program =
-        u->exec_start && strchr(u->exec_start[0], '/') ? path_join(folder, u->exec_start[0]) : NULL;
+    char *program = u->exec_start && strchr(u->exec_start[0], '/')
+                        ? path_join(folder, u->exec_start[0])
+                        : nullptr;
     if (module && !file_exists(module))
-        unit_refuse(u, "Module", NULL, "there is no such file; build it, or correct the name");
+        unit_refuse(u, "Module", nullptr, "there is no such file; build it, or correct the name");
     if (program && !file_exists(program))
-        unit_refuse(u, "ExecStart", NULL, "there is no such program");
+        unit_refuse(u, "ExecStart", nullptr, "there is no such program");
     EACH (asset, u->assets) {
         SCOPED(memory) char *path = path_join(folder, *asset);
         SCOPED(memory) char *why = xasprintf("there is no %s", path);
@@ -25,13 +26,13 @@ static void check_paths(const char *folder, struct unit *u)
 
 static void check_templates(const char *folder, char ***errors)
 {
-    SCOPED(strings) char **templates = NULL;
+    SCOPED(strings) char **templates = nullptr;
     struct error err;
     if (folder_list(folder, "@" UNIT_SUFFIX, &templates, &err) < 0)
         return;
     EACH (template, templates) {
 
-        SCOPED(strings) char **files = NULL;
+        SCOPED(strings) char **files = nullptr;
         unit_find_files(folder, *template, &files);
         SCOPED(unit) struct unit *u = unit_load_template(*template, files);
         if (u->error)
@@ -54,7 +55,7 @@ static void replace_unit(struct catalog *catalog, struct unit *u)
 void check_folder(const char *folder, const char *only, struct unit *edited, char ***errors)
 {
     SCOPED(catalog) struct catalog catalog = { .folder = folder };
-    SCOPED(schema) struct schema schema = { 0 };
+    SCOPED(schema) struct schema schema = {};
     SCOPED(links) struct links links;
     struct settings settings;
     struct error err;
@@ -86,21 +87,21 @@ void check_folder(const char *folder, const char *only, struct unit *edited, cha
 
 int verb_verify(struct ctl *c)
 {
-    SCOPED(memory) char *folder = NULL;
-    SCOPED(strings) char **errors = NULL;
+    SCOPED(memory) char *folder = nullptr;
+    SCOPED(strings) char **errors = nullptr;
     int status = find_folder(c, &folder);
     if (!status && !c->count)
-        check_folder(folder, NULL, NULL, &errors);
+        check_folder(folder, nullptr, nullptr, &errors);
     for (int i = 0; !status && i < c->count; i++) {
-        SCOPED(memory) char *name = NULL;
-        SCOPED(strings) char **files = NULL;
+        SCOPED(memory) char *name = nullptr;
+        SCOPED(strings) char **files = nullptr;
         if (!(status = find_unit_files(folder, c->arguments[i], &name, &files)))
-            check_folder(folder, name, NULL, &errors);
+            check_folder(folder, name, nullptr, &errors);
     }
     if (status)
         return status;
-    SCOPED(pack) struct pack json = { 0 };
-    pack_map(&json, NULL);
+    SCOPED(pack) struct pack json = {};
+    pack_map(&json, nullptr);
     pack_strings(&json, "errors", errors);
     pack_end(&json);
     if (c->json)

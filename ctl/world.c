@@ -7,13 +7,13 @@
 
 int verb_clock(struct ctl *c)
 {
-    SCOPED(pack) struct pack p = { 0 };
+    SCOPED(pack) struct pack p = {};
     struct error err;
     uint64_t count;
     if (c->count) {
         if (parse_unsigned(c->arguments[0], 0, UINT64_MAX, &count, &err) < 0)
             return complain_usage(c, "%s", err.message);
-        pack_map(&p, NULL);
+        pack_map(&p, nullptr);
         pack_uint(&p, "count", count);
         pack_end(&p);
     }
@@ -87,13 +87,13 @@ static int finish_call(struct ctl *c, struct pack *p, int status)
 
 int verb_spawn(struct ctl *c)
 {
-    SCOPED(pack) struct pack p = { 0 };
+    SCOPED(pack) struct pack p = {};
     struct error err;
     uint64_t count = 1;
     if (c->options['c'] &&
         parse_unsigned(c->options['c'], 1, (1 << 24) - BLOCK_ROWS, &count, &err) < 0)
         return complain_usage(c, "--count: %s", err.message);
-    pack_map(&p, NULL);
+    pack_map(&p, nullptr);
     pack_text(&p, "prefab", c->options['p']);
     pack_uint(&p, "count", count);
     int status = finish_call(c, &p, pack_components(c, 0, &p));
@@ -104,8 +104,8 @@ int verb_spawn(struct ctl *c)
 
 int verb_get(struct ctl *c)
 {
-    SCOPED(pack) struct pack p = { 0 };
-    pack_map(&p, NULL);
+    SCOPED(pack) struct pack p = {};
+    pack_map(&p, nullptr);
     int status = finish_call(c, &p, pack_entity(c, c->arguments[0], true, &p, "entity"));
     if (status || c->json)
         return status;
@@ -128,19 +128,19 @@ int verb_get(struct ctl *c)
 
 int verb_set(struct ctl *c)
 {
-    SCOPED(pack) struct pack p = { 0 };
-    pack_map(&p, NULL);
+    SCOPED(pack) struct pack p = {};
+    pack_map(&p, nullptr);
     int status = pack_entity(c, c->arguments[0], true, &p, "entity");
     return finish_call(c, &p, status ? status : pack_components(c, 1, &p));
 }
 
 int verb_remove(struct ctl *c)
 {
-    SCOPED(pack) struct pack p = { 0 };
-    pack_map(&p, NULL);
+    SCOPED(pack) struct pack p = {};
+    pack_map(&p, nullptr);
     pack_array(&p, "components");
     for (int i = 1; i < c->count; i++)
-        pack_text(&p, NULL, c->arguments[i]);
+        pack_text(&p, nullptr, c->arguments[i]);
     pack_end(&p);
     return finish_call(c, &p, pack_entity(c, c->arguments[0], false, &p, "entity"));
 }
@@ -150,22 +150,22 @@ int pack_ids(struct ctl *c, const char *key, struct pack *p)
     int status = 0;
     pack_array(p, key);
     for (int i = 0; !status && i < c->count; i++)
-        status = pack_entity(c, c->arguments[i], false, p, NULL);
+        status = pack_entity(c, c->arguments[i], false, p, nullptr);
     pack_end(p);
     return status;
 }
 
 int verb_with_ids(struct ctl *c)
 {
-    SCOPED(pack) struct pack p = { 0 };
-    pack_map(&p, NULL);
+    SCOPED(pack) struct pack p = {};
+    pack_map(&p, nullptr);
     return finish_call(c, &p,
                        pack_ids(c, same(c->verb->name, "despawn") ? "entities" : "letters", &p));
 }
 
 int verb_schema(struct ctl *c)
 {
-    int status = call(c, "schema", NULL, EXIT_FAILURE);
+    int status = call(c, "schema", nullptr, EXIT_FAILURE);
     if (status || printed_json(c))
         return status;
     msgpack_object text = object_get(c->reply.result, "text");
@@ -176,7 +176,7 @@ int verb_schema(struct ctl *c)
 
 int verb_hash(struct ctl *c)
 {
-    int status = call(c, "hash", NULL, EXIT_FAILURE);
+    int status = call(c, "hash", nullptr, EXIT_FAILURE);
     if (status || printed_json(c))
         return status;
     print_value(PLAIN, object_get(c->reply.result, "hash"));

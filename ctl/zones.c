@@ -14,10 +14,10 @@ void warn_of_delay(const struct ctl *c)
 
 int verb_send(struct ctl *c)
 {
-    SCOPED(pack) struct pack p = { 0 };
+    SCOPED(pack) struct pack p = {};
     if (!c->options['t'])
         return complain_usage(c, "name the world with --to");
-    pack_map(&p, NULL);
+    pack_map(&p, nullptr);
     pack_text(&p, "world", c->options['t']);
     int status = pack_ids(c, "entities", &p);
     pack_key(c, &p);
@@ -29,8 +29,8 @@ int verb_send(struct ctl *c)
 
 int verb_forget(struct ctl *c)
 {
-    SCOPED(pack) struct pack p = { 0 };
-    pack_map(&p, NULL);
+    SCOPED(pack) struct pack p = {};
+    pack_map(&p, nullptr);
     pack_text(&p, "world", c->arguments[0]);
     pack_bool(&p, "force", c->options['O']);
     pack_end(&p);

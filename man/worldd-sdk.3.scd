@@ -106,7 +106,7 @@ argument: WD_READ(float, Velocity, x, speed). *worldd.schema*(5) gives the C typ
 |  *WD_WRITE*(type, Comp, field)
 :  Reads and writes it; needs *Writes=*
 |  *WD_OPTIONAL*(type, Comp, field)
-:  NULL in calls whose rows lack Comp
+:  nullptr in calls whose rows lack Comp
 |  *WD_WITH*(Comp), *WD_WITHOUT*(Comp)
 :  Only filter
 |  *WD_ADDED*(Comp), *WD_CHANGED*(Comp)
@@ -143,7 +143,7 @@ ignore time budgets, so the loop must also end when its work does.
 # ENTITIES
 
 Ids are never 0 and never reused. Calls on a dead id do nothing and return false,
-0 or NULL. _what_ names prefabs and components, such as "wheat Ripe".
+0 or nullptr. _what_ names prefabs and components, such as "wheat Ripe".
 
 |[ *wd_spawn*(w, what)
 :[ Returns the new id
@@ -273,7 +273,7 @@ if (t.rows)
 service numbers its own from 1; the instances of a template share theirs. Changing
 one that has run fails the service.
 
-*wd_sql* runs one statement with bound arguments: numbers, strings, NULL and
+*wd_sql* runs one statement with bound arguments: numbers, strings, nullptr and
 *wd_blob*(data, size). *wd_cell* returns one value of the result, with the members
 _type_, _integer_, _real_, _text_ and _size_. Reads see the last save, components
 included, and a write is durable when it returns.

@@ -20,5 +20,5 @@ static inline int agent_start(const char *more)
 
 static inline long spawn_spot(void)
 {
-    return strtol(must("svcctl spawn Spot"), NULL, 10);
+    return strtol(must("svcctl spawn Spot"), nullptr, 10);
 }

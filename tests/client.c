@@ -13,14 +13,12 @@ int gateway_port(void)
     const char *port = strrchr(text_in(ctl("status gateway"), "status"), ':');
     if (!port)
         give_up("the gateway is not up: %s", run("tail -n 8 log").out);
-    return (int)strtol(port + 1, NULL, 10);
+    return (int)strtol(port + 1, nullptr, 10);
 }
 
 int tcp_connect(int port)
 {
-    struct sockaddr_in address = {
-        AF_INET, htons((uint16_t)port), { htonl(INADDR_LOOPBACK) }, { 0 }
-    };
+    struct sockaddr_in address = { AF_INET, htons((uint16_t)port), { htonl(INADDR_LOOPBACK) }, {} };
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
         give_up("cannot connect to port %d: %s", port, strerror(errno));
@@ -31,7 +29,7 @@ int tcp_connect(int port)
 /* Reads up to the end of the headers. */
 static char *exchange(int fd, const char *path, const char *headers)
 {
-    char *response = NULL, byte;
+    char *response = nullptr, byte;
     dprintf(fd, "GET %s HTTP/1.1\r\n%s%s\r\n", path,
             strstr(headers, "Host:") ? "" : "Host: localhost\r\n", headers);
     while ((arrlen(response) < 4 || memcmp(&arrlast(response) - 3, "\r\n\r\n", 4) != 0) &&
@@ -46,7 +44,7 @@ char *http_get(int port, const char *path, const char *headers)
     SCOPED(fd) int fd = tcp_connect(port);
     char *head = exchange(fd, path, headers);
     const char *length = strcasestr(head, "content-length:");
-    size_t size = length ? strtoul(strchr(length, ':') + 1, NULL, 10) : 0;
+    size_t size = length ? strtoul(strchr(length, ':') + 1, nullptr, 10) : 0;
     char *body = xcalloc(size + 1, 1);
     if (size && recv(fd, body, size, MSG_WAITALL) != (ssize_t)size)
         give_up("the body of %s is cut short", path);
@@ -87,7 +85,7 @@ struct client *client_on_gateway(int port)
 /* A mask of zeroes leaves the data as it is. */
 void client_send(struct client *c, enum opcode opcode, const void *data, size_t size)
 {
-    SCOPED(array) uint8_t *bytes = NULL;
+    SCOPED(array) uint8_t *bytes = nullptr;
     int width = size < 126 ? 0 : size <= UINT16_MAX ? 2 : 8;
     arrput(bytes, 0x80 | opcode);
     arrput(bytes, 0x80 | (width == 8 ? 127 : width ? 126 : size));
@@ -154,7 +152,7 @@ static void apply_update(struct client *c, const json_t *update)
         json_array_foreach(json_object_get(update, entering ? "enter" : "change"), i, item)
         {
             const char *key = key_of(json_integer_value(json_array_get(item, 0)));
-            if ((json_object_get(copy, key) != NULL) == entering)
+            if ((json_object_get(copy, key) != nullptr) == entering)
                 give_up("entity %s entered twice, or changed before it entered", key);
             if (entering)
                 json_object_set_new(copy, key, json_object());
@@ -166,7 +164,7 @@ static void apply_update(struct client *c, const json_t *update)
 
 static void take_message(struct client *c, const char *bytes, size_t size)
 {
-    SCOPED(frame) struct frame frame = { 0 };
+    SCOPED(frame) struct frame frame = {};
     struct text_buffer buffer;
     struct error err;
     if (frame_parse(bytes, size, &frame, &err) < 0)
@@ -174,7 +172,7 @@ static void take_message(struct client *c, const char *bytes, size_t size)
     c->largest = MAX(c->largest, size);
     json_write(text_open(&buffer), frame.root);
     SCOPED(memory) char *text = text_close(&buffer);
-    json_auto_t *message = json_loads(text, 0, NULL);
+    json_auto_t *message = json_loads(text, 0, nullptr);
     if (object_uint(object_at(frame.root, 0)) == RPC_RESPONSE)
         json_object_set(c->responses, key_of(json_integer_value(json_array_get(message, 1))),
                         message);
@@ -224,7 +222,7 @@ bool client_pump(struct client *c)
 int64_t client_ask(struct client *c, const char *method, const char *parameters)
 {
     SCOPED(memory) char *text = xasprintf("[0,%ld,'%s',[%s]]", ++c->last_id, method, parameters);
-    SCOPED(pack) struct pack p = { 0 };
+    SCOPED(pack) struct pack p = {};
     struct error err;
     for (char *s = text; (s = strchr(s, '\''));)
         *s = '"';
@@ -286,7 +284,7 @@ json_t *copy_from(const char *sql)
         if (!json_object_get(copy, key))
             json_object_set_new(copy, key, json_object());
         json_object_set_new(json_object_get(copy, key), text_in(row, "name"),
-                            json_loads(text_in(row, "fields"), 0, NULL));
+                            json_loads(text_in(row, "fields"), 0, nullptr));
     }
     json_decref(rows);
     return copy;

@@ -75,7 +75,7 @@ int launch(const char *format, ...)
 {
     SCOPED(memory) char *command = FORMATTED(format);
     pid_t pid;
-    if (posix_spawn(&pid, "/bin/sh", NULL, NULL, (char *[]){ "sh", "-c", command, NULL },
+    if (posix_spawn(&pid, "/bin/sh", nullptr, nullptr, (char *[]){ "sh", "-c", command, nullptr },
                     environ) != 0)
         give_up("cannot run %s", command);
     return pid;
@@ -93,7 +93,7 @@ struct outcome run(const char *format, ...)
 {
     SCOPED(memory) char *command = FORMATTED(format);
     int status = reap(launch("exec </dev/null >.out 2>.err; %s", command));
-    return (struct outcome){ status, slurp(".out", NULL), slurp(".err", NULL) };
+    return (struct outcome){ status, slurp(".out", nullptr), slurp(".err", nullptr) };
 }
 
 char *must(const char *format, ...)
@@ -110,7 +110,7 @@ json_t *ctl(const char *format, ...)
 {
     SCOPED(memory) char *arguments = FORMATTED(format);
     struct outcome outcome = run("exec svcctl --json %s", arguments);
-    json_t *value = json_loads(outcome.out, JSON_REJECT_DUPLICATES, NULL);
+    json_t *value = json_loads(outcome.out, JSON_REJECT_DUPLICATES, nullptr);
     if (!value)
         give_up("svcctl %s: status %d, and no JSON: %.500s%.1000s", arguments, outcome.status,
                 outcome.out, outcome.err);
@@ -209,7 +209,7 @@ bool swarm_matches_baseline(long count)
         0);
     json_t *expected = json_loads(must("\"$BUILD/tests/bench/swarm-baseline\" %ld %ld 1", count,
                                        (long)number_in(sums, "steps")),
-                                  0, NULL);
+                                  0, nullptr);
     json_object_del(sums, "steps");
     json_object_del(expected, "step_us");
     return json_equal(sums, expected);

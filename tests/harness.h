@@ -7,7 +7,7 @@
 #include "base/text.h"
 
 /* Ends the test or benchmark. Each defines its own. */
-__attribute__((noreturn)) void give_up(const char *format, ...) PRINTF(1, 2);
+[[noreturn]] void give_up(const char *format, ...) PRINTF(1, 2);
 
 /* The text of a function's format and the arguments after it. */
 #define FORMATTED(format) \

@@ -7,7 +7,7 @@
     "SELECT (SELECT coalesce(sum(gold), 0) FROM Purse) + (SELECT sum(gold) FROM vault) + " \
     "(SELECT coalesce(sum(gold), 0) FROM Transit) AS total"
 
-/* Returns a query that has found one, or NULL. */
+/* Returns a query that has found one, or null. */
 static inline const char *colony_fault(void)
 {
     static const char *const faults[] = {
@@ -25,5 +25,5 @@ static inline const char *colony_fault(void)
     for (size_t i = 0; i < COUNT(faults); i++)
         if (query_number("SELECT count(*) FROM (%s)", faults[i]))
             return faults[i];
-    return NULL;
+    return nullptr;
 }

@@ -63,7 +63,7 @@ tests/modules/faults.so: MODULE_LIBS = $(SQLITE_CFLAGS) $(SQLITE_LIBS)
 # Built as a program with no engine would be, for this very machine.
 $(baselines): %: $(srcdir)/%.c
 	$(AM_V_CCLD)$(MKDIR_P) $(@D) && \
-		$(CC) -O3 -march=native -ffp-contract=off -fno-trapping-math $(WARNINGS) -pthread $< -o $@
+		$(CC) -std=gnu23 -O3 -march=native -ffp-contract=off -fno-trapping-math $(WARNINGS) -pthread $< -o $@
 
 # `make bench BENCH=swarm` runs one.
 BENCH = $(notdir $(bench_programs))

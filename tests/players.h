@@ -10,7 +10,7 @@
     "Position"
 #define HEALTHS "SELECT entity, 'Health', json_object('hp', hp) FROM Health"
 
-/* `gateway` continues that unit's [Config]; with NULL there is none. */
+/* `gateway` continues that unit's [Config]; with null there is none. */
 static inline int start_host(const char *gateway, const char *options)
 {
     must("cd \"$SOURCE/tests/modules\" && cat players.schema >\"$OLDPWD/w/players.schema\" && "

@@ -86,7 +86,7 @@ static void churn_clients(const struct world *w)
 
 static void disturb(struct world *w)
 {
-    SCOPED(strings) char **units = NULL;
+    SCOPED(strings) char **units = nullptr;
     struct error err;
     if (text_split(w->units, " ", &units, &err) < 0 || !units)
         give_up("%s has no units", w->name);
@@ -115,7 +115,7 @@ static void disturb(struct world *w)
 
 static void check_invariants(const struct world *w)
 {
-    const char *fault = NULL;
+    const char *fault = nullptr;
     if (same(w->example, "village"))
         fault = colony_fault();
     else if (same(w->example, "bank") && query_number(BANK_TOTAL) != 1000000)
@@ -136,7 +136,7 @@ static void check_invariants(const struct world *w)
 static double count_of(const char *command, int pid)
 {
     return strtod(must("family=\"%d $(cat /proc/%d/task/*/children)\"; %s", pid, pid, command),
-                  NULL);
+                  nullptr);
 }
 
 static void sample(struct world *w)
@@ -186,7 +186,7 @@ static void time_ticks(void)
 
 static double median_of_quarter(const double *samples, size_t quarter)
 {
-    SCOPED(array) double *part = NULL;
+    SCOPED(array) double *part = nullptr;
     for (size_t i = arrlenu(samples) * quarter / 4; i < arrlenu(samples) * (quarter + 1) / 4; i++)
         arrput(part, samples[i]);
     return median(part);
@@ -229,7 +229,7 @@ static void check_at_rest(void)
         shepherds += same(w->example, "zones") ? query_number("SELECT count(*) FROM Shepherd") : 0;
         if (same(w->example, "zones") && !query_number("SELECT greetings FROM Zone"))
             give_up("no shepherd has left %s", w->name);
-        if (strtoull(run("grep -c ' failed[ :]' log").out, NULL, 10) > w->kills)
+        if (strtoull(run("grep -c ' failed[ :]' log").out, nullptr, 10) > w->kills)
             give_up("%s has had failures of its own: %s", w->name,
                     must("grep ' failed[ :]' log | cut -c1-99 | sort | uniq -c"));
         if (same(w->example, "swarm") && !swarm_matches_baseline(SWARM_COUNT))
@@ -246,7 +246,7 @@ static void check_at_rest(void)
 void bench_main(void)
 {
     const char *given = getenv("MINUTES");
-    double minutes = given ? strtod(given, NULL) : 30;
+    double minutes = given ? strtod(given, nullptr) : 30;
     scratch_enter();
     int port = spare_port(), broker = broker_start(port, "");
     EACH_WORLD(w)

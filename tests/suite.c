@@ -28,7 +28,7 @@ void give_up(const char *format, ...)
 
 void assert_contains(const char *text, const char *part, bool expected, int line)
 {
-    ck_assert_msg(text && (strstr(text, part) != NULL) == expected,
+    ck_assert_msg(text && (strstr(text, part) != nullptr) == expected,
                   "line %d: \"%s\" is %sin: %.1500s", line, part, expected ? "not " : "",
                   text ? text : "nothing");
 }
@@ -71,7 +71,7 @@ int64_t world_tick(void)
 
 char *take_trace(void)
 {
-    char *text = file_exists("trace") ? slurp("trace", NULL) : xstrdup("");
+    char *text = file_exists("trace") ? slurp("trace", nullptr) : xstrdup("");
     unlink("trace");
     for (char *s = text; (s = strchr(s, '\n'));)
         *s = ' ';
@@ -83,7 +83,8 @@ struct sqlite3 *outside_connection_to(const char *path, const char *sql)
     sqlite3 *db;
     ck_assert_int_eq(sqlite3_open(path, &db), SQLITE_OK);
     sqlite3_busy_timeout(db, 30000);
-    ck_assert_msg(sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK, "%s", sqlite3_errmsg(db));
+    ck_assert_msg(sqlite3_exec(db, sql, nullptr, nullptr, nullptr) == SQLITE_OK, "%s",
+                  sqlite3_errmsg(db));
     return db;
 }
 
@@ -97,7 +98,7 @@ int main(void)
     Suite *suite = suite_create(program_invocation_short_name);
     TCase *tests = tcase_create("all");
     tcase_set_timeout(tests, 180);
-    tcase_add_checked_fixture(tests, scratch_enter, NULL);
+    tcase_add_checked_fixture(tests, scratch_enter, nullptr);
     harness_open();
     add_tests(tests);
     suite_add_tcase(suite, tests);

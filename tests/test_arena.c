@@ -17,7 +17,7 @@ static float real_in(const json_t *row, const char *key)
 /* In slot order, which is that of a pass. */
 static struct body *bodies(const char *table, const char *more)
 {
-    struct body *all = NULL;
+    struct body *all = nullptr;
     size_t i;
     json_t *row, *rows = ctl("sql 'SELECT entity, p.x, p.y, v.x vx, v.y vy, %s FROM %s JOIN "
                              "Position p USING (entity) "
@@ -57,12 +57,12 @@ static int tick_by_brute_force(struct body *bullets, struct body *enemies, float
         fly(e);
     }
     EACH (b, bullets) {
-        struct body *first = NULL;
+        struct body *first = nullptr;
         double least = 0, along;
         b->hp = b->life > 0 ? b->hp : -1;
         b->life -= (float)DT;
         fly(b);
-        EACH (e, b->hp ? NULL : enemies) {
+        EACH (e, b->hp ? nullptr : enemies) {
             if (e->hp > 0 && touches(b, e, &along) && (!first || along < least)) {
                 first = e;
                 least = along;
@@ -152,7 +152,7 @@ static const char *const worlds[][2] = {
 
 START_TEST(a_world_has_one_hash_on_any_number_of_threads)
 {
-    const char *first = NULL;
+    const char *first = nullptr;
     must("svcctl init w --example %s", worlds[_i][0]);
     for (int threads = 1; threads <= 4; threads *= 2) {
         must("rm -rf w/state && worldd --units w --seed 1 --threads %d %s", threads, worlds[_i][1]);

@@ -194,7 +194,7 @@ START_TEST(the_example_runs_two_zones)
     ck_assert_int_eq(unit_number("herd", "restarts"), 0);
     kill(pid, SIGTERM);
     reap(pid);
-    ASSERT_HAS(slurp("w/state/east.log", NULL), "saved at tick");
+    ASSERT_HAS(slurp("w/state/east.log", nullptr), "saved at tick");
 }
 END_TEST
 

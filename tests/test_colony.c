@@ -185,7 +185,7 @@ START_TEST(goods_are_conserved_whatever_happens)
     must("svcctl step 5000");
     for (int round = 0; world_tick() < 100000; round++) {
         pid = disturb(pid, round, &seed);
-        ck_assert_pstr_eq(colony_fault(), NULL);
+        ck_assert_pstr_eq(colony_fault(), nullptr);
     }
     must("svcctl step 5000");
     ck_assert_int_gt(ledger("made", "arrow"), 64);
@@ -194,7 +194,7 @@ START_TEST(goods_are_conserved_whatever_happens)
     ck_assert_int_gt(ledger("made", "tool"), tools);
     ck_assert_int_gt(ledger("made", "plank"), planks);
     ck_assert_int_gt(ledger("made", "flour"), 0);
-    ck_assert_pstr_eq(colony_fault(), NULL);
+    ck_assert_pstr_eq(colony_fault(), nullptr);
     world_stop(pid);
 }
 END_TEST
@@ -241,7 +241,7 @@ START_TEST(it_goes_on_after_meddling_from_outside)
     must("svcctl despawn %ld %ld && svcctl set %ld Heading.x=nan && svcctl set %ld "
          "Production.progress=nan Production.due=nan && svcctl step 3000",
          gone, building_of("watchtower"), lost, building_of("sawmill"));
-    ck_assert_pstr_eq(colony_fault(), NULL);
+    ck_assert_pstr_eq(colony_fault(), nullptr);
     ck_assert_int_eq(query_number("SELECT count(*) FROM Step WHERE citizen = %ld", gone), 0);
     ck_assert_int_eq(query_number("SELECT count(*) FROM Position WHERE x IS NULL"), 0);
     ck_assert_int_gt(ledger("made", "plank"), 2);

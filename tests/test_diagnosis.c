@@ -30,7 +30,7 @@ START_TEST(a_crash_shows_its_signal_tick_system_and_line)
     ck_assert_str_eq(text_in(last, "system"), "count");
     ck_assert_int_eq(number_in(last, "tick"), 12);
     long line = strtol(must("grep -n 'The line of the crash' \"$SOURCE/tests/modules/counter.c\""),
-                       NULL, 10);
+                       nullptr, 10);
     ASSERT_HAS(must("svcctl status counter"), xasprintf("counter.c:%ld)", line));
     ASSERT_HAS(json_string_value(json_array_get(json_object_get(last, "backtrace"), 0)),
                "crash_somehow");
@@ -95,13 +95,13 @@ START_TEST(logs_follow_and_keep_text_as_text)
     int follower = launch("exec svcctl logs -f a >followed 2>&1");
     ASSERT_FAILS(0, "did not read Greting= in its provision; did you mean \"Greeting\"?",
                  "svcctl start a");
-    WAIT_UNTIL(file_exists("followed") && strstr(slurp("followed", NULL), ": up"));
+    WAIT_UNTIL(file_exists("followed") && strstr(slurp("followed", nullptr), ": up"));
     must("svcctl stop a");
-    WAIT_UNTIL(strstr(slurp("followed", NULL), ": stopped"));
+    WAIT_UNTIL(strstr(slurp("followed", nullptr), ": stopped"));
     world_stop(pid);
     reap(follower);
-    ASSERT_HAS(slurp("followed", NULL), "\\x1b[2Jred");
-    ASSERT_LACKS(slurp("log", NULL), "\033");
+    ASSERT_HAS(slurp("followed", nullptr), "\\x1b[2Jred");
+    ASSERT_LACKS(slurp("log", nullptr), "\033");
 }
 END_TEST
 
@@ -109,11 +109,11 @@ START_TEST(the_watchdog_waits_for_a_debugger)
 {
     int pid = start_counter("WatchdogSec=300ms");
     pid_t worker = (pid_t)unit_number("counter", "pid");
-    ck_assert_int_eq(ptrace(PTRACE_ATTACH, worker, NULL, NULL), 0);
-    ck_assert_int_eq(waitpid(worker, NULL, 0), worker);
+    ck_assert_int_eq(ptrace(PTRACE_ATTACH, worker, nullptr, nullptr), 0);
+    ck_assert_int_eq(waitpid(worker, nullptr, 0), worker);
     int step = launch("svcctl step >/dev/null");
     WAIT_UNTIL(json_integer_value(json_object_get(ctl("status counter"), "in_turn_usec")) > 700000);
-    ptrace(PTRACE_DETACH, worker, NULL, NULL);
+    ptrace(PTRACE_DETACH, worker, nullptr, nullptr);
     ck_assert_int_eq(reap(step), 0);
     ck_assert_int_eq(unit_number("counter", "turns"), 1);
     ck_assert_int_eq(unit_number("counter", "pid"), worker);

@@ -32,7 +32,7 @@ static int64_t saved_number(const char *sql)
 
 static bool has_ended(int pid)
 {
-    siginfo_t info = { 0 };
+    siginfo_t info = {};
     return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid;
 }
 
@@ -162,14 +162,14 @@ END_TEST
 START_TEST(pipelined_commands_share_saves)
 {
     struct error err;
-    struct rpc_reply reply = { 0 };
+    struct rpc_reply reply = {};
     put_bank();
     int pid = world_start("--paused");
     struct rpc_client client = RPC_CLIENT(socket_connect(getenv("WORLDD_SOCKET"), &err));
     int64_t saves = number_in(ctl("status"), "saves");
-    struct pack all = { 0 };
+    struct pack all = {};
     for (uint64_t id = 1; id <= 500; id++)
-        rpc_pack_request(&all, id, "spawn", NULL);
+        rpc_pack_request(&all, id, "spawn", nullptr);
     ck_assert_int_eq(write(client.fd, all.data, arrlenu(all.data)), arrlen(all.data));
     for (int i = 0; i < 500; i++)
         ASSERT_OK(rpc_receive(&client, &reply, &err), err);

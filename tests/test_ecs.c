@@ -76,7 +76,7 @@ static void replace_writer(struct writer *writer)
     memset(writer->stencils, 0, sizeof writer->stencils);
     writer->draft = draft_new(&world, &writer->arena, 1);
     writer->rights = (struct rights){ .writes.bits = { writes[writer - writers] } };
-    writer->place = (struct change_place){ 0 };
+    writer->place = (struct change_place){};
 }
 
 static void wake(void *unused)
@@ -87,8 +87,8 @@ static void wake(void *unused)
 
 static void reopen(void)
 {
-    struct schema_report notes = { 0 };
-    struct ledger ledger = { 0 };
+    struct schema_report notes = {};
+    struct ledger ledger = {};
     for (size_t i = 0; store && i < WRITERS; i++)
         shelf_close(&writers[i].shelf, &world);
     if (store)
@@ -98,7 +98,7 @@ static void reopen(void)
     OK(store_match_schema(store, &schema, &notes, &err));
     OK(world_create(&world, &schema, MEMORY, &err));
     OK(store_load(store, &world, &ledger, &err));
-    OK(store_start(store, 1, wake, NULL, &err));
+    OK(store_start(store, 1, wake, nullptr, &err));
     for (size_t i = 0; i < WRITERS; i++)
         replace_writer(&writers[i]);
     saved_stamp = STAMP_SAVED;
@@ -111,7 +111,7 @@ static void save(void)
     static struct image image;
     static const struct ledger empty;
     struct store_job job = { .type = JOB_SAVE, .image = &image, .ledger = &empty };
-    OK(image_take(&image, &world, saved_stamp, NULL, &err));
+    OK(image_take(&image, &world, saved_stamp, nullptr, &err));
     store_submit(store, &job);
     sem_wait(&job_done);
     HOLDS(store_collect(store) == &job && job.status == 0);
@@ -121,7 +121,7 @@ static void save(void)
 
 static void model_add(struct model *m, unsigned kind)
 {
-    EACH (f, m->has[kind] ? NULL : schema.components[kind]->fields)
+    EACH (f, m->has[kind] ? nullptr : schema.components[kind]->fields)
         m->values[kind][f - schema.components[kind]->fields] = (uint8_t)f->initial[0];
     m->has[kind] = true;
 }
@@ -138,19 +138,19 @@ static void check_entity(const struct model *m, struct draft *draft)
             const uint8_t *value = draft ? draft_read(draft, m->id, component, f)
                                          : world_read(&world, m->id, component, f);
             HOLDS(has ? value && *value == m->values[kind][f - component->fields] : !value);
-            const uint8_t *again = draft ? draft_read_again(draft, m->id, component, f) : NULL;
+            const uint8_t *again = draft ? draft_read_again(draft, m->id, component, f) : nullptr;
             HOLDS(!again || again == value);
             if (draft && value && !again)
-                draft_remember(draft, m->id, component, NULL);
+                draft_remember(draft, m->id, component, nullptr);
         }
     }
 }
 
 static void check_world(void)
 {
-    uint64_t alive = 0, rows[KINDS] = { 0 };
+    uint64_t alive = 0, rows[KINDS] = {};
     for (const struct model *m = truth.of; m < truth.of + truth.count; m++) {
-        check_entity(m, NULL);
+        check_entity(m, nullptr);
         alive += m->alive;
         for (unsigned kind = 0; kind < KINDS; kind++)
             rows[kind] += m->alive && m->has[kind];
@@ -173,7 +173,7 @@ static bool add_by_stencil(struct writer *writer, const struct model *m, unsigne
 {
     struct stencil *stencil = &writer->stencils[kind];
     if (!stencil->assignments) {
-        struct assignment *assignments = NULL;
+        struct assignment *assignments = nullptr;
         arrput(assignments, ((struct assignment){ .component = schema.components[kind] }));
         stencil->assignments = assignments;
     }
@@ -209,7 +209,7 @@ static void change_one(struct writer *writer, struct model *m, uint64_t operatio
     } else if (component->fields) {
         const struct field *f = &component->fields[field];
         uint8_t *value = draft_write_again(writer->draft, m->id, component, f);
-        rewrites += value != NULL;
+        rewrites += value != nullptr;
         if (!value && (value = draft_write(writer->draft, m->id, component, f)))
             draft_remember(writer->draft, m->id, component, f);
         HOLDS(!value == !(m->alive && m->has[kind]));
@@ -235,10 +235,11 @@ static void sweep(struct writer *writer, unsigned kind, unsigned field)
         struct block_sweep request = { component, &rows, (uint64_t)1 << field,
                                        roll(4) ? FILL_BY_RELAY : (enum filling)roll(2), 0 };
         HOLDS(draft_sweep(writer->draft, &request, &(uint16_t){ (uint16_t)block }, 1, &view, 1));
-        _Alignas(CACHE_LINE) static char stop[STRIP_ROWS * 128];
-        struct relay relay = { view.unfilled ? view.published + f->column : NULL,
+        alignas(CACHE_LINE) static char stop[STRIP_ROWS * 128];
+        struct relay relay = { (view.published ? view.published : view.chunk) + f->column,
                                view.chunk + f->column, stop,
-                               view.lags ? view.lags + lags_offset(component, f) : NULL, f->size };
+                               view.lags ? view.lags + lags_offset(component, f) : nullptr,
+                               f->size };
         if (view.unfilled && !view.lags)
             memcpy(relay.to, relay.from, relay.size * BLOCK_ROWS);
         for (uint32_t strip = 0, row = 0; strip < STRIPS; strip++) {
@@ -288,7 +289,7 @@ static void take_turn(struct writer *writer)
 
 static void commit(struct writer *writer, size_t known)
 {
-    OK(changes_apply(&writer->changes, &world, writer->stamp, NULL, &err));
+    OK(changes_apply(&writer->changes, &world, writer->stamp, nullptr, &err));
     for (size_t i = 0; i < known; i++) {
         const struct model *seen = &writer->view.of[i];
         truth.of[i].alive &= seen->alive;
@@ -386,7 +387,7 @@ START_TEST(corrupt_lists_change_nothing_foreign)
             refused++;
             continue;
         }
-        OK(changes_apply(&writer->changes, &world, writer->stamp, NULL, &err));
+        OK(changes_apply(&writer->changes, &world, writer->stamp, nullptr, &err));
         for (const struct model *m = truth.of; m < truth.of + truth.count; m++) {
             const uint8_t *value =
                 world_read(&world, m->id, schema.components[1], &schema.components[1]->fields[1]);
@@ -410,7 +411,7 @@ START_TEST(a_spent_slot_is_retired)
     ck_assert(draft_despawn(editor.draft, last) &&
               draft_despawn(editor.draft, world_entity_at(&world, 1, 1)));
     OK(editor_seal(&editor, &err));
-    OK(changes_apply(&editor.changes, &world, stamp, NULL, &err));
+    OK(changes_apply(&editor.changes, &world, stamp, nullptr, &err));
     editor_close(&editor);
     save();
     reopen();
@@ -425,7 +426,7 @@ START_TEST(freed_memory_serves_places_of_another_size)
     struct arena arena;
     OK(arena_create(&arena, memfd_make("arena", 0, &err), 4 * HUGE_PAGE, 0, &err));
     for (uint64_t size = 10000; size < 15000; size += 1000) {
-        uint64_t *places = NULL;
+        uint64_t *places = nullptr;
         for (uint64_t place; (place = arena_alloc(&arena, size, false));) {
             memset(arena.base + place, (uint8_t)arrlen(places), size);
             arrput(places, place);

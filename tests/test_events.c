@@ -206,7 +206,7 @@ START_TEST(events_can_be_followed)
     int pid = agent_start("");
     int follower = launch("exec svcctl events -f >seen");
     WAIT_UNTIL(run("svcctl emit Ping 'text=a\033[2Jb' && grep -q Ping seen").status == 0);
-    ASSERT_LACKS(slurp("seen", NULL), "\033");
+    ASSERT_LACKS(slurp("seen", nullptr), "\033");
     kill(follower, SIGTERM);
     reap(follower);
     world_stop(pid);

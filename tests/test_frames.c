@@ -6,15 +6,15 @@
 static void pack_sample(struct pack *p)
 {
     static const char long_text[70000] = "x";
-    pack_map(p, NULL);
+    pack_map(p, nullptr);
     pack_array(p, "numbers");
     for (int shift = 0; shift < 63; shift += 3) {
-        pack_uint(p, NULL, (uint64_t)1 << shift);
-        pack_object(p, NULL, object_from_int(-((int64_t)1 << shift)));
+        pack_uint(p, nullptr, (uint64_t)1 << shift);
+        pack_object(p, nullptr, object_from_int(-((int64_t)1 << shift)));
     }
     pack_end(p);
     pack_real(p, "real", 0.1);
-    pack_text(p, "nothing", NULL);
+    pack_text(p, "nothing", nullptr);
     for (size_t size = 0; size < sizeof long_text; size = size * 15 + 20)
         pack_object(p, "text", object_from_text(long_text, size));
     pack_end(p);
@@ -22,9 +22,9 @@ static void pack_sample(struct pack *p)
 
 START_TEST(any_split_gives_the_same_frames)
 {
-    struct pack p = { 0 };
+    struct pack p = {};
     pack_sample(&p);
-    struct frame whole = frame_from_pack(&p), frame = { 0 };
+    struct frame whole = frame_from_pack(&p), frame = {};
     pack_sample(&p);
     struct inbox inbox = { .limit = MIB };
     struct error err;
@@ -59,7 +59,7 @@ static const struct {
 START_TEST(bad_frames_are_refused_from_their_headers)
 {
     struct inbox inbox = { .limit = MIB };
-    struct frame frame = { 0 };
+    struct frame frame = {};
     struct error err;
     inbox_add(&inbox, bad[_i].bytes, strlen(bad[_i].bytes));
     ck_assert_int_lt(inbox_next(&inbox, &frame, &err), 0);
@@ -69,12 +69,12 @@ END_TEST
 
 START_TEST(json_keeps_every_digit_and_escapes_controls)
 {
-    struct pack p = { 0 };
-    pack_array(&p, NULL);
-    pack_uint(&p, NULL, UINT64_MAX);
-    pack_object(&p, NULL, (msgpack_object){ MSGPACK_OBJECT_FLOAT32, { .f64 = 0.1f } });
-    pack_real(&p, NULL, -__builtin_inf());
-    pack_text(&p, NULL, "\"\\\n\033\xc2\x9b\xc3\xa9");
+    struct pack p = {};
+    pack_array(&p, nullptr);
+    pack_uint(&p, nullptr, UINT64_MAX);
+    pack_object(&p, nullptr, (msgpack_object){ MSGPACK_OBJECT_FLOAT32, { .f64 = 0.1f } });
+    pack_real(&p, nullptr, -__builtin_inf());
+    pack_text(&p, nullptr, "\"\\\n\033\xc2\x9b\xc3\xa9");
     pack_end(&p);
     struct text_buffer buffer;
     json_write(text_open(&buffer), frame_from_pack(&p).root);

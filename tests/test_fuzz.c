@@ -10,7 +10,7 @@ START_TEST(every_case_ends_well)
         run("ASAN_OPTIONS=detect_leaks=%d TARGET=%s fuzz-replay \"$SOURCE\"/tests/fuzz/cases/%s/*",
             !same(targets[_i], "content"), targets[_i], targets[_i]);
     ck_assert_msg(outcome.status == 0, "%.500s%.1500s", outcome.out, outcome.err);
-    ck_assert_int_gt(strtol(outcome.out, NULL, 10), 0);
+    ck_assert_int_gt(strtol(outcome.out, nullptr, 10), 0);
 }
 END_TEST
 

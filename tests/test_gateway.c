@@ -106,7 +106,7 @@ START_TEST(connections_are_limited)
     int pid = start_host("Connections=2", ""), port = gateway_port();
     struct client *first = client_on_gateway(port);
     client_on_gateway(port);
-    ck_assert_int_eq(read(tcp_connect(port), &(char){ 0 }, 1), 0);
+    ck_assert_int_eq(read(tcp_connect(port), &(char){}, 1), 0);
     close(first->fd);
     signal(SIGPIPE, SIG_IGN);
     WAIT_UNTIL(strstr(http_get(port, "/", ""), " 200 "));

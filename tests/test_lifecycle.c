@@ -178,7 +178,7 @@ static void break_worker(int node, int slot, enum cause cause, usec_t cost)
 static void command(int node, enum verb verb)
 {
     open_jobs++;
-    lifecycle_command(machine, node, verb, NULL, xcalloc(1, sizeof(bool)));
+    lifecycle_command(machine, node, verb, nullptr, xcalloc(1, sizeof(bool)));
 }
 
 /* Runs until nothing is left to do. With `waiting`, time passes until no restart is pending either.
@@ -269,7 +269,7 @@ static void check_settled(const bool *reset)
 
 START_TEST(random_histories_keep_the_rules)
 {
-    bool reset[NODES] = { 0 };
+    bool reset[NODES] = {};
     seed = (uint64_t)_i;
     make_random_graph();
     for (int i = 1; i <= STEPS; i++) {
@@ -388,9 +388,9 @@ START_TEST(stages_follow_order_and_shared_writes)
     strings_add(&units[0]->after, "u4.service");
     strings_add(&units[5]->before, "u4.service");
     define();
-    struct component_set none = { 0 }, first = { { 1 } }, both = { { 3 } }, second = { { 2 } };
-    const struct component_set *writes[] = { &none, &first, &second, &both, NULL, &none };
-    int stages[6] = { 0 };
+    struct component_set none = {}, first = { { 1 } }, both = { { 3 } }, second = { { 2 } };
+    const struct component_set *writes[] = { &none, &first, &second, &both, nullptr, &none };
+    int stages[6] = {};
     ck_assert_int_eq(stages_assign(lifecycle_links(machine), writes, stages), 2);
     ck_assert_mem_eq(stages, ((int[]){ 1, 0, 0, 1, 0, 0 }), sizeof stages);
 }

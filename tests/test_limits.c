@@ -239,7 +239,7 @@ START_TEST(a_gateway_that_reads_nothing_is_restarted)
         ck_assert_int_lt(sent, 100);
         must("svcctl call Blare");
     }
-    ASSERT_HAS(slurp("log", NULL), "dropping a gateway that has 256M unread");
+    ASSERT_HAS(slurp("log", nullptr), "dropping a gateway that has 256M unread");
     kill(stopped, SIGCONT);
     await_restart();
     world_stop(pid);
@@ -249,7 +249,7 @@ END_TEST
 
 START_TEST(a_gateway_that_is_not_read_restarts)
 {
-    SCOPED(pack) struct pack large = { 0 };
+    SCOPED(pack) struct pack large = {};
     int pid = start_host("", "");
     struct client *c = join("--admin");
     rpc_begin_notification(&large, "status");
@@ -271,13 +271,13 @@ END_TEST
 static int visit(int port, uint32_t host)
 {
     static const char request[] = "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n";
-    struct sockaddr_in from = { AF_INET, 0, { htonl(INADDR_LOOPBACK - 1 + host) }, { 0 } },
-                       to = { AF_INET, htons((uint16_t)port), { htonl(INADDR_LOOPBACK) }, { 0 } };
+    struct sockaddr_in from = { AF_INET, 0, { htonl(INADDR_LOOPBACK - 1 + host) }, {} },
+                       to = { AF_INET, htons((uint16_t)port), { htonl(INADDR_LOOPBACK) }, {} };
     SCOPED(fd) int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     ck_assert(bind(fd, (struct sockaddr *)&from, sizeof from) == 0 &&
               connect(fd, (struct sockaddr *)&to, sizeof to) == 0);
     send(fd, request, strlen(request), MSG_NOSIGNAL);
-    return read(fd, &(char){ 0 }, 1) == 1 ? dup(fd) : -1;
+    return read(fd, &(char){}, 1) == 1 ? dup(fd) : -1;
 }
 
 START_TEST(one_address_may_have_only_so_many_connections)
@@ -287,7 +287,7 @@ START_TEST(one_address_may_have_only_so_many_connections)
         "ASAN_OPTIONS=verify_asan_link_order=0 worldd-gateway\nType=notify\nAutoStart=yes\n"
         "[Config]\nAddressConnections=2\n",
         BUILD_DIR);
-    int pid = start_host(NULL, ""), port = gateway_port(), first = visit(port, 2);
+    int pid = start_host(nullptr, ""), port = gateway_port(), first = visit(port, 2);
     ck_assert(first >= 0 && visit(port, 2) >= 0);
     ck_assert_int_eq(visit(port, 2), -1);
     ck_assert_int_ge(visit(port, 3), 0);
@@ -301,7 +301,7 @@ END_TEST
 
 static void send_keyed(struct client *c, long first, long count)
 {
-    SCOPED(pack) struct pack p = { 0 };
+    SCOPED(pack) struct pack p = {};
     for (long i = first; i < first + count; i++) {
         rpc_begin_notification(&p, "emit");
         pack_text(&p, "event", "Small");
@@ -366,7 +366,7 @@ START_TEST(a_budget_collapses_only_the_next_signals)
                "for i = 1, wd.config_integer('Between', 0) do wd.signal('Poke', e, 'n' .. i) end "
                "wd.signal('Poke', e, 'twice') end end");
     must("printf '\\nBudget=9000 iterations\\n[Config]\\nBetween=%d' >>w/a.service", 16382 + _i);
-    ck_assert_int_eq(strtol(must("worldd --units w --ticks 5 2>&1 | grep -c seen"), NULL, 10),
+    ck_assert_int_eq(strtol(must("worldd --units w --ticks 5 2>&1 | grep -c seen"), nullptr, 10),
                      1 + _i);
 }
 END_TEST

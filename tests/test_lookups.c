@@ -13,7 +13,7 @@ START_TEST(lookups_match_a_scan_through_failed_turns_and_commands)
     must("svcctl step 20");
     must("svcctl set %ld Spot.team=5 Spot.x=-40 && svcctl step 15",
          query_number("SELECT min(entity) FROM Spot"));
-    ASSERT_LACKS(slurp("log", NULL), "MISMATCH");
+    ASSERT_LACKS(slurp("log", nullptr), "MISMATCH");
     ck_assert_int_eq(query_number("SELECT turns FROM Checks"), 60);
     ck_assert_int_gt(query_number("SELECT hits FROM Checks"), 10000);
     world_stop(pid);

@@ -99,7 +99,7 @@ END_TEST
 START_TEST(a_player_cannot_call_an_admin_method)
 {
     int64_t id;
-    char **methods = NULL;
+    char **methods = nullptr;
     struct error err;
     int pid = start_host("", "");
     struct client *ann = join("ann", &id), *stranger = client_on_gateway(gateway_port()),
@@ -383,13 +383,13 @@ END_TEST
 
 static long resident_kib(int64_t pid)
 {
-    return strtol(must("awk '/^RssAnon/ { print $2 }' /proc/%ld/status", pid), NULL, 10);
+    return strtol(must("awk '/^RssAnon/ { print $2 }' /proc/%ld/status", pid), nullptr, 10);
 }
 
 static long metric(int port, const char *bearer, const char *name)
 {
     const char *line = strstr(http_get(port, "/metrics", bearer), xasprintf("\nworldd_%s ", name));
-    return line ? strtol(strchr(line, ' '), NULL, 10) : -1;
+    return line ? strtol(strchr(line, ' '), nullptr, 10) : -1;
 }
 
 START_TEST(one_who_is_admitted_too_late_is_said_to_have_left)

@@ -24,7 +24,7 @@ static char *manual(const char *page)
 static void assert_documented(const char *page, const char *command, size_t least)
 {
     const char *text = manual(page);
-    char **names = NULL;
+    char **names = nullptr;
     struct error err;
     ASSERT_OK(text_split(must("%s", command), "\n", &names, &err), err);
     ck_assert_uint_ge(arrlenu(names), least);

@@ -32,7 +32,7 @@ START_TEST(a_reload_swaps_hooks_and_goes_back_if_up_fails)
     int pid = world_start("--paused");
     take_trace();
     must("svcctl reload a");
-    WAIT_UNTIL(strstr(slurp("trace", NULL), "deinit"));
+    WAIT_UNTIL(strstr(slurp("trace", nullptr), "deinit"));
     ck_assert_str_eq(take_trace(), "a:provision a:down a:up a:deinit");
 
     int64_t worker = unit_number("a", "pid");
@@ -124,7 +124,7 @@ START_TEST(edit_installs_only_a_sound_draft_and_keeps_the_other)
     ck_assert_int_eq(number_in(ctl("show a"), "RestartSec"), 7000000);
     ASSERT_FAILS(1, "no unit absent.service",
                  "VISUAL=./append LINES_TO_ADD='[Unit]\\nRequires=absent' svcctl edit --full a");
-    ASSERT_LACKS(slurp("w/a.service", NULL), "absent");
+    ASSERT_LACKS(slurp("w/a.service", nullptr), "absent");
     /* The instance's override would hide the one that has the module. */
     put("w/t@.service", "[Unit]\n");
     put("w/t@.service.d/override.conf", "[Service]\nModule=%s/tests/modules/idler.so\n", BUILD_DIR);

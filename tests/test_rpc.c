@@ -23,7 +23,7 @@ static struct rpc_client connect_client(void)
 
 static msgpack_object receive(struct rpc_client *client)
 {
-    struct frame frame = { 0 };
+    struct frame frame = {};
     if (inbox_receive(&client->inbox, client->fd, &frame, &err) < 0)
         give_up("%s", err.message);
     return frame.root;
@@ -66,8 +66,8 @@ END_TEST
 
 static void pack_spawn(struct pack *requests, uint64_t id)
 {
-    struct pack p = { 0 };
-    pack_map(&p, NULL);
+    struct pack p = {};
+    pack_map(&p, nullptr);
     pack_map(&p, "components");
     pack_map(&p, "Count");
     pack_uint(&p, "value", id);
@@ -80,7 +80,7 @@ START_TEST(pipelined_requests_apply_in_order_and_share_saves)
 {
     enum { REQUESTS = 3000 };
     struct rpc_client client = connect_client();
-    struct pack requests = { 0 };
+    struct pack requests = {};
     for (uint64_t id = 0; id < REQUESTS; id++)
         pack_spawn(&requests, id);
     ck_assert_int_eq(file_write_all(client.fd, requests.data, arrlenu(requests.data)), 0);
@@ -97,9 +97,9 @@ END_TEST
 START_TEST(a_client_that_never_reads_is_left_unread)
 {
     struct rpc_client client = connect_client();
-    struct pack requests = { 0 };
+    struct pack requests = {};
     for (uint64_t id = 0; id < 1000; id++)
-        rpc_pack_request(&requests, id, "status", NULL);
+        rpc_pack_request(&requests, id, "status", nullptr);
     size_t sent = 0;
     for (int refusals = 0; refusals < 20;) {
         ck_assert_uint_lt(sent, 32 * MIB);
@@ -122,11 +122,11 @@ START_TEST(mutated_requests_never_bring_the_daemon_down)
     uint64_t seed = 1;
     for (int round = 0; round < 1500; round++) {
         struct rpc_client client = connect_client();
-        struct pack p = { 0 };
+        struct pack p = {};
         pack_spawn(&p, 1);
         struct frame sample = frame_from_pack(&p);
-        struct pack parameters = { 0 }, request = { 0 };
-        pack_object(&parameters, NULL, object_at(object_at(sample.root, 3), 0));
+        struct pack parameters = {}, request = {};
+        pack_object(&parameters, nullptr, object_at(object_at(sample.root, 3), 0));
         rpc_pack_request(&request, 1, methods[random_below(&seed, COUNT(methods))], &parameters);
         for (int hits = 0; hits < 2; hits++)
             request.data[random_below(&seed, arrlenu(request.data))] =

@@ -147,7 +147,9 @@ static struct job jobs[] = {
         { .act = ACT_DELIVER } } },
     { { "builder" }, LEVEL_LOW, 2, { { ACT_GO, .goal = GOAL_SITE }, { ACT_WORK, .number = 5 } } },
 };
-static const struct content content = { types, &tree, jobs, NULL, COUNT(types), 1, COUNT(jobs), 0 };
+static const struct content content = {
+    types, &tree, jobs, nullptr, COUNT(types), 1, COUNT(jobs), 0
+};
 static struct land land = {
     &content,     0,          100,        get_building, get_deposit, get_step,    get_inventory,
     each_near,    each_along, each_claim, put_building, put_step,    put_deposit, put_inventory,

@@ -46,18 +46,19 @@ END_TEST
 static const struct {
     const char *command, *sql, *says;
 } damages[] = {
-    { ": >world.db", NULL, "world.db is damaged: it is empty" },
-    { "echo nonsense >world.db", NULL, "world.db is damaged" },
-    { "truncate -s 100000 world.db", NULL, "world.db is damaged" },
-    { "printf XXXX | dd of=world.db bs=1 seek=300000 conv=notrunc", NULL, "world.db is damaged" },
-    { "rm world.db; echo x >world.db-wal", NULL, "world.db is missing" },
-    { NULL, "DELETE FROM worldd_blocks WHERE key = (SELECT max(key) FROM worldd_blocks)",
+    { ": >world.db", nullptr, "world.db is damaged: it is empty" },
+    { "echo nonsense >world.db", nullptr, "world.db is damaged" },
+    { "truncate -s 100000 world.db", nullptr, "world.db is damaged" },
+    { "printf XXXX | dd of=world.db bs=1 seek=300000 conv=notrunc", nullptr,
+      "world.db is damaged" },
+    { "rm world.db; echo x >world.db-wal", nullptr, "world.db is missing" },
+    { nullptr, "DELETE FROM worldd_blocks WHERE key = (SELECT max(key) FROM worldd_blocks)",
       "its last save had" },
-    { NULL, "UPDATE worldd_components SET definition = replace(definition, 'i32', 'f32')",
+    { nullptr, "UPDATE worldd_components SET definition = replace(definition, 'i32', 'f32')",
       "fails its checksum" },
-    { NULL, "DROP TABLE worldd_services", "world.db is damaged" },
-    { NULL, "PRAGMA application_id = 7", "not a worldd database" },
-    { NULL, "PRAGMA user_version = 99", "has format 99" },
+    { nullptr, "DROP TABLE worldd_services", "world.db is damaged" },
+    { nullptr, "PRAGMA application_id = 7", "not a worldd database" },
+    { nullptr, "PRAGMA user_version = 99", "has format 99" },
 };
 
 START_TEST(a_damaged_save_is_named_and_left_untouched)

@@ -10,7 +10,7 @@ static int parse(struct schema *schema, const char *text, struct error *err)
 
 static const struct field *field_of_type(const char *type)
 {
-    struct schema schema = { 0 };
+    struct schema schema = {};
     struct error err;
     ASSERT_OK(parse(&schema, xasprintf("[Component C]\nf=%s\n", type), &err), err);
     return schema.components[0]->fields;
@@ -42,7 +42,7 @@ static const char *const spellings[] = {
 
 START_TEST(spellings_read_the_same)
 {
-    struct schema schema = { 0 };
+    struct schema schema = {};
     struct error err;
     ASSERT_OK(parse(&schema, spellings[_i], &err), err);
     ck_assert_str_eq(schema_text(&schema, false), canonical);
@@ -78,42 +78,42 @@ static const struct {
 
 START_TEST(mistakes_name_their_line)
 {
-    struct schema schema = { 0 };
+    struct schema schema = {};
     struct error err;
     ck_assert_int_lt(parse(&schema, mistakes[_i].text, &err), 0);
     ASSERT_HAS(err.message, mistakes[_i].says);
 }
 END_TEST
 
-/* A NULL `reads` is refused. */
+/* A null `reads` is refused. */
 static const struct {
     const char *type, *typed, *reads;
 } values[] = {
     { "bool", "Yes", "true" },
-    { "bool", "2", NULL },
+    { "bool", "2", nullptr },
     { "i8", "-128", "-128" },
-    { "i8", "-129", NULL },
+    { "i8", "-129", nullptr },
     { "i16", "0x7fff", "32767" },
     { "i32", "010", "10" },
-    { "i32", "1.5", NULL },
+    { "i32", "1.5", nullptr },
     { "i64", "-9223372036854775808", "-9223372036854775808" },
-    { "i64", "9223372036854775808", NULL },
-    { "u8", "-1", NULL },
-    { "u16", "65536", NULL },
-    { "u32", "", NULL },
+    { "i64", "9223372036854775808", nullptr },
+    { "u8", "-1", nullptr },
+    { "u16", "65536", nullptr },
+    { "u32", "", nullptr },
     { "u64", "18446744073709551615", "18446744073709551615" },
-    { "u64", "18446744073709551616", NULL },
+    { "u64", "18446744073709551616", nullptr },
     { "f32", "0.1", "0.1" },
-    { "f32", "1e39", NULL },
-    { "f64", "1e999", NULL },
+    { "f32", "1e39", nullptr },
+    { "f64", "1e999", nullptr },
     { "f64", "-inf", "-inf" },
-    { "entity", "9007199254740992", NULL },
+    { "entity", "9007199254740992", nullptr },
     { "enum(a, b)", "B", "b" },
-    { "enum(a, b)", "1", NULL },
+    { "enum(a, b)", "1", nullptr },
     { "string(2)", "\xc3\xa9", "\"\xc3\xa9\"" },
-    { "string(2)", "\xc3", NULL },
+    { "string(2)", "\xc3", nullptr },
     { "u8[3]", "7", "7,7,7" },
-    { "u8[3]", "1,2", NULL },
+    { "u8[3]", "1,2", nullptr },
 };
 
 START_TEST(values_are_never_cut_or_wrapped)
@@ -122,7 +122,7 @@ START_TEST(values_are_never_cut_or_wrapped)
     char value[64];
     struct error err;
     int r = field_parse(f, values[_i].typed, value, &err);
-    ck_assert_int_eq(r >= 0, values[_i].reads != NULL);
+    ck_assert_int_eq(r >= 0, values[_i].reads != nullptr);
     if (r < 0)
         return;
     struct text_buffer buffer;

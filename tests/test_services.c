@@ -7,7 +7,7 @@
 
 static void await_trace(const char *line)
 {
-    WAIT_UNTIL(file_exists("trace") && strstr(slurp("trace", NULL), line));
+    WAIT_UNTIL(file_exists("trace") && strstr(slurp("trace", nullptr), line));
 }
 
 START_TEST(hooks_run_in_order_and_populate_runs_once)
@@ -116,7 +116,7 @@ START_TEST(stop_cancels_a_slow_start_while_the_tick_goes_on)
     ASSERT_STATE("slow", "starting", "");
     must("svcctl stop slow");
     ck_assert_int_eq(reap(start), 1);
-    ASSERT_HAS(slurp("start.err", NULL), "stopped before it came up");
+    ASSERT_HAS(slurp("start.err", nullptr), "stopped before it came up");
     ck_assert_str_eq(take_trace(), "slow:provision slow:deinit");
     world_stop(pid);
 }
@@ -253,7 +253,7 @@ END_TEST
 
 static long copies_held(int pid, const char *name)
 {
-    return strtol(run("ls -l /proc/%d/fd | grep -c 'memfd:%s'", pid, name).out, NULL, 10);
+    return strtol(run("ls -l /proc/%d/fd | grep -c 'memfd:%s'", pid, name).out, nullptr, 10);
 }
 
 START_TEST(assets_are_shared_and_leave_with_their_last_holder)

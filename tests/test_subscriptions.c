@@ -51,8 +51,8 @@ static void change_at_random(struct client *c, uint64_t *seed, int64_t **entitie
 START_TEST(copies_equal_the_world)
 {
     uint64_t seed = 9;
-    int64_t *entities = NULL;
-    int pid = start_host(NULL, "--paused");
+    int64_t *entities = nullptr;
+    int pid = start_host(nullptr, "--paused");
     struct client *c = client_on_socket();
     json_t *made = json_object_get(ctl("spawn --prefab thing --count 2500"), "entities");
     for (size_t i = 0; i < 2500; i += 25)
@@ -96,14 +96,14 @@ END_TEST
 
 START_TEST(an_update_has_only_what_changed)
 {
-    int pid = start_host(NULL, "--paused");
+    int pid = start_host(nullptr, "--paused");
     struct client *c = client_on_socket();
     must("svcctl spawn --prefab thing --count 3000");
     json_t *copy = client_subscribe(c, "{'components':['Position','Health']}");
     await_copy(c, copy, POSITIONS " UNION ALL " HEALTHS);
     must("svcctl set 2000 Health.hp=7 Position.x=0");
     struct inbox inbox = { .limit = MIB };
-    struct frame frame = { 0 };
+    struct frame frame = {};
     struct error err;
     ASSERT_OK(inbox_receive(&inbox, c->fd, &frame, &err), err);
     msgpack_object update = object_at(object_at(frame.root, 2), 0);
@@ -120,7 +120,7 @@ END_TEST
 
 START_TEST(a_slow_reader_gets_the_latest_and_one_that_never_reads_is_dropped)
 {
-    int pid = start_host(NULL, "--set host.Restless=yes");
+    int pid = start_host(nullptr, "--set host.Restless=yes");
     struct client *slow = client_on_socket(), *deaf = client_on_socket();
     must("svcctl spawn --prefab thing --count 30000");
     client_ask(deaf, "subscribe", "{'components':['Health'],'rate':1000}");
@@ -139,7 +139,7 @@ END_TEST
 
 START_TEST(a_change_between_the_parts_of_an_update_is_sent)
 {
-    int pid = start_host(NULL, "--paused");
+    int pid = start_host(nullptr, "--paused");
     struct client *c = client_on_socket();
     must("svcctl spawn Health --count 150000");
     client_ask(c, "subscribe", "{'components':['Health']}");
@@ -155,7 +155,7 @@ END_TEST
 
 START_TEST(a_subscriber_may_vanish_in_the_middle_of_a_sweep)
 {
-    int pid = start_host(NULL, "--paused");
+    int pid = start_host(nullptr, "--paused");
     struct client *c = client_on_socket();
     for (int i = 0; i < 3; i++)
         client_ask(c, "subscribe", "{'components':['Health'],'rate':1000}");
@@ -171,7 +171,7 @@ END_TEST
 
 START_TEST(subscriptions_follow_a_change_of_schema)
 {
-    int pid = start_host(NULL, "");
+    int pid = start_host(nullptr, "");
     struct client *c = client_on_socket();
     must("svcctl spawn --prefab thing --count 3 Eyes");
     json_t *copy = client_subscribe(c, "{'components':['Health'],'near':{'x':0,'y':0,'radius':1}}");
@@ -200,7 +200,7 @@ START_TEST(a_wrong_filter_is_named)
         { "{'near':{'x':1,'y':1,'radius':2,'position':['Health.hp','Health.hp']}}", "f32 or f64" },
         { "{'rate':0}", "rate must be a whole number from 1 to 1000" },
     };
-    int pid = start_host(NULL, "");
+    int pid = start_host(nullptr, "");
     struct client *c = client_on_socket();
     for (size_t i = 0; i < COUNT(cases); i++)
         ASSERT_HAS(client_refused(c, "subscribe", "%s", cases[i][0]), cases[i][1]);

@@ -3,7 +3,7 @@
 
 static json_t *cases(void)
 {
-    return json_load_file(SOURCE_DIR "/tests/unit-syntax.json", 0, NULL);
+    return json_load_file(SOURCE_DIR "/tests/unit-syntax.json", 0, nullptr);
 }
 
 static bool same_in_any_order(const json_t *a, const json_t *b)
@@ -24,7 +24,7 @@ START_TEST(systemd_syntax)
     if (json_object_get(row, "error")) {
         struct outcome outcome = run("svcctl --json show x --units w");
         const char *place = strstr(outcome.err, "x.service:");
-        ck_assert_msg(outcome.status == 1 && place && strtol(place + 10, NULL, 10) > 0, "%s: %s",
+        ck_assert_msg(outcome.status == 1 && place && strtol(place + 10, nullptr, 10) > 0, "%s: %s",
                       text_in(row, "name"), outcome.err);
         return;
     }

@@ -53,7 +53,7 @@ static bool answers(const char *reply)
 static size_t times_logged(const char *text)
 {
     size_t count = 0;
-    for (const char *at = slurp("log", NULL); (at = strstr(at, text)); at++)
+    for (const char *at = slurp("log", nullptr); (at = strstr(at, text)); at++)
         count++;
     return count;
 }

@@ -22,9 +22,9 @@ static uint64_t mischief; /* A seed, or 0 for a bridge that does its job. */
 
 static void join(struct zone *z)
 {
-    SCOPED(pack) struct pack p = { 0 };
+    SCOPED(pack) struct pack p = {};
     struct error err;
-    pack_map(&p, NULL);
+    pack_map(&p, nullptr);
     pack_text(&p, "world", z->name);
     pack_end(&p);
     ASSERT_OK(rpc_send(&z->bridge, "join", &p, &err), err);
@@ -41,7 +41,7 @@ static void attach(struct zone *z, int pid)
 
 static void hand_over(struct zone *to, msgpack_object data)
 {
-    SCOPED(pack) struct pack p = { 0 };
+    SCOPED(pack) struct pack p = {};
     rpc_begin_notification(&p, "deliver");
     pack_object(&p, "data", data);
     rpc_end(&p);
@@ -54,7 +54,7 @@ static void carry(struct zone *from, msgpack_object post)
     static struct {
         struct zone *to;
         struct frame data;
-    } * old;
+    } *old;
     for (struct zone *to = zones; to < zones + COUNT(zones); to++) {
         msgpack_object name = object_get(post, "world"), data = object_get(post, "data");
         if (!to->pid || (object_is_nil(name) ? to == from : !object_equals(name, to->name)))
@@ -63,7 +63,7 @@ static void carry(struct zone *from, msgpack_object post)
             hand_over(to, data);
         if (!mischief)
             continue;
-        arrput(old, ((__typeof__(*old)){ to, frame_copy(data) }));
+        arrput(old, ((typeof(*old)){ to, frame_copy(data) }));
         size_t again = random_below(&mischief, arrlenu(old));
         hand_over(old[again].to, old[again].data.root);
     }
@@ -73,7 +73,7 @@ static bool shuttle(void)
 {
     static char buffer[MIB];
     for (struct zone *z = zones; z < zones + COUNT(zones); z++) {
-        SCOPED(frame) struct frame frame = { 0 };
+        SCOPED(frame) struct frame frame = {};
         struct error err;
         ssize_t got = z->pid ? recv(z->bridge.fd, buffer, sizeof buffer, MSG_DONTWAIT) : 0;
         if (got > 0)
@@ -217,11 +217,11 @@ START_TEST(a_group_keeps_its_references_and_maps_fields_by_name)
     zone_enter("east");
     must("svcctl spawn --count 5 Leash");
     zone_enter("west");
-    long stays = spawn_spot(), dog = strtol(must("svcctl spawn Spot.name=dog"), NULL, 10);
+    long stays = spawn_spot(), dog = strtol(must("svcctl spawn Spot.name=dog"), nullptr, 10);
     long owner = strtol(must("svcctl spawn Kit.a=-3 Kit.old=0.5 Kit.kind=y Leash.to=%ld "
                              "Leash.others=%ld,%ld",
                              dog, stays, dog),
-                        NULL, 10);
+                        nullptr, 10);
     must("svcctl send %ld %ld %ld --to east --key k", owner, dog, dog);
     must("svcctl send %ld %ld %ld --to east --key k", owner, dog, dog);
     ck_assert_int_eq(number_in(ctl("status"), "entities"), 1);
@@ -289,7 +289,8 @@ START_TEST(what_cannot_be_taken_comes_back)
     must("%s\n:", refusals[_i].in_east);
     zone_enter("west");
     long stays = spawn_spot();
-    long sent = strtol(must("svcctl spawn Leash.to=%ld %s", stays, refusals[_i].spawn), NULL, 10);
+    long sent =
+        strtol(must("svcctl spawn Leash.to=%ld %s", stays, refusals[_i].spawn), nullptr, 10);
     DO("nap n=3 b=%ld", sent);
     must("svcctl step && svcctl send %ld --to east", sent);
     drain(EAST);
@@ -358,7 +359,7 @@ START_TEST(returns_in_both_directions_do_not_wait_for_each_other)
     open_zone(EAST, "[Event E]\n", "BacklogMax=1K\n");
     open_zone(WEST, "[Event W]\n", "BacklogMax=1K\n");
     WAIT_UNTIL(shuttle() && zone_knows("east", "west") && zone_knows("west", "east"));
-    int sent[2] = { 0 };
+    int sent[2] = {};
     for (int i = 0; i < 2; i++) {
         zone_enter(zones[i].name);
         must("seq 40 | xargs -P40 -I{} svcctl emit %s --world %s || true", i ? "E" : "W",
@@ -407,8 +408,8 @@ START_TEST(a_world_whose_ids_are_behind_is_still_heard)
 {
     open_zone(EAST, "", "");
     for (int parcel = 0; parcel < 2; parcel++) {
-        SCOPED(pack) struct pack p = { 0 };
-        pack_map(&p, NULL);
+        SCOPED(pack) struct pack p = {};
+        pack_map(&p, nullptr);
         pack_uint(&p, "worldd", 1);
         pack_text(&p, "kind", parcel ? "parcel" : "ask");
         pack_text(&p, "from", "west");
@@ -516,7 +517,7 @@ END_TEST
 
 START_TEST(a_parcel_from_before_a_restore_is_not_taken)
 {
-    struct frame frame = { 0 };
+    struct frame frame = {};
     struct error err;
     open_both("", "");
     must("svcctl emit Ping n=1 --world east");

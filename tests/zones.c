@@ -33,18 +33,14 @@ bool zone_knows(const char *name, const char *other)
 
 static bool is_listening(int port)
 {
-    struct sockaddr_in address = {
-        AF_INET, htons((uint16_t)port), { htonl(INADDR_LOOPBACK) }, { 0 }
-    };
+    struct sockaddr_in address = { AF_INET, htons((uint16_t)port), { htonl(INADDR_LOOPBACK) }, {} };
     SCOPED(fd) int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     return connect(fd, (struct sockaddr *)&address, sizeof address) == 0;
 }
 
 static bool is_free(int port)
 {
-    struct sockaddr_in address = {
-        AF_INET, htons((uint16_t)port), { htonl(INADDR_LOOPBACK) }, { 0 }
-    };
+    struct sockaddr_in address = { AF_INET, htons((uint16_t)port), { htonl(INADDR_LOOPBACK) }, {} };
     SCOPED(fd) int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     return bind(fd, (struct sockaddr *)&address, sizeof address) == 0;
 }

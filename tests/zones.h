@@ -3,7 +3,7 @@
 
 #include "harness.h"
 
-/* Makes a zone the one that commands and the harness mean. NULL is the scratch folder. */
+/* Makes a zone the one that commands and the harness mean. Null is the scratch folder. */
 void zone_enter(const char *name);
 /* The same, and returns true, for use in a condition. */
 #define IN(name) (zone_enter(name), true)

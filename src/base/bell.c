@@ -12,7 +12,7 @@ void bell_ring(struct bell *bell, uint32_t rings)
 {
     bell->rings = rings;
     if (bell->sleepers)
-        syscall(SYS_futex, &bell->rings, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+        syscall(SYS_futex, &bell->rings, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
 }
 
 uint32_t bell_wait(struct bell *bell, uint32_t seen, uint64_t spin_nsec)
@@ -24,7 +24,7 @@ uint32_t bell_wait(struct bell *bell, uint32_t seen, uint64_t spin_nsec)
     uint32_t rings;
     while ((rings = bell->rings) == seen) {
         bell->sleepers++;
-        syscall(SYS_futex, &bell->rings, FUTEX_WAIT, seen, NULL, NULL, 0);
+        syscall(SYS_futex, &bell->rings, FUTEX_WAIT, seen, nullptr, nullptr, 0);
         bell->sleepers--;
     }
     return rings;

@@ -3,10 +3,9 @@
 #pragma once
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdint.h>
 
-/* Starts as { 0 }. */
+/* Starts as {}. */
 struct bell {
     _Atomic uint32_t rings, sleepers;
 };

@@ -1,17 +1,16 @@
 /* Clocks and units of time. Any thread. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
 
 typedef uint64_t usec_t;
 
-#define USEC_INFINITY UINT64_MAX
-#define USEC_PER_MSEC ((usec_t)1000)
-#define USEC_PER_SEC ((usec_t)1000000)
-#define NSEC_PER_USEC ((uint64_t)1000)
-#define NSEC_PER_SEC ((uint64_t)1000000000)
+constexpr usec_t USEC_INFINITY = UINT64_MAX;
+constexpr usec_t USEC_PER_MSEC = 1000;
+constexpr usec_t USEC_PER_SEC = 1'000'000;
+constexpr uint64_t NSEC_PER_USEC = 1000;
+constexpr uint64_t NSEC_PER_SEC = 1'000'000'000;
 
 static inline uint64_t clock_read_nsec(clockid_t clock)
 {

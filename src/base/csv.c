@@ -16,7 +16,7 @@ static void write_text(FILE *out, const char *text, size_t size)
 {
     bool formula = is_formula(text, size), quoted = formula || !size;
     for (size_t i = 0; i < size; i++)
-        quoted |= strchr(",;\"\r\n\t", text[i]) != NULL;
+        quoted |= strchr(",;\"\r\n\t", text[i]) != nullptr;
     quoted = quoted || text[0] == ' ' || text[size - 1] == ' ';
     fputs(formula ? "\"'" : quoted ? "\"" : "", out);
     for (size_t i = 0; i < size; i++) {

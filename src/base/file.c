@@ -23,7 +23,7 @@ void file_protect(const char *path)
 int file_open(const char *path, struct error *err)
 {
     struct stat status;
-    EACH (each, protected && stat(path, &status) == 0 ? protected : NULL)
+    EACH (each, protected && stat(path, &status) == 0 ? protected : nullptr)
         if (each->st_dev == status.st_dev && each->st_ino == status.st_ino)
             return error_set(err, -EDEADLK, "%s is part of the running world's state", path);
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -41,7 +41,7 @@ int file_read(const char *path, size_t limit, char **text, size_t *size, struct 
     if (fd < 0)
         return fd;
 
-    SCOPED(memory) char *data = NULL;
+    SCOPED(memory) char *data = nullptr;
     size_t used = 0;
     for (size_t room = 4 * KIB;; room = MAX(room, used)) {
         data = xrealloc(data, used + room + 1);
@@ -76,7 +76,7 @@ int file_copy_all(int from, int to)
 {
     ssize_t sent;
     do
-        sent = sendfile(to, from, NULL, 64 * MIB);
+        sent = sendfile(to, from, nullptr, 64 * MIB);
     while (sent > 0);
     return (int)sent;
 }
@@ -188,7 +188,7 @@ char *path_join(const char *folder, const char *name)
 
 char *path_absolute(const char *path)
 {
-    SCOPED(memory) char *here = getcwd(NULL, 0);
+    SCOPED(memory) char *here = getcwd(nullptr, 0);
     return path_join(here ? here : ".", path);
 }
 
@@ -200,7 +200,7 @@ bool path_within(const char *path, const char *folder)
 
 char *path_of_support_file(const char *installed, const char *name)
 {
-    SCOPED(memory) char *program = realpath("/proc/self/exe", NULL);
+    SCOPED(memory) char *program = realpath("/proc/self/exe", nullptr);
     const char *folder = program ? dirname(program) : installed;
     SCOPED(memory) char *mark = path_join(folder, "config.status");
     return path_join(file_exists(mark) ? folder : installed, name);

@@ -53,11 +53,11 @@ static bool measure(const uint8_t *s, size_t available, uint64_t *size, uint64_t
 static int unpack(const char *data, size_t size, struct frame *frame, struct error *err)
 {
     SCOPED(frame) struct frame made = { .zone = msgpack_zone_new(ZONE_SIZE) };
-    char *copy = made.zone ? msgpack_zone_malloc(made.zone, size) : NULL;
+    char *copy = made.zone ? msgpack_zone_malloc(made.zone, size) : nullptr;
     if (!copy)
         return error_set(err, -ENOMEM, "no memory for a message of %zu bytes", size);
     memcpy(copy, data, size);
-    if (msgpack_unpack(copy, size, NULL, made.zone, &made.root) != MSGPACK_UNPACK_SUCCESS)
+    if (msgpack_unpack(copy, size, nullptr, made.zone, &made.root) != MSGPACK_UNPACK_SUCCESS)
         return error_set(err, -EPROTO, "the message is not msgpack, or nests more than 32 deep");
     frame_cleanup(frame);
     *frame = (struct frame){ made.root, TAKE(made.zone) };
@@ -68,12 +68,12 @@ void frame_cleanup(struct frame *frame)
 {
     if (frame->zone)
         msgpack_zone_free(frame->zone);
-    *frame = (struct frame){ 0 };
+    *frame = (struct frame){};
 }
 
 struct frame frame_from_pack(const struct pack *p)
 {
-    struct frame frame = { 0 };
+    struct frame frame = {};
     struct error err;
     assert(p->data && p->depth == 0);
     if (unpack(p->data, arrlenu(p->data), &frame, &err) < 0)
@@ -83,8 +83,8 @@ struct frame frame_from_pack(const struct pack *p)
 
 struct frame frame_copy(msgpack_object value)
 {
-    SCOPED(pack) struct pack p = { 0 };
-    pack_object(&p, NULL, value);
+    SCOPED(pack) struct pack p = {};
+    pack_object(&p, nullptr, value);
     return frame_from_pack(&p);
 }
 

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/pack.h"
 
-/* One value, which owns all that `root` points to. Starts as { 0 }. */
+/* One value, which owns all that `root` points to. Starts as {}. */
 struct frame {
     msgpack_object root;
     msgpack_zone *zone;

@@ -58,5 +58,5 @@ void gauge_cleanup(struct gauge *gauge)
 {
     if (gauge->drawn)
         fputs("\r\033[K", stderr);
-    *gauge = (struct gauge){ 0 };
+    *gauge = (struct gauge){};
 }

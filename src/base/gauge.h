@@ -1,11 +1,9 @@
 /* Progress of long work, on standard error. Short work prints nothing. One thread. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "base/clock.h"
 
-/* Starts as { 0 }. */
+/* Starts as {}. */
 struct gauge {
     usec_t next_at;
     bool drawn;

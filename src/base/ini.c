@@ -50,7 +50,7 @@ static int parse_header(struct parser *p, char *text, struct error *err)
     text[strlen(text) - 1] = 0;
     xreplace(&p->section, text_trim(text + 1));
     p->line.section = p->section;
-    p->line.key = p->line.value = NULL;
+    p->line.key = p->line.value = nullptr;
     return 0;
 }
 
@@ -156,7 +156,7 @@ int ini_parse(const char *path, const char *text, size_t size, ini_handler *hand
 
 int ini_read(const char *path, ini_handler *handler, void *context, struct error *err)
 {
-    SCOPED(memory) char *text = NULL;
+    SCOPED(memory) char *text = nullptr;
     size_t size;
     int r = file_read(path, INI_FILE_MAX, &text, &size, err);
     return r < 0 ? r

@@ -3,9 +3,9 @@
 
 #include "base/error.h"
 
-#define INI_FILE_MAX MIB
+constexpr uint64_t INI_FILE_MAX = MIB;
 
-/* A section header (key is NULL) or an assignment. The strings last only for the call, and the
+/* A section header (key is null) or an assignment. The strings last only for the call, and the
  * handler may change `value` in place. */
 struct ini_line {
     const char *path;

@@ -46,7 +46,7 @@ static void *write_backlog(void *unused)
 
 void log_open(void)
 {
-    if (pthread_create(&logger.thread, NULL, write_backlog, NULL) != 0) {
+    if (pthread_create(&logger.thread, nullptr, write_backlog, nullptr) != 0) {
         fputs("worldd: cannot start a thread\n", stderr);
         exit(1);
     }
@@ -80,5 +80,5 @@ void log_close(void)
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec++;
-    pthread_timedjoin_np(logger.thread, NULL, &deadline);
+    pthread_timedjoin_np(logger.thread, nullptr, &deadline);
 }

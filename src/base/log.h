@@ -4,7 +4,7 @@
 
 #include "base/util.h"
 
-#define LOG_BACKLOG_MAX MIB
+constexpr uint64_t LOG_BACKLOG_MAX = MIB;
 
 /* The numbers are syslog's. */
 enum level { LEVEL_ERROR = 3, LEVEL_WARNING = 4, LEVEL_INFO = 6 };

@@ -77,7 +77,7 @@ void pack_strings(struct pack *p, const char *key, char *const *strings)
 {
     pack_array(p, key);
     EACH (text, strings)
-        pack_text(p, NULL, *text);
+        pack_text(p, nullptr, *text);
     pack_end(p);
 }
 
@@ -202,5 +202,5 @@ bool object_is_text(msgpack_object value)
 char *object_text(msgpack_object value)
 {
     return value.type == MSGPACK_OBJECT_STR ? xstrndup(value.via.str.ptr, value.via.str.size)
-                                            : NULL;
+                                            : nullptr;
 }

@@ -1,7 +1,7 @@
 /* Building msgpack values, and looking into unpacked ones. One thread per struct pack.
  *
  * Every pack_* call adds one value to the open container. Inside a map, `key` names the value;
- * elsewhere it is NULL. Containers count their own elements. */
+ * elsewhere it is null. Containers count their own elements. */
 #pragma once
 
 #include <msgpack.h>
@@ -10,7 +10,7 @@
 
 enum { PACK_DEPTH_MAX = 16 };
 
-/* Starts as { 0 }. */
+/* Starts as {}. */
 struct pack {
     char *data; /* A growable array. */
     int depth;
@@ -28,7 +28,7 @@ void pack_array(struct pack *p, const char *key);
 void pack_end(struct pack *p);
 
 void pack_object(struct pack *p, const char *key, msgpack_object value);
-/* NULL gives nil. */
+/* Null gives nil. */
 void pack_text(struct pack *p, const char *key, const char *text);
 void pack_strings(struct pack *p, const char *key, char *const *strings);
 void pack_uint(struct pack *p, const char *key, uint64_t value);
@@ -42,7 +42,7 @@ void pack_nested(struct pack *p, const char *key, const struct pack *other);
 void pack_items(struct pack *p, const char *key, const char *bytes, uint32_t count);
 void pack_binary(struct pack *p, const char *key, const void *data, size_t size);
 
-#define OBJECT_NIL ((msgpack_object){ .type = MSGPACK_OBJECT_NIL })
+#define OBJECT_NIL ((msgpack_object){ .type = MSGPACK_OBJECT_NIL, .via = {} })
 
 /* A string object that points at `text`. */
 msgpack_object object_from_text(const char *text, size_t size);
@@ -60,7 +60,7 @@ bool object_true(msgpack_object value);
 bool object_equals(msgpack_object value, const char *text);
 /* Whether it is a string with no zero byte. */
 bool object_is_text(msgpack_object value);
-/* A terminated copy of a string, or NULL for anything else. The caller frees it. */
+/* A terminated copy of a string, or null for anything else. The caller frees it. */
 char *object_text(msgpack_object value);
 
 static inline bool object_is_nil(msgpack_object value)
@@ -77,8 +77,8 @@ static inline bool object_is_nil(msgpack_object value)
              msgpack_object item##_of = (object); \
              const c_type *item##_first = item##_of.type == tag && item##_of.via.member.size \
                                               ? item##_of.via.member.ptr \
-                                              : NULL; \
-             item##_end = item##_first ? item##_first + item##_of.via.member.size : NULL; \
+                                              : nullptr; \
+             item##_end = item##_first ? item##_first + item##_of.via.member.size : nullptr; \
              item##_first; \
          }); \
          item != item##_end; item++)

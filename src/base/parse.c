@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdckdint.h>
 
 #include "base/text.h"
 
@@ -35,7 +36,7 @@ static int parse_magnitude(const char *text, uint64_t *out, struct error *err)
     if (!*digits || digits[strspn(digits, hex ? DIGITS "abcdefABCDEF" : DIGITS)])
         return error_invalid(err, "\"%.80s\" is not a whole number", text);
     errno = 0;
-    *out = strtoull(digits, NULL, hex ? 16 : 10);
+    *out = strtoull(digits, nullptr, hex ? 16 : 10);
     return errno ? error_set(err, -ERANGE, "%.80s does not fit in 64 bits", text) : 0;
 }
 
@@ -91,8 +92,8 @@ struct quantity {
     struct suffix suffixes[10];
 };
 
-#define DAY (86400 * USEC_PER_SEC)
-#define YEAR (DAY * 1461 / 4)
+constexpr usec_t DAY = 86400 * USEC_PER_SEC;
+constexpr usec_t YEAR = DAY * 1461 / 4;
 
 static const struct quantity durations = {
     "duration",
@@ -118,10 +119,10 @@ static const struct quantity sizes = {
     { { "b", 1 },
       { "k kb kib", KIB },
       { "m mb mib", MIB },
-      { "g gb gib", KIB *MIB },
-      { "t tb tib", MIB *MIB },
-      { "p pb pib", KIB *MIB *MIB },
-      { "e eb eib", MIB *MIB *MIB } },
+      { "g gb gib", KIB * MIB },
+      { "t tb tib", MIB * MIB },
+      { "p pb pib", KIB * MIB * MIB },
+      { "e eb eib", MIB * MIB * MIB } },
 };
 
 static uint64_t find_factor(const struct quantity *quantity, const char *word, size_t size)
@@ -154,7 +155,7 @@ static bool parse_term(const struct quantity *quantity, const char **cursor, uin
     uint64_t fraction = 0;
     for (size_t i = decimals; i > 0; i--)
         fraction = (fraction + (uint64_t)(point[i] - '0') * factor) / 10;
-    if (__builtin_mul_overflow(strtoull(whole, NULL, 10), factor, out))
+    if (ckd_mul(out, strtoull(whole, nullptr, 10), factor))
         *out = UINT64_MAX;
     *out = add_saturating(*out, fraction);
     *cursor = word + size + strspn(word + size, WHITESPACE);

@@ -9,10 +9,10 @@
 enum { OPEN = 1 << 30 };
 /* Taking over work moves its data to another cache, and back next time, so a member that is done
  * gives those that are at work this long to finish. */
-#define PATIENCE_NSEC (40 * NSEC_PER_USEC)
+constexpr uint64_t PATIENCE_NSEC = 40 * NSEC_PER_USEC;
 
 struct member {
-    _Alignas(64) _Atomic size_t next;
+    alignas(64) _Atomic size_t next;
     size_t start, end;
     struct team *team;
     pthread_t thread;
@@ -70,12 +70,12 @@ static void *help(void *argument)
             team->gate--;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 struct team *team_new(unsigned size, void (*on_start)(void))
 {
-    struct team *team = aligned_alloc(_Alignof(struct team), sizeof *team);
+    struct team *team = aligned_alloc(alignof(struct team), sizeof *team);
     if (team)
         *team = (struct team){ .size = size, .started = 1, .on_start = on_start };
     return team;
@@ -88,7 +88,7 @@ void team_free(struct team *team)
     team->quitting = true;
     bell_ring(&team->bell, team->bell.rings + 1);
     for (unsigned i = 1; i < team->started; i++)
-        pthread_join(team->members[i].thread, NULL);
+        pthread_join(team->members[i].thread, nullptr);
     free(team);
 }
 
@@ -101,7 +101,7 @@ void team_set_policy(struct team *team, int policy)
 {
     for (unsigned i = 0; i < team_threads(team); i++)
         pthread_setschedparam(i ? team->members[i].thread : pthread_self(), policy,
-                              &(struct sched_param){ 0 });
+                              &(struct sched_param){});
 }
 
 void team_set_spin(struct team *team, uint64_t nsec)

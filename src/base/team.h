@@ -11,7 +11,7 @@ struct team;
  * that run at one time. */
 typedef void team_job(void *context, size_t first, size_t end, unsigned member);
 
-/* Helpers start on first use, and each calls `on_start`, which may be NULL. */
+/* Helpers start on first use, and each calls `on_start`, which may be null. */
 struct team *team_new(unsigned size, void (*on_start)(void));
 void team_free(struct team *team);
 
@@ -23,7 +23,7 @@ void team_set_policy(struct team *team, int policy);
 void team_set_spin(struct team *team, uint64_t nsec);
 
 /* Runs `job` over `count` items in pieces of `grain`, and returns when all are done. Each member
- * starts on the same share every time, to keep its cache, and then helps the others. A NULL team,
+ * starts on the same share every time, to keep its cache, and then helps the others. A null team,
  * or a job of fewer than two pieces, runs on the caller alone. */
 void team_run(struct team *team, team_job *job, void *context, size_t count, size_t grain);
 /* Where a member's share starts, which is where that of the one before ends. */

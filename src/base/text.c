@@ -53,7 +53,7 @@ char *text_trim(char *text)
 const char *text_after(const char *text, const char *prefix)
 {
     size_t size = strlen(prefix);
-    return strncasecmp(text, prefix, size) == 0 ? text + size : NULL;
+    return strncasecmp(text, prefix, size) == 0 ? text + size : nullptr;
 }
 
 bool text_ends_with(const char *text, const char *suffix)
@@ -66,13 +66,13 @@ bool text_ends_with(const char *text, const char *suffix)
 static char unescape(const char **cursor)
 {
     static const char letters[] = "nrt\\\"' ", meanings[] = "\n\r\t\\\"' ";
-    const char *s = *cursor + 1, *letter = *s ? strchr(letters, *s) : NULL;
+    const char *s = *cursor + 1, *letter = *s ? strchr(letters, *s) : nullptr;
     if (letter) {
         *cursor = s;
         return meanings[letter - letters];
     }
     if (s[0] == 'x' && isxdigit((unsigned char)s[1]) && isxdigit((unsigned char)s[2])) {
-        char byte = (char)strtol((char[]){ s[1], s[2], 0 }, NULL, 16);
+        char byte = (char)strtol((char[]){ s[1], s[2], 0 }, nullptr, 16);
         if (byte) {
             *cursor = s + 2;
             return byte;
@@ -167,7 +167,7 @@ struct label label_real(double value, bool single)
     struct label label;
     for (int digits = single ? 6 : 15; digits <= 17; digits++) {
         snprintf(label.text, sizeof label.text, "%.*g", digits, value);
-        double back = single ? strtof(label.text, NULL) : strtod(label.text, NULL);
+        double back = single ? strtof(label.text, nullptr) : strtod(label.text, nullptr);
         if (back == value || isnan(value))
             break;
     }

@@ -14,7 +14,7 @@ void utf8_repair(char *text);
 
 /* Cuts trailing white space in place and returns the first character that is not white space. */
 char *text_trim(char *text);
-/* The rest of `text` after `prefix`, in any letter case, or NULL. */
+/* The rest of `text` after `prefix`, in any letter case, or null. */
 const char *text_after(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 

@@ -73,7 +73,7 @@ void *xcalloc(size_t count, size_t size)
 
 void *xmemdup(const void *data, size_t size)
 {
-    return memcpy(xrealloc(NULL, size), data, size);
+    return memcpy(xrealloc(nullptr, size), data, size);
 }
 
 char *xstrdup(const char *text)
@@ -93,12 +93,12 @@ char *xasprintf(const char *format, ...)
     va_start(args, format);
     int size = vasprintf(&text, format, args);
     va_end(args);
-    return or_abort(size < 0 ? NULL : text);
+    return or_abort(size < 0 ? nullptr : text);
 }
 
 void xreplace(char **slot, const char *text)
 {
-    char *copy = text ? xstrdup(text) : NULL;
+    char *copy = text ? xstrdup(text) : nullptr;
     free(*slot);
     *slot = copy;
 }

@@ -5,7 +5,6 @@
 #pragma once
 
 #include <errno.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -22,15 +21,15 @@
 
 enum { CACHE_LINE = 64 };
 
-#define KIB ((uint64_t)1 << 10)
-#define MIB ((uint64_t)1 << 20)
+constexpr uint64_t KIB = 1 << 10;
+constexpr uint64_t MIB = 1 << 20;
 
 /* SCOPED(x) calls x_cleanup(&variable) when the variable leaves scope. TAKE moves a pointer out. */
 #define SCOPED(kind) __attribute__((cleanup(kind##_cleanup)))
 #define TAKE(pointer) \
     __extension__({ \
-        __typeof__(pointer) taken_ = (pointer); \
-        (pointer) = NULL; \
+        auto taken_ = (pointer); \
+        (pointer) = nullptr; \
         taken_; \
     })
 
@@ -41,7 +40,7 @@ char *xstrdup(const char *text) NEVER_NULL;
 char *xstrndup(const char *text, size_t size) NEVER_NULL;
 char *xasprintf(const char *format, ...) PRINTF(1, 2) NEVER_NULL;
 
-/* Frees *slot and stores a copy of `text`, which may be NULL. */
+/* Frees *slot and stores a copy of `text`, which may be null. */
 void xreplace(char **slot, const char *text);
 
 #define STBDS_REALLOC(context, pointer, size) xrealloc(pointer, size)
@@ -50,17 +49,17 @@ void xreplace(char **slot, const char *text);
 
 /* Visits each element of a growable array, which must not grow meanwhile, through a pointer. */
 #define EACH(item, array) \
-    for (__typeof__((array) + 0)(item) = (array), \
-                              item##_end = (item) ? (item) + arrlen(item) : NULL; \
+    for (typeof((array) + 0)(item) = (array), \
+                          item##_end = (item) ? (item) + arrlen(item) : nullptr; \
          (item) != item##_end; (item)++)
 
 /* Empties a growable array and keeps its memory. */
 #define ARRAY_CLEAR(array) ((array) ? (void)(stbds_header(array)->length = 0) : (void)0)
 
-/* Appends to a growable array of bytes. Returns the copy, or NULL if there was nothing to add. */
+/* Appends to a growable array of bytes. Returns the copy, or null if there was nothing to add. */
 static inline void *bytes_add(char **bytes, const void *data, size_t size)
 {
-    return size ? memcpy(arraddnptr(*bytes, size), data, size) : NULL;
+    return size ? memcpy(arraddnptr(*bytes, size), data, size) : nullptr;
 }
 
 /* A list of strings is a growable array that owns them. */

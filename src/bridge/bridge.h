@@ -27,7 +27,7 @@ struct broker *broker_new(const struct settings *settings, const char *world,
 /* Connects, creates the stream and this world's consumer if they are missing, and listens. */
 int broker_connect(struct broker *b, struct error *err) MUST_CHECK;
 void broker_disconnect(struct broker *b);
-/* A NULL world is all of them. A stored message goes through the stream. */
+/* A null world is all of them. A stored message goes through the stream. */
 int broker_post(struct broker *b, const char *world, bool stored, const char *data, size_t size,
                 struct error *err) MUST_CHECK;
 /* It becomes readable when something has gone wrong, which broker_check then tells. */

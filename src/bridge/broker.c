@@ -6,8 +6,8 @@
 #include "bridge/bridge.h"
 
 enum { WAIT_MSEC = 2000, NAME_WAIT_MSEC = 500, STORED_PER_PAIR = 1024 };
-#define PAYLOAD_LEAST ((int64_t)(768 * KIB))
-#define STORED_NSEC ((int64_t)(3600 * NSEC_PER_SEC))
+constexpr int64_t PAYLOAD_LEAST = 768 * KIB;
+constexpr uint64_t STORED_NSEC = (int64_t)(3600 * NSEC_PER_SEC);
 
 struct broker {
     const struct settings *settings;
@@ -25,7 +25,8 @@ struct broker {
 
 static int explain(natsStatus status, struct error *err)
 {
-    const char *detail = nats_GetLastError(NULL), *colon = detail ? strstr(detail, "): ") : NULL;
+    const char *detail = nats_GetLastError(nullptr),
+               *colon = detail ? strstr(detail, "): ") : nullptr;
     if (status == NATS_OK)
         return 0;
     if (status == NATS_NO_SERVER || status == NATS_TIMEOUT)
@@ -52,7 +53,7 @@ static void on_closed(natsConnection *connection, void *broker)
 static void on_error(natsConnection *connection, natsSubscription *subscription, natsStatus status,
                      void *broker)
 {
-    const char *detail = NULL;
+    const char *detail = nullptr;
     (void)subscription;
     natsConnection_GetLastError(connection, &detail);
     if (status != NATS_SLOW_CONSUMER)
@@ -79,7 +80,7 @@ static void on_message(natsConnection *connection, natsSubscription *subscriptio
     if (natsMsg_GetDataLength(message))
         b->receive(natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message));
     if (natsMsg_GetReply(message))
-        natsConnection_Publish(connection, natsMsg_GetReply(message), NULL, 0);
+        natsConnection_Publish(connection, natsMsg_GetReply(message), nullptr, 0);
     natsMsg_Destroy(message);
 }
 
@@ -107,7 +108,7 @@ static char *subject_of(const struct broker *b, const char *kind, const char *wo
 static int subscribe(struct broker *b, const char *kind, const char *world, struct error *err)
 {
     SCOPED(memory) char *subject = subject_of(b, kind, world);
-    natsSubscription *subscription = NULL;
+    natsSubscription *subscription = nullptr;
     int r = explain(natsConnection_Subscribe(&subscription, b->connection, subject, on_message, b),
                     err);
     if (r >= 0)
@@ -119,10 +120,10 @@ static int subscribe(struct broker *b, const char *kind, const char *world, stru
 static int claim_name(struct broker *b, struct error *err)
 {
     SCOPED(memory) char *subject = subject_of(b, "name", b->world);
-    natsMsg *reply = NULL;
+    natsMsg *reply = nullptr;
     int r = subscribe(b, "name", b->world, err);
-    if (r < 0 ||
-        natsConnection_Request(&reply, b->connection, subject, NULL, 0, NAME_WAIT_MSEC) != NATS_OK)
+    if (r < 0 || natsConnection_Request(&reply, b->connection, subject, nullptr, 0,
+                                        NAME_WAIT_MSEC) != NATS_OK)
         return r;
     natsMsg_Destroy(reply);
     return error_set(err, -EEXIST,
@@ -143,7 +144,7 @@ static int make_stream(struct broker *b, struct error *err)
     config.MaxMsgsPerSubject = STORED_PER_PAIR;
     config.MaxAge = STORED_NSEC;
     config.Replicas = (int64_t)b->settings->replicas;
-    natsStatus status = js_AddStream(NULL, b->jetstream, &config, NULL, &code);
+    natsStatus status = js_AddStream(nullptr, b->jetstream, &config, nullptr, &code);
     if (status == NATS_NO_RESPONDERS)
         return error_set(err, -EIO, "it has no JetStream; start nats-server with --jetstream");
     return code == JSStreamNameExistErr ? 0 : explain(status, err);
@@ -160,8 +161,9 @@ static int make_consumer(struct broker *b, struct error *err)
     config.FilterSubject = filter;
     config.DeliverSubject = inbox;
     config.AckPolicy = js_AckExplicit;
-    return explain(js_AddConsumer(NULL, b->jetstream, b->settings->cluster, &config, NULL, NULL),
-                   err);
+    return explain(
+        js_AddConsumer(nullptr, b->jetstream, b->settings->cluster, &config, nullptr, nullptr),
+        err);
 }
 
 static int listen_for_others(struct broker *b, struct error *err)
@@ -175,7 +177,7 @@ static int listen_for_others(struct broker *b, struct error *err)
 
 static int open_connection(struct broker *b, struct error *err)
 {
-    natsConnection *connection = NULL;
+    natsConnection *connection = nullptr;
     jsOptions options;
     int r = explain(natsConnection_Connect(&connection, b->options), err);
     if (r < 0)
@@ -235,11 +237,11 @@ void broker_disconnect(struct broker *b)
 int broker_post(struct broker *b, const char *world, bool stored, const char *data, size_t size,
                 struct error *err)
 {
-    SCOPED(memory) char *pair = stored ? xasprintf("%s.%s", world, b->world) : NULL;
+    SCOPED(memory) char *pair = stored ? xasprintf("%s.%s", world, b->world) : nullptr;
     SCOPED(memory)
     char *subject =
         stored ? subject_of(b, "parcel", pair) : subject_of(b, "note", world ? world : "all");
-    return explain(stored ? js_PublishAsync(b->jetstream, subject, data, (int)size, NULL)
+    return explain(stored ? js_PublishAsync(b->jetstream, subject, data, (int)size, nullptr)
                           : natsConnection_Publish(b->connection, subject, data, (int)size),
                    err);
 }
@@ -252,11 +254,11 @@ int broker_alarm(const struct broker *b)
 /* The stream or the consumer may be deleted with no word to a client. */
 int broker_check(struct broker *b, struct error *err)
 {
-    jsConsumerInfo *info = NULL;
+    jsConsumerInfo *info = nullptr;
     if (take_failure(b, err))
         return -EIO;
     natsStatus status =
-        js_GetConsumerInfo(&info, b->jetstream, b->settings->cluster, b->world, NULL, NULL);
+        js_GetConsumerInfo(&info, b->jetstream, b->settings->cluster, b->world, nullptr, nullptr);
     jsConsumerInfo_Destroy(info);
     return status == NATS_NOT_FOUND ? error_set(err, -ENOENT, "its stream or consumer is gone")
                                     : explain(status, err);

@@ -16,18 +16,18 @@ static pthread_mutex_t writing = PTHREAD_MUTEX_INITIALIZER;
 
 static const struct program_setting table[] = {
     { "Url", "nats://127.0.0.1:4222", .text = &settings.url },
-    { "World", NULL, .text = &settings.world },
+    { "World", nullptr, .text = &settings.world },
     { "Cluster", "worldd", .text = &settings.cluster },
-    { "Address", NULL, .text = &settings.address },
+    { "Address", nullptr, .text = &settings.address },
     { "Replicas", "1", .count = &settings.replicas, .least = 1, .most = 5 },
-    { "Credentials", NULL, .text = &settings.credentials },
-    { "User", NULL, .text = &settings.user },
-    { "PasswordFile", NULL, .text = &settings.password_file },
-    { "TokenFile", NULL, .text = &settings.token_file },
-    { "Authority", NULL, .text = &settings.authority },
-    { "Certificate", NULL, .text = &settings.certificate },
-    { "Key", NULL, .text = &settings.key },
-    { 0 },
+    { "Credentials", nullptr, .text = &settings.credentials },
+    { "User", nullptr, .text = &settings.user },
+    { "PasswordFile", nullptr, .text = &settings.password_file },
+    { "TokenFile", nullptr, .text = &settings.token_file },
+    { "Authority", nullptr, .text = &settings.authority },
+    { "Certificate", nullptr, .text = &settings.certificate },
+    { "Key", nullptr, .text = &settings.key },
+    {},
 };
 
 static void write_to_world(const struct pack *message)
@@ -40,7 +40,7 @@ static void write_to_world(const struct pack *message)
 
 static void deliver(const char *data, size_t size)
 {
-    SCOPED(pack) struct pack p = { 0 };
+    SCOPED(pack) struct pack p = {};
     if (size > RPC_REQUEST_MAX / 2)
         return;
     rpc_begin_notification(&p, "deliver");
@@ -53,11 +53,11 @@ static void deliver(const char *data, size_t size)
  * makes them again. */
 static char *join(const char *trouble)
 {
-    SCOPED(pack) struct pack p = { 0 };
-    SCOPED(pack) struct pack request = { 0 };
-    SCOPED(frame) struct frame frame = { 0 };
+    SCOPED(pack) struct pack p = {};
+    SCOPED(pack) struct pack request = {};
+    SCOPED(frame) struct frame frame = {};
     struct error err;
-    pack_map(&p, NULL);
+    pack_map(&p, nullptr);
     pack_text(&p, "world", settings.world);
     pack_text(&p, "address", settings.address);
     pack_text(&p, "trouble", trouble);
@@ -87,7 +87,7 @@ static void read_from_world(void)
 
 static int post_all(struct broker *broker, struct error *err)
 {
-    SCOPED(frame) struct frame frame = { 0 };
+    SCOPED(frame) struct frame frame = {};
     int r;
     while ((r = inbox_next(&world.inbox, &frame, err)) > 0) {
         msgpack_object post = object_at(object_at(frame.root, 2), 0);
@@ -138,7 +138,7 @@ int main(void)
         struct error err;
         if (broker_connect(broker, &err) >= 0) {
             usec_t connected_at = clock_usec();
-            free(join(NULL));
+            free(join(nullptr));
             program_status("Connected to %s as %s, in the cluster %s", url, name, settings.cluster);
             carry(broker, &err);
             if (clock_usec() - connected_at > LONGEST_DELAY_MSEC * USEC_PER_MSEC)
@@ -148,6 +148,6 @@ int main(void)
         error_prefix(&err, "waiting for the broker at %s", url);
         free(join(err.message));
         program_status("%s", err.message);
-        poll(NULL, 0, (int)(delay / 2 + clock_nsec() / 1000 % delay));
+        poll(nullptr, 0, (int)(delay / 2 + clock_nsec() / 1000 % delay));
     }
 }

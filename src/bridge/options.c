@@ -9,7 +9,7 @@ enum { CONNECT_MSEC = 2000, PING_MSEC = 5000, PINGS_MISSED = 3 };
 
 static void require(natsStatus status, const char *setting)
 {
-    const char *detail = nats_GetLastError(NULL);
+    const char *detail = nats_GetLastError(nullptr);
     if (status != NATS_OK)
         program_refuse("%s: %s", setting, detail ? detail : natsStatus_GetText(status));
 }
@@ -23,7 +23,7 @@ static const char *readable(const char *setting, const char *path)
 
 static char *read_secret(const char *setting, const char *path)
 {
-    SCOPED(memory) char *text = NULL;
+    SCOPED(memory) char *text = nullptr;
     struct error err;
     size_t size;
     if (file_read(path, 64 * KIB, &text, &size, &err) < 0)
@@ -36,15 +36,16 @@ static void set_credentials(natsOptions *options, const struct settings *s)
 {
     if (!s->user != !s->password_file)
         program_refuse("User and PasswordFile go together");
-    SCOPED(memory) char *password = s->user ? read_secret("PasswordFile", s->password_file) : NULL;
-    SCOPED(memory) char *token = s->token_file ? read_secret("TokenFile", s->token_file) : NULL;
+    SCOPED(memory)
+    char *password = s->user ? read_secret("PasswordFile", s->password_file) : nullptr;
+    SCOPED(memory) char *token = s->token_file ? read_secret("TokenFile", s->token_file) : nullptr;
     if (password)
         require(natsOptions_SetUserInfo(options, s->user, password), "User");
     if (token)
         require(natsOptions_SetToken(options, token), "TokenFile");
     if (s->credentials)
         require(natsOptions_SetUserCredentialsFromFiles(
-                    options, readable("Credentials", s->credentials), NULL),
+                    options, readable("Credentials", s->credentials), nullptr),
                 "Credentials");
 }
 
@@ -66,10 +67,10 @@ static void set_tls(natsOptions *options, const struct settings *s, bool asked)
 natsOptions *options_from(const struct settings *s)
 {
     SCOPED(strings) char **urls = program_list("Url", s->url);
-    natsOptions *options = NULL;
+    natsOptions *options = nullptr;
     bool secure = false;
     EACH (url, urls) {
-        secure |= text_after(*url, "tls://") != NULL;
+        secure |= text_after(*url, "tls://") != nullptr;
         if (strstr(*url, "://") && !text_after(*url, "tls://") && !text_after(*url, "nats://"))
             program_refuse("Url: an address is like nats://10.0.0.1:4222 or tls://example.org");
     }

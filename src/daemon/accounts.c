@@ -46,14 +46,14 @@ void account_put(struct daemon *d, const char *name, const struct account *accou
     SCOPED(memory) char *old = key_of_owner(before.entity);
     SCOPED(memory) char *old_owner = account_of(d, before.entity);
     SCOPED(memory) char *new = key_of_owner(account->entity);
-    SCOPED(pack) struct pack p = { 0 };
+    SCOPED(pack) struct pack p = {};
     if (old_owner && same(old_owner, name))
-        memo_put(d, old, NULL);
-    pack_text(&p, NULL, name);
+        memo_put(d, old, nullptr);
+    pack_text(&p, nullptr, name);
     if (account->entity)
         memo_put(d, new, &p);
     ARRAY_CLEAR(p.data);
-    pack_map(&p, NULL);
+    pack_map(&p, nullptr);
     pack_uint(&p, "entity", account->entity);
     pack_strings(&p, "tokens", account->tokens);
     pack_text(&p, "world", account->world);
@@ -66,7 +66,7 @@ void account_assign(struct daemon *d, const char *name, entity_t e)
 {
     SCOPED(account) struct account account = account_get(d, name);
     account.entity = e;
-    xreplace(&account.world, NULL);
+    xreplace(&account.world, nullptr);
     account.landed = false;
     account_put(d, name, &account);
 }
@@ -76,11 +76,11 @@ void accounts_release(struct daemon *d, const char *world)
     SCOPED(strings) char **keys = memo_keys(d, ACCOUNT);
     EACH (key, keys) {
         SCOPED(account) struct account account = account_get(d, *key + strlen(ACCOUNT));
-        if (world ? !account.world || !same(account.world, world) : account.world != NULL)
+        if (world ? !account.world || !same(account.world, world) : account.world != nullptr)
             continue;
         /* They may have been revoked there. */
-        EACH (token, world ? account.tokens : NULL)
-            memo_put(d, *token, NULL);
+        EACH (token, world ? account.tokens : nullptr)
+            memo_put(d, *token, nullptr);
         account_assign(d, *key + strlen(ACCOUNT), 0);
     }
 }
@@ -93,6 +93,6 @@ void accounts_forget_unused(struct daemon *d)
         if (account.tokens || account.world || player_can_be(d, account.entity))
             continue;
         account_assign(d, *key + strlen(ACCOUNT), 0);
-        memo_put(d, *key, NULL);
+        memo_put(d, *key, nullptr);
     }
 }

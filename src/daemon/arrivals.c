@@ -34,13 +34,13 @@ static const struct component *find_type(const struct schema *schema, msgpack_ob
             return *component;
     SCOPED(memory) char *text = object_text(name);
     error_format(err, "the schema there has no %.80s", text ? text : "such type");
-    return NULL;
+    return nullptr;
 }
 
 static const struct field *find_field(const struct component *component, msgpack_object name,
                                       struct error *err)
 {
-    const struct field *renamed = NULL;
+    const struct field *renamed = nullptr;
     EACH (f, component->fields) {
         if (is_queue(component) && field_hidden(f))
             continue;
@@ -48,7 +48,7 @@ static const struct field *find_field(const struct component *component, msgpack
             return f;
         renamed = goes_by(f->was, name) ? f : renamed;
     }
-    SCOPED(memory) char *text = renamed ? NULL : object_text(name);
+    SCOPED(memory) char *text = renamed ? nullptr : object_text(name);
     if (!renamed)
         error_format(err, "%s there has no field %.80s", component->name, text ? text : "");
     return renamed;
@@ -56,7 +56,7 @@ static const struct field *find_field(const struct component *component, msgpack
 
 static void send_back(struct dispatch *x, struct peer *peer, msgpack_object item, const char *why)
 {
-    pack_map(&x->items, NULL);
+    pack_map(&x->items, nullptr);
     pack_object(&x->items, "returned", item);
     pack_text(&x->items, "reason", why);
     pack_end(&x->items);
@@ -75,7 +75,7 @@ static int read_event(const struct component *event, msgpack_object item, char *
     int r =
         target > type_infos[TYPE_ENTITY].most ? error_invalid(err, "its target is no entity") : 0;
     EACH_PAIR (pair, object_get(item, "fields")) {
-        const struct field *f = r < 0 ? NULL : find_field(event, pair->key, err);
+        const struct field *f = r < 0 ? nullptr : find_field(event, pair->key, err);
         if (!f)
             r = -ENOENT;
         else if ((r = field_store(f, pair->val, payload + f->packed, err)) < 0)
@@ -104,14 +104,14 @@ static void take_event(struct dispatch *x, struct peer *peer, msgpack_object ite
 static void take_event_back(struct dispatch *x, struct peer *peer, msgpack_object item,
                             const char *why)
 {
-    SCOPED(array) char *record = NULL;
+    SCOPED(array) char *record = nullptr;
     SCOPED(memory) char *type = object_text(object_get(item, "event"));
     struct error unreadable;
     const struct component *event =
         find_type(&x->daemon->schema, object_get(item, "event"), &unreadable);
     bool readable = event && read_event(event, item, &record, &unreadable) >= 0;
     dispatch_fail_event(x, peer->name, type && *type ? type : "an event",
-                        readable ? (struct record *)record : NULL, why);
+                        readable ? (struct record *)record : nullptr, why);
 }
 
 /* What does not fit is counted in *lost if that is given, and is an error otherwise. */
@@ -121,11 +121,11 @@ static int read_component(struct cargo *cargo, const msgpack_object_kv *pair, ui
     const struct component *component = find_type(cargo->schema, pair->key, err);
     if (component && (is_queue(component) || component->sort == SORT_RESOURCE)) {
         error_format(err, "%s is declared as [%s]", component->name, sort_names[component->sort]);
-        component = NULL;
+        component = nullptr;
     }
     size_t misfits = !component;
     if (component)
-        cargo_add(cargo, component, NULL, OBJECT_NIL, err);
+        cargo_add(cargo, component, nullptr, OBJECT_NIL, err);
     EACH_PAIR (field, component ? pair->val : OBJECT_NIL) {
         const struct field *f = find_field(component, field->key, err);
         misfits += !f || cargo_add(cargo, component, f, field->val, err) < 0;
@@ -144,7 +144,7 @@ static const char *value_in(const struct cargo *cargo, const struct incoming *li
         if (f == &(*component)->fields[index])
             return value;
     }
-    return NULL;
+    return nullptr;
 }
 
 /* A task at a step that the module lacks would keep its service from coming up. */
@@ -152,7 +152,7 @@ static int check_private(const struct daemon *d, const struct cargo *cargo, cons
                          enum taking taking, struct error *err)
 {
     const struct service *s = service_find(d, service);
-    const struct component *type = NULL;
+    const struct component *type = nullptr;
     const char *step = value_in(cargo, &arrlast(cargo->lines), TASK_STEP, &type);
     uint32_t hash = 0;
     assert(type);
@@ -184,7 +184,7 @@ static int read_entity(struct dispatch *x, struct cargo *cargo, msgpack_object e
 {
     msgpack_object entity = object_at(entities, place);
     SCOPED(memory) char *service = object_text(object_get(entity, "service"));
-    uint64_t *lost = taking == TAKE_BACK_ANYHOW ? &x->lost : NULL;
+    uint64_t *lost = taking == TAKE_BACK_ANYHOW ? &x->lost : nullptr;
     struct incoming line = { .id = object_get_uint(entity, "entity"),
                              .realm = service ? realm_of(service) : 0,
                              .first = arrlenu(cargo->values),
@@ -240,7 +240,7 @@ static void welcome_player(struct dispatch *x, struct peer *peer, entity_t e, ms
     arrput(x->travellers, ((struct traveller){ peer, e, home ? RETURNS : ARRIVES, entity }));
     if (home)
         return;
-    pack_map(&x->items, NULL);
+    pack_map(&x->items, nullptr);
     pack_object(&x->items, "landed", object_get(entity, "entity"));
     pack_end(&x->items);
     dispatch_item(x, peer);
@@ -278,11 +278,11 @@ static int take_group(struct dispatch *x, struct peer *peer, msgpack_object item
     for (uint32_t place = 0; place < object_count(entities); place++)
         if (read_entity(x, &cargo, entities, place, taking, err) < 0)
             return -EINVAL;
-    struct renumbering *ids = NULL;
+    struct renumbering *ids = nullptr;
     int r = spawn_group(x, &cargo, &ids, err);
     if (r >= 0)
         renumber(&d->world, &cargo, ids, reason);
-    EACH (line, r < 0 ? NULL : cargo.lines) {
+    EACH (line, r < 0 ? nullptr : cargo.lines) {
         entity_t e = hmget(ids, line->id);
         msgpack_object entity = object_at(entities, line->line);
         cargo_put(&cargo, line, x->draft, e,
@@ -325,7 +325,7 @@ static int take_item(struct dispatch *x, struct peer *peer, msgpack_object item,
     } else if (!object_is_nil(object_get(item, "landed"))) {
         arrput(x->travellers,
                ((struct traveller){ peer, object_get_uint(item, "landed"), HAS_LANDED, item }));
-    } else if (take_group(x, peer, item, TAKE_IN, NULL, &why) < 0) {
+    } else if (take_group(x, peer, item, TAKE_IN, nullptr, &why) < 0) {
         send_back(x, peer, item, why.message);
     }
     return 0;

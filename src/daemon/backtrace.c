@@ -19,7 +19,7 @@ static int no_separate_file(Dwfl_Module *module, void **data, const char *name, 
 /* dwfl_module_addrdie needs an index that clang does not write. */
 static Dwarf_Die *unit_at(Dwfl_Module *module, Dwarf_Addr address, Dwarf_Addr *bias)
 {
-    Dwarf_Die *unit = NULL;
+    Dwarf_Die *unit = nullptr;
     while ((unit = dwfl_module_nextcu(module, unit, bias)) &&
            dwarf_haspc(unit, address - *bias) <= 0)
         continue;
@@ -31,7 +31,7 @@ static const char *function_at(Dwfl_Module *module, Dwarf_Addr address)
 {
     Dwarf_Addr bias;
     Dwarf_Die *unit = unit_at(module, address, &bias);
-    SCOPED(memory) Dwarf_Die *scopes = NULL;
+    SCOPED(memory) Dwarf_Die *scopes = nullptr;
     int count = unit ? dwarf_getscopes(unit, address - bias, &scopes) : 0;
     for (int i = 0; i < count; i++) {
         int tag = dwarf_tag(&scopes[i]);
@@ -42,22 +42,22 @@ static const char *function_at(Dwfl_Module *module, Dwarf_Addr address)
     return dwfl_module_addrname(module, address);
 }
 
-/* NULL for the glue that WD_PASS generates. */
+/* Null for the glue that WD_PASS generates. */
 static char *describe(Dwfl_Module *module, const struct stack_frame *frame)
 {
     if (!frame->offset)
         return xstrdup(frame->name);
-    const char *name = module ? function_at(module, frame->offset) : NULL;
+    const char *name = module ? function_at(module, frame->offset) : nullptr;
     Dwarf_Addr bias;
-    Dwarf_Die *unit = module ? unit_at(module, frame->offset, &bias) : NULL;
-    Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, frame->offset - bias) : NULL;
+    Dwarf_Die *unit = module ? unit_at(module, frame->offset, &bias) : nullptr;
+    Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, frame->offset - bias) : nullptr;
     int number = 0;
     const char *file =
-        line && dwarf_lineno(line, &number) == 0 ? dwarf_linesrc(line, NULL, NULL) : NULL;
+        line && dwarf_lineno(line, &number) == 0 ? dwarf_linesrc(line, nullptr, nullptr) : nullptr;
     if (!name)
         name = *frame->name ? frame->name : "?";
     if (file && text_after(name, "wd_base_"))
-        return NULL;
+        return nullptr;
     if (text_after(name, "wd_body_"))
         name = text_after(name, "wd_body_");
     if (file)
@@ -75,9 +75,9 @@ void backtrace_describe(int module_fd, const struct last_words *words, char ***l
     Dwfl *session = dwfl_begin(&callbacks);
     int fd = fcntl(module_fd, F_DUPFD_CLOEXEC, 0);
     Dwfl_Module *module =
-        session && fd >= 0 ? dwfl_report_elf(session, "module", "module", fd, 0, true) : NULL;
+        session && fd >= 0 ? dwfl_report_elf(session, "module", "module", fd, 0, true) : nullptr;
     if (module)
-        dwfl_report_end(session, NULL, NULL);
+        dwfl_report_end(session, nullptr, nullptr);
     else
         fd_cleanup(&fd);
 

@@ -14,7 +14,7 @@ static int read_settings(struct daemon *d, struct error *err)
 {
     const struct options *options = d->options;
     struct settings *settings = &d->settings;
-    if (!(d->units_folder = realpath(options->units, NULL)))
+    if (!(d->units_folder = realpath(options->units, nullptr)))
         return error_errno(err, "--units %s", options->units);
     d->ticker.flat_out = options->rate && same_nocase(options->rate, "max");
     d->ticker.paused = options->paused || options->batch;
@@ -43,10 +43,10 @@ static int check_folder(const struct daemon *d, struct catalog *catalog, struct 
             "--units, or make one with svcctl init DIR",
             d->units_folder);
     EACH (override, d->options->overrides) {
-        SCOPED(memory) char *name = NULL;
+        SCOPED(memory) char *name = nullptr;
         if (r < 0 || (r = unit_override_target(*override, &name, err)) < 0)
             return r;
-        SCOPED(strings) char **found = NULL;
+        SCOPED(strings) char **found = nullptr;
         unit_find_files(d->units_folder, name, &found);
         if (!found)
             return error_invalid(err, "--set %s: there is no unit %s", *override, name);
@@ -65,7 +65,7 @@ static int lock_state(struct daemon *d, struct error *err)
     int r = folder_make(folder, 0700, err);
     if (r < 0)
         return r;
-    if (!(d->state_folder = realpath(folder, NULL)))
+    if (!(d->state_folder = realpath(folder, nullptr)))
         return error_errno(err, "%s", folder);
     return d->lock = state_lock(d->state_folder, err);
 }
@@ -76,7 +76,7 @@ static int add_resources(struct daemon *d, struct error *err)
     EACH (component, d->schema.components)
         if (r >= 0 && (*component)->sort == SORT_RESOURCE && !(*component)->transient)
             draft_add(d->editor.draft, ENTITY_WORLD, *component);
-    return r < 0 ? r : commit_edit(d, NULL, err);
+    return r < 0 ? r : commit_edit(d, nullptr, err);
 }
 
 static enum wanted wanted_named(const char *name)
@@ -89,11 +89,11 @@ static enum wanted wanted_named(const char *name)
 
 struct component_set subscriptions_named(const char *text, const struct schema *schema)
 {
-    struct component_set set = { 0 };
-    SCOPED(strings) char **names = NULL;
+    struct component_set set = {};
+    SCOPED(strings) char **names = nullptr;
     struct error unused;
-    EACH (component, text_split(text, " ", &names, &unused) < 0 ? NULL : schema->components)
-        EACH (name, is_queue(*component) || (*component)->sort == SORT_COMPONENT ? names : NULL)
+    EACH (component, text_split(text, " ", &names, &unused) < 0 ? nullptr : schema->components)
+        EACH (name, is_queue(*component) || (*component)->sort == SORT_COMPONENT ? names : nullptr)
             if (same_nocase(*name, (*component)->name) ||
                 ((*component)->was && same_nocase(*name, (*component)->was)))
                 component_set_add(&set, (*component)->id);
@@ -102,7 +102,7 @@ struct component_set subscriptions_named(const char *text, const struct schema *
 
 char *subscriptions_text(const struct component_set *set, const struct schema *schema)
 {
-    SCOPED(array) char **names = NULL;
+    SCOPED(array) char **names = nullptr;
     EACH_BIT (id, set->bits, (uint32_t)arrlen(schema->components))
         arrput(names, schema->components[id]->name);
     return text_join(names, " ");
@@ -134,16 +134,16 @@ void daemon_adopt(struct daemon *d, struct opening *o)
     d->schema = o->schema;
     d->world = o->world;
     d->world.schema = &d->schema;
-    o->schema = (struct schema){ 0 };
+    o->schema = (struct schema){};
     o->world = WORLD_CLOSED;
     d->declared_schema = TAKE(o->declared);
     d->schema_text = schema_text(&d->schema, true);
     EACH (note, o->report.notes)
-        journal_say(d, NULL, LEVEL_WARNING, "%s", *note);
+        journal_say(d, nullptr, LEVEL_WARNING, "%s", *note);
 
     d->stamp = MAX(d->stamp, STAMP_LOADED);
     d->saver.saved_stamp = STAMP_SAVED;
-    d->post.pending = (struct component_set){ 0 };
+    d->post.pending = (struct component_set){};
     EACH (component, d->schema.components)
         if (is_queue(*component))
             component_set_add(&d->post.pending, (*component)->id);
@@ -151,7 +151,7 @@ void daemon_adopt(struct daemon *d, struct opening *o)
     peers_settle(d);
     d->holds_stale = true;
     if (add_resources(d, &err) < 0)
-        journal_say(d, NULL, LEVEL_ERROR, "cannot create the resources: %s", err.message);
+        journal_say(d, nullptr, LEVEL_ERROR, "cannot create the resources: %s", err.message);
 }
 
 static void recall_services(struct daemon *d, struct catalog *catalog, const struct ledger *ledger)
@@ -164,7 +164,7 @@ static void recall_services(struct daemon *d, struct catalog *catalog, const str
         if (wanted_keeps_instance(wanted_named(record->wanted)))
             catalog_add(catalog, record->name);
     }
-    SCOPED(merge_report) struct merge_report report = { 0 };
+    SCOPED(merge_report) struct merge_report report = {};
     services_merge(d, catalog, true, &report);
     EACH (record, ledger->services)
         lifecycle_recall(d->lifecycle, service_find(d, record->name)->node,
@@ -235,7 +235,7 @@ int daemon_open(struct daemon *d, const struct options *options, struct error *e
         return error_set(err, r, "cannot start the event loop: %s", uv_strerror(r));
     if ((r = read_settings(d, err)) < 0)
         return r;
-    d->team = team_new((unsigned)d->settings.threads, NULL);
+    d->team = team_new((unsigned)d->settings.threads, nullptr);
 
     SCOPED(catalog)
     struct catalog catalog = { .folder = d->units_folder,
@@ -260,14 +260,14 @@ static void close_handle(uv_handle_t *handle, void *unused)
 {
     (void)unused;
     if (!uv_is_closing(handle))
-        uv_close(handle, NULL);
+        uv_close(handle, nullptr);
 }
 
 void daemon_close(struct daemon *d)
 {
     daemon_close_world(d);
     server_close(d);
-    uv_walk(&d->loop, close_handle, NULL);
+    uv_walk(&d->loop, close_handle, nullptr);
     uv_run(&d->loop, UV_RUN_DEFAULT);
     uv_loop_close(&d->loop);
 

@@ -65,7 +65,7 @@ static int send_from_outside(struct daemon *d, const char *records, struct error
     if (post_check_room(d, event, 1, err) < 0)
         return -ENOBUFS;
     int r = post_reserve(d, records, err);
-    post_deliver(d, r < 0 ? NULL : records, ++d->stamp);
+    post_deliver(d, r < 0 ? nullptr : records, ++d->stamp);
     d->saver.owed = true;
     return r;
 }
@@ -142,7 +142,7 @@ static int emit(struct request *request, const char *records, struct error *err)
     struct daemon *d = request->daemon;
     const struct record *event = (const struct record *)records;
     bool abroad = !object_is_nil(request_get(request, "world"));
-    pack_map(&request->result, NULL);
+    pack_map(&request->result, nullptr);
     pack_bool(&request->result, "queued",
               abroad || component_set_has(&d->post.listened, event->component));
     int r = abroad ? departures_emit(request, event, err) : send_from_outside(d, records, err);
@@ -152,7 +152,7 @@ static int emit(struct request *request, const char *records, struct error *err)
 
 void method_emit(struct request *request)
 {
-    SCOPED(array) char *records = NULL;
+    SCOPED(array) char *records = nullptr;
     struct error err;
     bool calls = request->method->variant;
     int r = read_event(request, &records, &err);
@@ -183,7 +183,7 @@ static void reply_with(struct request *request, msgpack_object value)
         players_take_answer(request, value);
         return;
     }
-    pack_map(&request->result, NULL);
+    pack_map(&request->result, nullptr);
     pack_object(&request->result, "reply", value);
     pack_end(&request->result);
     request_reply_when_saved(request, false);
@@ -214,10 +214,10 @@ void calls_answer(struct daemon *d, const struct record *record)
     struct call key = { .sequence = record->target };
     struct call *call = d->post.calls ? bsearch(&key, d->post.calls, arrlenu(d->post.calls),
                                                 sizeof key, compare_calls)
-                                      : NULL;
+                                      : nullptr;
     if (!call || !call->request)
         return;
-    SCOPED(frame) struct frame frame = { 0 };
+    SCOPED(frame) struct frame frame = {};
     struct error err;
     bool readable =
         frame_parse(record_payload(record), record->size - sizeof *record, &frame, &err) >= 0;
@@ -234,7 +234,7 @@ void calls_fail_dropped(struct daemon *d, const struct component *event, uint64_
 {
     EACH (call, d->post.calls) {
         const struct service *laggard =
-            call->request && call->type == event->id ? post_laggard(d, event) : NULL;
+            call->request && call->type == event->id ? post_laggard(d, event) : nullptr;
         if (laggard && call->sequence <= through && laggard->progress.cursor < call->sequence)
             fail_call(d, call, "it was dropped from the full inbox of %s", laggard->name);
     }
@@ -243,7 +243,7 @@ void calls_fail_dropped(struct daemon *d, const struct component *event, uint64_
 /* While the world is paused, a call gets a turn of handlers only. */
 static void settle_call(struct daemon *d, struct call *call)
 {
-    const struct service *absent = NULL;
+    const struct service *absent = nullptr;
     bool awaited = false, has_unit = false;
     EACH (each, d->post.subscribers) {
         struct service *s = *each;

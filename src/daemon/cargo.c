@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "schema/builtin.h"
 
-#define CARGO_SIZE_MAX (4096 * MIB)
+constexpr uint64_t CARGO_SIZE_MAX = 4096 * MIB;
 
 void cargo_cleanup(struct cargo *cargo)
 {
@@ -71,9 +71,9 @@ int cargo_end_line(struct cargo *cargo, struct incoming line, struct error *err)
 
 uint64_t cargo_kind(const struct cargo *cargo, const struct incoming *line)
 {
-    SCOPED(array) struct assignment *components = NULL;
+    SCOPED(array) struct assignment *components = nullptr;
     for (size_t at = line->first; at < line->end;) {
-        struct assignment item = { 0 };
+        struct assignment item = {};
         cargo_next(cargo, &at, &item.component, &item.field);
         if (!item.field)
             arrput(components, item);
@@ -88,10 +88,10 @@ static void settle_private(struct draft *draft, entity_t e, const struct compone
 {
     bool task = component->sort == SORT_TASK;
     const uint8_t *role =
-        task ? NULL : draft_read(draft, e, component, &component->fields[HELD_ROLE]);
+        task ? nullptr : draft_read(draft, e, component, &component->fields[HELD_ROLE]);
     bool *armed = role && *role == ROLE_WAIT
                       ? draft_write(draft, e, component, &component->fields[HELD_ARMED])
-                      : NULL;
+                      : nullptr;
     if (armed)
         *armed = true;
     for (int field = task ? TASK_DUE : HELD_DUE; field <= (task ? TASK_DUE : HELD_START); field++) {
@@ -105,13 +105,13 @@ static void settle_private(struct draft *draft, entity_t e, const struct compone
 void cargo_put(const struct cargo *cargo, const struct incoming *line, struct draft *draft,
                entity_t e, uint64_t now_nsec)
 {
-    const struct component *component = NULL;
+    const struct component *component = nullptr;
     const struct field *f;
     for (size_t at = line->first; at < line->end;) {
         const char *value = cargo_next(cargo, &at, &component, &f);
         if (!f && !component->transient)
             draft_add(draft, e, component);
-        void *place = f ? draft_write(draft, e, component, f) : NULL;
+        void *place = f ? draft_write(draft, e, component, f) : nullptr;
         if (place)
             value_copy(place, value, f->size);
     }

@@ -4,7 +4,7 @@
 
 #include "ecs/draft.h"
 
-#define NO_ID UINT64_MAX
+constexpr entity_t NO_ID = UINT64_MAX;
 
 /* One entity, or one line of a file. */
 struct incoming {
@@ -30,7 +30,7 @@ struct cargo {
     struct cargo_player {
         entity_t entity;
         char *name;
-    } * players;
+    } *players;
     uint64_t time_nsec; /* Of the world that it left, when it did. */
     bool timed;
     _Atomic uint64_t bytes_read, bytes;
@@ -39,7 +39,7 @@ struct cargo {
 
 void cargo_cleanup(struct cargo *cargo);
 
-/* Appends a field's value, or with a NULL field the component itself, which must come first. */
+/* Appends a field's value, or with a null field the component itself, which must come first. */
 int cargo_add(struct cargo *cargo, const struct component *component, const struct field *f,
               msgpack_object value, struct error *err);
 /* Adds a line that has the values from line.first on. */
@@ -56,14 +56,14 @@ void cargo_put(const struct cargo *cargo, const struct incoming *line, struct dr
 int import_read(struct cargo *cargo, const char *path, const char *name, struct error *err)
     MUST_CHECK;
 
-/* Takes the value at *at, and moves past it. *field is NULL for a component alone. */
+/* Takes the value at *at, and moves past it. *field is null for a component alone. */
 static inline char *cargo_next(const struct cargo *cargo, size_t *at,
                                const struct component **component, const struct field **field)
 {
     struct incoming_value head;
     memcpy(&head, cargo->values + *at, sizeof head);
     *component = cargo->schema->components[head.component];
-    *field = head.field == NO_FIELD ? NULL : &(*component)->fields[head.field];
+    *field = head.field == NO_FIELD ? nullptr : &(*component)->fields[head.field];
     char *value = cargo->values + *at + sizeof head;
     *at += sizeof head + (*field ? (*field)->size : 0);
     return value;

@@ -6,8 +6,8 @@ static void send_setup(struct process *p)
 {
     const struct daemon *d = p->daemon;
     const struct unit *u = process_unit(p);
-    struct pack m = { 0 };
-    pack_map(&m, NULL);
+    struct pack m = {};
+    pack_map(&m, nullptr);
     pack_text(&m, "name", u->name);
     pack_text(&m, "schema", d->schema_text);
     pack_uint(&m, "seed", d->seed);
@@ -15,24 +15,24 @@ static void send_setup(struct process *p)
     pack_uint(&m, "world_max", d->world.arena.limit);
     pack_uint(&m, "memory_max", u->memory_max);
     pack_text(&m, "module", u->module);
-    pack_text(&m, "writes_origin", unit_origin(u, u->writes ? "Writes" : "Module", NULL));
+    pack_text(&m, "writes_origin", unit_origin(u, u->writes ? "Writes" : "Module", nullptr));
     pack_strings(&m, "scripts", p->launch->script_names);
     pack_strings(&m, "assets", p->launch->asset_names);
     pack_array(&m, "writes");
     EACH_BIT (id, p->rights.writes.bits, COMPONENTS_MAX)
-        pack_uint(&m, NULL, id);
+        pack_uint(&m, nullptr, id);
     pack_end(&m);
     pack_array(&m, "config");
     EACH (setting, u->config) {
-        pack_array(&m, NULL);
-        pack_text(&m, NULL, setting->key);
-        pack_text(&m, NULL, setting->value);
-        pack_text(&m, NULL, setting->origin);
+        pack_array(&m, nullptr);
+        pack_text(&m, nullptr, setting->key);
+        pack_text(&m, nullptr, setting->value);
+        pack_text(&m, nullptr, setting->origin);
         pack_end(&m);
     }
     pack_end(&m);
     pack_end(&m);
-    stream_send(&p->channel, &m, NULL);
+    stream_send(&p->channel, &m, nullptr);
 }
 
 static void warn_unread(struct process *p, msgpack_object keys, char *const *asked)
@@ -68,7 +68,7 @@ static void take_ready(struct process *p, msgpack_object message)
     read_names(object_get(message, "systems"), &p->systems);
     EACH_ITEM (step, object_get(message, "steps"))
         arrput(p->steps, object_uint(*step));
-    SCOPED(strings) char **asked = NULL;
+    SCOPED(strings) char **asked = nullptr;
     read_names(object_get(message, "asked"), &asked);
     if (!p->control->cancelled)
         warn_unread(p, object_get(message, "unread"), asked);
@@ -102,7 +102,7 @@ static bool take_message(struct process *p, const struct frame *message)
 
 static void take_messages(struct process *p, const char *data, size_t size)
 {
-    SCOPED(frame) struct frame message = { 0 };
+    SCOPED(frame) struct frame message = {};
     struct error err;
     int r;
     inbox_add(&p->inbox, data, size);
@@ -124,7 +124,7 @@ static void take_channel(struct process *p, const char *data, ssize_t size)
     } else if (size > 0) {
         SCOPED(memory)
         char *why = xasprintf("%s: ExecStart: %.*s",
-                              unit_origin(process_unit(p), "ExecStart", NULL), (int)size, data);
+                              unit_origin(process_unit(p), "ExecStart", nullptr), (int)size, data);
         process_fail(p, &(struct failure){ .cause = CAUSE_REFUSED, .message = why });
     } else if (!p->control && !p->ready && !p->failed &&
                process_unit(p)->readiness != READY_NOTIFY) {

@@ -18,7 +18,7 @@ int commit_changes(struct daemon *d, const struct changes *changes, const char *
     }
     if (r >= 0)
         r = changes_apply(changes, &d->world, stamp, d->team, err);
-    post_deliver(d, r < 0 ? NULL : records, stamp);
+    post_deliver(d, r < 0 ? nullptr : records, stamp);
     if (r < 0 && post->own)
         arrsetlen(post->own, own);
     if (r < 0 && post->maybe_dead)
@@ -28,15 +28,15 @@ int commit_changes(struct daemon *d, const struct changes *changes, const char *
 
 static int apply_edit(struct daemon *d, const char *given, struct error *err)
 {
-    SCOPED(array) entity_t *dying = NULL;
+    SCOPED(array) entity_t *dying = nullptr;
     const struct component *ended = d->schema.components[BUILTIN_TASK_ENDED];
     int r = editor_seal(&d->editor, err);
     if (r >= 0 && d->world.index->private_entities)
         changes_list_dying(&d->editor.changes, &d->world, &dying);
-    SCOPED(array) char *records = NULL;
+    SCOPED(array) char *records = nullptr;
     bytes_add(&records, given, arrlenu(given));
-    EACH (component, dying ? d->schema.components : NULL)
-        EACH (e, (*component)->sort == SORT_TASK ? dying : NULL)
+    EACH (component, dying ? d->schema.components : nullptr)
+        EACH (e, (*component)->sort == SORT_TASK ? dying : nullptr)
             if (world_has(&d->world, *e, *component))
                 *record_payload(records_add(&records, ended, *e)) = TASK_CANCELLED;
     if (r >= 0)
@@ -54,7 +54,7 @@ void commit_find_owned(struct daemon *d, const entity_t *owners, size_t count, e
             continue;
         struct lookup_rule rule = lookup_rule_by_entity(component, TASK_OWNER);
         if (!*lookup)
-            *lookup = lookup_new(&d->world, NULL, &rule);
+            *lookup = lookup_new(&d->world, nullptr, &rule);
         for (size_t i = 0; i < count; i++)
             lookup_entities(*lookup, owners[i], owned);
     }
@@ -62,7 +62,7 @@ void commit_find_owned(struct daemon *d, const entity_t *owners, size_t count, e
 
 static entity_t *find_orphans(struct daemon *d, entity_t *owners)
 {
-    entity_t *orphans = NULL;
+    entity_t *orphans = nullptr;
     size_t dead = 0;
     EACH (owner, owners)
         if (!world_alive(&d->world, *owner))
@@ -80,11 +80,11 @@ void commit_cascade(struct daemon *d)
         if (!orphans)
             break;
         int r = editor_begin(&d->editor, ++d->stamp, &err);
-        EACH (orphan, r < 0 ? NULL : orphans)
+        EACH (orphan, r < 0 ? nullptr : orphans)
             draft_despawn(d->editor.draft, *orphan);
-        if (r < 0 || apply_edit(d, NULL, &err) < 0)
-            journal_say(d, NULL, LEVEL_ERROR, "cannot remove the tasks of despawned entities: %s",
-                        err.message);
+        if (r < 0 || apply_edit(d, nullptr, &err) < 0)
+            journal_say(d, nullptr, LEVEL_ERROR,
+                        "cannot remove the tasks of despawned entities: %s", err.message);
     }
     post_flush(d);
 }

@@ -24,7 +24,7 @@ struct connection {
     struct {
         uint64_t key;
         struct connection *value;
-    } * sessions;
+    } *sessions;
     struct frame rules; /* The parameters of `carry`. */
     struct feed {
         struct subscription **all; /* Its own and its sessions'. */
@@ -39,7 +39,7 @@ struct connection {
     bool held; /* Its gateway has too much for it already. */
     bool stirred, tried_login;
     bool travelling; /* Its entity is on the way to another world. */
-    char *token; /* The key of its memo, or NULL. */
+    char *token; /* The key of its memo, or null. */
     usec_t expires; /* On the wall clock, or 0. */
     char *name;
     entity_t player;
@@ -76,7 +76,7 @@ void session_wrap(const struct connection *c, const struct pack *message);
 void session_close(struct connection *c, int code, const char *reason);
 void session_admit(struct connection *c, enum standing standing);
 void session_forget(struct connection *c);
-/* Ends those with this token, which may be NULL, and those whose tokens have expired. */
+/* Ends those with this token, which may be null, and those whose tokens have expired. */
 void sessions_revoke(struct daemon *d, const char *token);
 void sessions_tell_players(struct daemon *d, const struct pack *message);
 

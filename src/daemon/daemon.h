@@ -36,7 +36,7 @@ struct journal {
         enum level level;
         const char *source;
         char *text;
-    } * lines;
+    } *lines;
     size_t oldest;
     /* The rate limit on a service's own output. */
     double allowance;
@@ -69,7 +69,7 @@ struct ticker {
     struct stepper {
         struct request *request;
         uint64_t left, started_nsec;
-    } * steppers;
+    } *steppers;
     bool run_ended; /* No tick is to follow the present one. */
     struct gauge gauge;
     uint64_t busy_nsec, last_nsec, slipped;
@@ -94,7 +94,7 @@ struct saver {
     struct save_waiter {
         save_callback *callback;
         void *context;
-    } * waiting, *covered; /* For the next save, and for the one that is running. */
+    } *waiting, *covered; /* For the next save, and for the one that is running. */
 };
 
 /* See post.h. */
@@ -112,12 +112,12 @@ struct post {
         uint64_t sequence;
         unsigned type;
         struct request *request;
-    } * calls;
+    } *calls;
 
     struct follower {
         struct request *request;
         uint64_t after;
-    } * followers;
+    } *followers;
     usec_t followed_until;
     struct pack *shown;
     uint64_t shown_first, shown_missed;
@@ -142,7 +142,7 @@ struct keys {
     struct {
         struct key_hash key;
         struct key *value;
-    } * map;
+    } *map;
     struct key **order; /* From `oldest` on. */
     size_t oldest;
     uint64_t written, bytes;
@@ -162,16 +162,16 @@ struct players {
     struct {
         entity_t key;
         struct connection *value;
-    } * online;
+    } *online;
     /* Both wait for the tick to end. */
     struct arrival {
         struct request *request;
         entity_t entity; /* The one that a service has named, or 0. */
-    } * arrivals;
+    } *arrivals;
     struct departure {
         entity_t entity;
         char *name;
-    } * departures;
+    } *departures;
     uint64_t stamp, tokens_until_sweep;
     usec_t first_expiry; /* Of a token that is in use, on the wall clock. */
 };
@@ -254,8 +254,8 @@ struct daemon {
     struct peers peers;
     struct atlas atlas;
     size_t subscriptions;
-    struct watcher *watcher; /* Or NULL. */
-    struct migration *migration; /* Either may be NULL. */
+    struct watcher *watcher; /* Or null. */
+    struct migration *migration; /* Either may be null. */
     struct import *import;
     size_t internal_requests; /* Unit commands that services have given, and that are not over. */
     struct journal journal;
@@ -283,14 +283,14 @@ void daemon_submit(struct daemon *d, struct store_job *job);
 /* inspect.c: works on a save or backup for svcctl, which is on standard input. */
 int inspect_serve(const char *place);
 
-/* migration.c. The request may be NULL. While a migration holds the world no tick runs and commands
+/* migration.c. The request may be null. While a migration holds the world no tick runs and commands
  * wait; while it has frozen the world, nothing may change it. */
 void migration_begin(struct daemon *d, struct request *request);
 bool migration_holds_world(const struct daemon *d);
 bool migration_froze_world(const struct daemon *d);
 bool migration_defers_modules(const struct daemon *d);
 /* Once the units have been read again: adds its part to the open reply and returns its error, or
- * NULL; then lets the modules start, and replies when they have. */
+ * null; then lets the modules start, and replies when they have. */
 const char *migration_report(struct daemon *d, struct pack *p);
 void migration_resume(struct daemon *d);
 /* For between ticks. Returns whether it did something, as import_advance does. */
@@ -307,7 +307,7 @@ void keys_saved(struct daemon *d);
 void keys_recall(struct daemon *d, const struct ledger *ledger);
 void keys_cleanup(struct keys *keys);
 
-/* memos.c. A NULL value removes the memo, and one that is missing reads as NULL or nil. */
+/* memos.c. A null value removes the memo, and one that is missing reads as null or nil. */
 void memo_put(struct daemon *d, const char *key, const struct pack *value);
 const char *memo_bytes(struct daemon *d, const char *key);
 struct frame memo_get(struct daemon *d, const char *key);
@@ -348,7 +348,7 @@ int notify_listen(char **address, struct error *err) MUST_CHECK;
 /* Reads one message, and keeps its STATUS=. Returns whether it said READY=1, or -EAGAIN. */
 int notify_read(int fd, char **status);
 
-/* journal.c. A NULL service is the daemon. */
+/* journal.c. A null service is the daemon. */
 void journal_say(struct daemon *d, struct service *s, enum level level, const char *format, ...)
     PRINTF(4, 5);
 /* One line of a service's output, subject to the rate limit. */
@@ -356,7 +356,7 @@ void journal_output(struct daemon *d, struct service *s, const char *line, size_
 /* Reports dropped lines that are due, and returns when to call it next. */
 usec_t journal_poll(struct daemon *d, usec_t now);
 /* Adds to the open array the last `count` lines after `after`, of some services or, if `only` is
- * NULL, of all. Returns how many. */
+ * null, of all. Returns how many. */
 size_t journal_pack(struct daemon *d, struct service *const *only, uint64_t after, size_t count,
                     struct pack *p);
 void journal_cleanup(struct journal *journal);
@@ -364,12 +364,12 @@ void journal_cleanup(struct journal *journal);
 /* tick.c */
 void tick_set_rate(struct world_clock *clock, double rate);
 struct moment tick_moment(struct daemon *d);
-/* `reason` is NULL if it was asked for. */
+/* `reason` is null if it was asked for. */
 void tick_pause(struct daemon *d, const char *reason);
 void tick_resume(struct daemon *d);
-/* Runs `count` more ticks flat out, then answers the request, which may be NULL. */
+/* Runs `count` more ticks flat out, then answers the request, which may be null. */
 void tick_step(struct daemon *d, uint64_t count, struct request *request);
-/* Ends the stepping of one request, or of all if it is NULL. */
+/* Ends the stepping of one request, or of all if it is null. */
 void tick_cancel_steps(struct daemon *d, const struct request *request, const char *why);
 void tick_end_run(struct daemon *d, struct service *s);
 /* Each returns whether it did something. */

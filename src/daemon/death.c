@@ -17,7 +17,7 @@ static struct death *death_of(const struct process *p)
     EACH (death, p->service->deaths)
         if (death->number == p->death)
             return death;
-    return NULL;
+    return nullptr;
 }
 
 void process_note_failure(struct process *p, const char *message)
@@ -38,7 +38,7 @@ void process_note_failure(struct process *p, const char *message)
                            .tick = d->ticker.clock.tick + d->ticker.in_tick,
                            .time = clock_wall_usec(),
                            .pid = p->pid,
-                           .hook = in_hook ? hook_names[p->hook] : NULL,
+                           .hook = in_hook ? hook_names[p->hook] : nullptr,
                            .message = xstrdup(message) };
     arrput(s->deaths, death);
     if (in_hook && p->hook == HOOK_TURN)

@@ -5,7 +5,7 @@
 #include "daemon/peers.h"
 
 /* With its envelope, an item must fit into a broker's usual 1 MB. */
-#define ITEM_SIZE_MAX (512 * KIB)
+constexpr uint64_t ITEM_SIZE_MAX = 512 * KIB;
 
 struct departure_list {
     char *records;
@@ -42,7 +42,7 @@ static int route_find(struct daemon *d, msgpack_object name, struct route *route
     route->status = world_name_read(name, true, route->name, &route->err);
     route->to_all = route->status >= 0 && same(route->name, "all");
     route->home = route->status >= 0 && same(route->name, d->peers.name);
-    EACH (peer, route->to_all ? d->peers.all : NULL)
+    EACH (peer, route->to_all ? d->peers.all : nullptr)
         if ((*peer)->now.known)
             arrput(route->peers, *peer);
     if (route->status < 0 || route->to_all || route->home)
@@ -59,7 +59,7 @@ static int add_event(struct dispatch *x, const struct route *route, struct peer 
     const struct component *event = x->daemon->schema.components[record->component];
     struct pack *p = &x->items;
     size_t start = arrlenu(p->data);
-    pack_map(p, NULL);
+    pack_map(p, nullptr);
     pack_text(p, "event", event->name);
     if (record->target)
         pack_uint(p, "target", record->target);
@@ -72,7 +72,7 @@ static int add_event(struct dispatch *x, const struct route *route, struct peer 
     pack_end(p);
     pack_end(p);
     bool fits = arrlenu(p->data) - start <= ITEM_SIZE_MAX;
-    dispatch_item(x, fits ? peer : NULL);
+    dispatch_item(x, fits ? peer : nullptr);
     return fits ? 0
                 : error_set(err, -E2BIG, "an event takes at most %s",
                             label_size(ITEM_SIZE_MAX).text);
@@ -111,7 +111,7 @@ static int send_event_or_refuse(struct dispatch *x, msgpack_object world, struct
 int departures_retry(struct dispatch *x, const char *world, const struct record *event,
                      struct error *err)
 {
-    SCOPED(route) struct route route = { 0 };
+    SCOPED(route) struct route route = {};
     return send_event_or_refuse(x, object_from_string(world), &route, event, err);
 }
 
@@ -131,17 +131,17 @@ static void pack_destinations(const struct daemon *d, const struct route *route,
 {
     pack_array(p, "worlds");
     if (route->home)
-        pack_text(p, NULL, route->name);
+        pack_text(p, nullptr, route->name);
     EACH (peer, route->peers)
-        pack_text(p, NULL, (*peer)->name);
+        pack_text(p, nullptr, (*peer)->name);
     pack_end(p);
     pack_text(p, "waiting",
-              arrlen(route->peers) && !route->to_all ? peer_obstacle(d, route->peers[0]) : NULL);
+              arrlen(route->peers) && !route->to_all ? peer_obstacle(d, route->peers[0]) : nullptr);
 }
 
 int departures_emit(struct request *request, const struct record *event, struct error *err)
 {
-    SCOPED(route) struct route route = { 0 };
+    SCOPED(route) struct route route = {};
     struct emitting emitting = { request_get(request, "world"), event, &route };
     int r = dispatch_run(request->daemon, emit, &emitting, err);
     if (r >= 0)
@@ -154,7 +154,7 @@ static const struct component *private_type(const struct world *w, entity_t e)
     EACH (component, w->schema->components)
         if (has_owner(*component) && world_has(w, e, *component))
             return *component;
-    return NULL;
+    return nullptr;
 }
 
 /* The entities, and behind them all that they own. A coroutine cannot leave its worker, so it ends
@@ -163,7 +163,7 @@ static int gather(struct dispatch *x, entity_t **group, struct error *err)
 {
     struct daemon *d = x->daemon;
     for (size_t done = 0; d->world.index->private_entities && done < arrlenu(*group); done++) {
-        SCOPED(array) entity_t *owned = NULL;
+        SCOPED(array) entity_t *owned = nullptr;
         commit_find_owned(d, *group + done, 1, &owned);
         EACH (row, owned) {
             unsigned type = private_type(&d->world, *row)->id;
@@ -192,7 +192,7 @@ static int send_group(struct dispatch *x, const struct route *route, const entit
                       struct error *err)
 {
     struct daemon *d = x->daemon;
-    SCOPED(array) entity_t *group = NULL;
+    SCOPED(array) entity_t *group = nullptr;
     if (x->refusal || route->status < 0)
         return error_invalid(err, "%s", x->refusal ? x->refusal : route->err.message);
     if (route->to_all || route->home || !arrlen(route->peers))
@@ -205,12 +205,12 @@ static int send_group(struct dispatch *x, const struct route *route, const entit
         return -EBUSY;
 
     size_t travellers = arrlenu(x->travellers), start = arrlenu(x->items.data);
-    pack_map(&x->items, NULL);
+    pack_map(&x->items, nullptr);
     pack_uint(&x->items, "time_nsec",
               tick_time_nsec(&d->ticker.clock, d->ticker.clock.tick + d->ticker.in_tick));
     pack_array(&x->items, "entities");
     for (size_t i = 0; i < arrlenu(group) && arrlenu(x->items.data) - start <= ITEM_SIZE_MAX; i++) {
-        pack_map(&x->items, NULL);
+        pack_map(&x->items, nullptr);
         pack_entity(d, group[i], &x->items);
         if (passport_pack(d, group[i], &x->items))
             arrput(x->travellers, ((struct traveller){ peer, group[i], LEAVES, OBJECT_NIL }));
@@ -219,7 +219,7 @@ static int send_group(struct dispatch *x, const struct route *route, const entit
     pack_end(&x->items);
     pack_end(&x->items);
     if (arrlenu(x->items.data) - start > ITEM_SIZE_MAX) {
-        dispatch_item(x, NULL);
+        dispatch_item(x, nullptr);
         if (x->travellers)
             arrsetlen(x->travellers, travellers);
         return error_set(err, -E2BIG, "a group takes at most %s; send it in parts",
@@ -234,7 +234,7 @@ static int send_group(struct dispatch *x, const struct route *route, const entit
 /* Sorted, with each once. */
 static entity_t *living_among(const struct dispatch *x, msgpack_object ids)
 {
-    entity_t *entities = NULL;
+    entity_t *entities = nullptr;
     size_t kept = 0;
     EACH_ITEM (id, ids)
         if (object_uint(*id) && draft_alive(x->draft, object_uint(*id)) &&
@@ -276,7 +276,7 @@ static void run_list(struct dispatch *x, const struct departure_list *list)
 {
     SCOPED(route) struct route route = { .status = -EINVAL, .err = { "it names no world" } };
     EACH_RECORD (record, list->records, arrlenu(list->records)) {
-        SCOPED(frame) struct frame frame = { 0 };
+        SCOPED(frame) struct frame frame = {};
         struct error unreadable;
         if (record->kind == RECORD_FAR_EVENT)
             send_event(x, &route, record);
@@ -319,7 +319,7 @@ void departures_run(struct daemon *d)
     if (!arrlen(d->peers.departures))
         return;
     if (dispatch_run(d, run_lists, d->peers.departures, &err) < 0)
-        journal_say(d, NULL, LEVEL_ERROR, "what this tick sent to other worlds is lost: %s",
+        journal_say(d, nullptr, LEVEL_ERROR, "what this tick sent to other worlds is lost: %s",
                     err.message);
     EACH (list, d->peers.departures)
         arrfree(list->records);
@@ -349,7 +349,7 @@ static int send_for_request(struct dispatch *x, const void *context, struct erro
 
 void method_send(struct request *request)
 {
-    SCOPED(route) struct route route = { 0 };
+    SCOPED(route) struct route route = {};
     struct sending sending = { request_get(request, "entities"), &route };
     struct error err;
     route_find(request->daemon, request_get(request, "world"), &route);
@@ -357,7 +357,7 @@ void method_send(struct request *request)
         request_fail(request, RPC_FAILED, "%s; nothing was sent", err.message);
         return;
     }
-    pack_map(&request->result, NULL);
+    pack_map(&request->result, nullptr);
     pack_destinations(request->daemon, &route, &request->result);
     pack_end(&request->result);
     request_reply_when_saved(request, false);

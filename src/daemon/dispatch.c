@@ -95,11 +95,11 @@ static void report(struct dispatch *x)
     peers->failures += x->failures;
     peers->lost += x->lost;
     if (x->lost && peers->lost == x->lost)
-        journal_say(x->daemon, NULL, LEVEL_ERROR,
+        journal_say(x->daemon, nullptr, LEVEL_ERROR,
                     "some of what did not reach another world cannot be kept; "
                     "svcctl status counts it");
     if (x->failures && clock_allows(&peers->failures_quiet_until, USEC_PER_SEC / 10))
-        journal_say(x->daemon, NULL, LEVEL_WARNING, "%s (failed sends so far: %" PRIu64 ")",
+        journal_say(x->daemon, nullptr, LEVEL_WARNING, "%s (failed sends so far: %" PRIu64 ")",
                     x->first_failure.message, peers->failures);
 }
 
@@ -155,7 +155,7 @@ static int attempt(struct daemon *d, dispatch_work *work, const void *context, c
 
 int dispatch_run(struct daemon *d, dispatch_work *work, const void *context, struct error *err)
 {
-    int r = attempt(d, work, context, NULL, err);
+    int r = attempt(d, work, context, nullptr, err);
     if (r <= 0)
         return r;
     struct error refusal = *err;

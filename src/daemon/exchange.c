@@ -6,9 +6,9 @@
 
 enum { PROTOCOL = 1, WINDOW_PARCELS = 256 };
 /* What may be on its way to one world. It is also what that world takes in between two ticks. */
-#define WINDOW_SIZE MIB
+constexpr uint64_t WINDOW_SIZE = MIB;
 /* With no receipt for this long, it asks for one. */
-#define PATIENCE USEC_PER_SEC
+constexpr usec_t PATIENCE = USEC_PER_SEC;
 
 static bool is_joined(const struct daemon *d)
 {
@@ -17,8 +17,8 @@ static bool is_joined(const struct daemon *d)
 
 static struct pack begin_message(const struct daemon *d, const char *kind)
 {
-    struct pack p = { 0 };
-    pack_map(&p, NULL);
+    struct pack p = {};
+    pack_map(&p, nullptr);
     pack_uint(&p, "worldd", PROTOCOL);
     pack_text(&p, "kind", kind);
     pack_text(&p, "from", d->peers.name);
@@ -28,13 +28,13 @@ static struct pack begin_message(const struct daemon *d, const char *kind)
     return p;
 }
 
-/* To every world if the peer is NULL. */
+/* To every world if the peer is null. */
 static void post(struct daemon *d, const struct peer *peer, bool stored, struct pack *message)
 {
     struct pack *p = &d->peers.bridge->outbox;
     pack_end(message);
     rpc_begin_notification(p, "post");
-    pack_text(p, "world", peer ? peer->name : NULL);
+    pack_text(p, "world", peer ? peer->name : nullptr);
     pack_bool(p, "stored", stored);
     pack_binary(p, "data", message->data, arrlenu(message->data));
     rpc_end(p);
@@ -103,7 +103,7 @@ usec_t peers_serve(struct daemon *d)
     bool hurry = false;
     if (d->peers.owes_hello) {
         SCOPED(pack) struct pack p = begin_message(d, "hello");
-        post(d, NULL, false, &p);
+        post(d, nullptr, false, &p);
         d->peers.owes_hello = false;
     }
     EACH (peer, d->peers.all) {
@@ -163,11 +163,11 @@ static void take_parcel(struct daemon *d, struct peer *peer, msgpack_object mess
     } else if (arrivals_take(d, peer, object_get(message, "items"), TAKE_IN, &err) >= 0) {
         peer->now.received = id;
         peer->stale = d->saver.owed = true;
-        note_reason(&peer->refusal, NULL);
+        note_reason(&peer->refusal, nullptr);
         return;
     }
     if (!peer->refusal)
-        journal_say(d, NULL, LEVEL_WARNING, "what %s has sent must wait: %s", peer->name,
+        journal_say(d, nullptr, LEVEL_WARNING, "what %s has sent must wait: %s", peer->name,
                     err.message);
     note_reason(&peer->refusal, err.message);
     peer->owes_receipt = true;
@@ -211,7 +211,7 @@ static int take_message(struct daemon *d, msgpack_object message, struct error *
 void method_deliver(struct request *request)
 {
     msgpack_object data = request_get(request, "data");
-    SCOPED(frame) struct frame message = { 0 };
+    SCOPED(frame) struct frame message = {};
     struct error err = { "data must be a whole message, as binary" };
     if (request->connection != request->daemon->peers.bridge)
         request_fail(request, RPC_FAILED, "deliver is for the bridge, once it has joined");

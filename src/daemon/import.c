@@ -90,11 +90,11 @@ static int clear_world(struct import *im, struct daemon *d, struct error *err)
         EACH_BIT (row, index->slots[block].alive.words, BLOCK_ROWS)
             draft_despawn(d->editor.draft, world_entity_at(&d->world, block, row));
     d->saver.owed = true;
-    if (r < 0 || (r = commit_edit(d, NULL, err)) < 0)
+    if (r < 0 || (r = commit_edit(d, nullptr, err)) < 0)
         return r;
     /* The ids that players had may now come to mean other entities. */
     players_drop_dead(d);
-    accounts_release(d, NULL);
+    accounts_release(d, nullptr);
     return 0;
 }
 
@@ -164,7 +164,7 @@ static int rehearse(const struct import *im, struct error *err)
     int r = world_create(&world, im->cargo.schema, im->memory_left, err);
     if (r >= 0 && (r = check_ids(im, &world, err)) >= 0 && (r = put_lines(&l, 1, err)) >= 0 &&
         (r = editor_seal(&editor, err)) >= 0)
-        r = changes_apply(&editor.changes, &world, 1, NULL, err);
+        r = changes_apply(&editor.changes, &world, 1, nullptr, err);
     editor_close(&editor);
     world_close(&world);
     return r;
@@ -175,7 +175,7 @@ static int put_all(struct import *im, struct landing *l, struct daemon *d, struc
     int r = im->replace ? clear_world(im, d, err) : check_ids(im, &d->world, err);
     if (r < 0)
         return r;
-    if ((r = put_lines(l, ++d->stamp, err)) < 0 || (r = commit_edit(d, NULL, err)) < 0) {
+    if ((r = put_lines(l, ++d->stamp, err)) < 0 || (r = commit_edit(d, nullptr, err)) < 0) {
         EACH (id, l->undo)
             world_set_next_id(&d->world, *id, ++d->stamp);
         return im->replace ? error_wrap(err, r, "the world is cleared, so restore the backup") : r;
@@ -202,12 +202,12 @@ bool import_advance(struct daemon *d)
     if (im->status >= 0 && (im->cargo.cancelled || d->saver.failing_since))
         im->status = error_set(&im->err, -ECANCELED, "%s",
                                im->cargo.cancelled ? "cancelled" : d->saver.failure.message);
-    request->on_hangup = NULL;
+    request->on_hangup = nullptr;
     if (im->status < 0 || put_all(im, &l, d, &im->err) < 0) {
         request_fail(request, RPC_FAILED, "%s%s", im->err.message,
                      im->removed ? "" : "\nNothing was imported.");
     } else {
-        pack_map(&request->result, NULL);
+        pack_map(&request->result, nullptr);
         pack_uint(&request->result, "created", l.created);
         pack_uint(&request->result, "updated", l.updated);
         pack_uint(&request->result, "removed", im->removed);
@@ -226,7 +226,7 @@ bool import_advance(struct daemon *d)
 void import_pack_progress(const struct daemon *d, struct pack *p)
 {
     if (!d->import) {
-        pack_text(p, "importing", NULL);
+        pack_text(p, "importing", nullptr);
         return;
     }
     pack_map(p, "importing");

@@ -10,7 +10,7 @@
 #include "daemon/cargo.h"
 #include "daemon/players.h"
 
-#define LINE_SIZE_MAX (16 * MIB)
+constexpr uint64_t LINE_SIZE_MAX = 16 * MIB;
 
 struct reading {
     struct cargo *cargo;
@@ -18,7 +18,7 @@ struct reading {
     struct incoming now;
     const char *player;
 
-    /* For CSV. A NULL column is the entity's. */
+    /* For CSV. A null column is the entity's. */
     struct csv_parser parser;
     const struct component *component;
     const struct field **columns;
@@ -57,7 +57,7 @@ static msgpack_object from_json(const json_t *value, msgpack_object **items)
     if (!json_is_array(value) || !items)
         return object_from_json(value);
     for (size_t i = 0; i < json_array_size(value); i++)
-        arrput(*items, from_json(json_array_get(value, i), NULL));
+        arrput(*items, from_json(json_array_get(value, i), nullptr));
     return (msgpack_object){ MSGPACK_OBJECT_ARRAY,
                              { .array = { (uint32_t)arrlen(*items), *items } } };
 }
@@ -69,11 +69,11 @@ static int read_component(struct reading *in, const char *name, json_t *fields, 
         return -ENOENT;
     if (!json_is_object(fields))
         return error_invalid(err, "%s must be an object of fields, such as {}", component->name);
-    int r = cargo_add(in->cargo, component, NULL, OBJECT_NIL, err);
+    int r = cargo_add(in->cargo, component, nullptr, OBJECT_NIL, err);
     json_t *value;
     json_object_foreach (fields, name, value) {
-        SCOPED(array) msgpack_object *items = NULL;
-        const struct field *f = component_field(component, name, NULL);
+        SCOPED(array) msgpack_object *items = nullptr;
+        const struct field *f = component_field(component, name, nullptr);
         if (!f && !(f = component_field(component, name, err)))
             return -ENOENT;
         if ((r = cargo_add(in->cargo, component, f, from_json(value, &items), err)) < 0)
@@ -94,7 +94,7 @@ static int read_header(struct reading *in, const json_t *root, struct error *err
 static int read_member(struct reading *in, const char *key, json_t *value, struct error *err)
 {
     if (same_nocase(key, "entity"))
-        return json_is_null(value) ? 0 : read_id(in, from_json(value, NULL), err);
+        return json_is_null(value) ? 0 : read_id(in, from_json(value, nullptr), err);
     if (same_nocase(key, "service") && json_is_string(value)) {
         in->now.realm = realm_of(json_string_value(value));
         return 0;
@@ -120,6 +120,7 @@ static int read_member(struct reading *in, const char *key, json_t *value, struc
 static int read_json(struct reading *in, const char *text, size_t size, struct error *err)
 {
     json_error_t why;
+    /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): strspn stops at the terminator. */
     if (!text[strspn(text, WHITESPACE)] && strlen(text) == size)
         return 0;
     json_auto_t *root = json_loadb(text, size, JSON_REJECT_DUPLICATES, &why);
@@ -133,7 +134,7 @@ static int read_json(struct reading *in, const char *text, size_t size, struct e
     const char *key;
     json_t *value;
     begin_line(in);
-    in->player = NULL;
+    in->player = nullptr;
     json_object_foreach (root, key, value) {
         if (read_member(in, key, value, err) < 0)
             return -EINVAL;
@@ -148,7 +149,7 @@ static int read_json(struct reading *in, const char *text, size_t size, struct e
 static int read_title(struct reading *in, msgpack_object cell, struct error *err)
 {
     SCOPED(memory) char *title = object_text(cell);
-    const struct field *f = NULL;
+    const struct field *f = nullptr;
     if (!*title || in->untitled) {
         in->untitled++;
         return *title ? error_invalid(err, "the column before %s has no name", title) : 0;
@@ -156,7 +157,7 @@ static int read_title(struct reading *in, msgpack_object cell, struct error *err
     if (strpbrk(title, ";\t"))
         return error_invalid(err, "the columns are separated by %s; save the file with commas",
                              strchr(title, ';') ? "semicolons" : "tabs");
-    if (!same_nocase(title, "entity") || component_field(in->component, title, NULL))
+    if (!same_nocase(title, "entity") || component_field(in->component, title, nullptr))
         if (!(f = component_field(in->component, title, err)))
             return error_set(err, -ENOENT, "the first line names the columns, and %s",
                              err->message);
@@ -182,7 +183,7 @@ static int read_cell(struct reading *in, msgpack_object cell, struct error *err)
     if (!in->cell) {
         begin_line(in);
         in->now.id = in->component->sort == SORT_RESOURCE ? ENTITY_WORLD : NO_ID;
-        cargo_add(in->cargo, in->component, NULL, OBJECT_NIL, err);
+        cargo_add(in->cargo, in->component, nullptr, OBJECT_NIL, err);
     }
     if (!cell.via.str.size && !(f && f->type == TYPE_STRING && !f->length))
         return 0;
@@ -226,7 +227,7 @@ static int read_csv(struct reading *in, const char *text, size_t size, struct er
 
 static int read_lines(struct reading *in, FILE *file, struct error *err)
 {
-    SCOPED(memory) char *text = xrealloc(NULL, LINE_SIZE_MAX + 1);
+    SCOPED(memory) char *text = xrealloc(nullptr, LINE_SIZE_MAX + 1);
     int r = 0;
     for (off_t at = 0; r >= 0 && fgets(text, LINE_SIZE_MAX + 1, file);) {
         size_t size = (size_t)(ftello(file) - at);
@@ -246,7 +247,7 @@ static int read_lines(struct reading *in, FILE *file, struct error *err)
     }
     if (r >= 0 && ferror(file))
         return error_errno(err, "cannot read it");
-    return r >= 0 && in->component ? read_csv(in, NULL, 0, err) : r;
+    return r >= 0 && in->component ? read_csv(in, nullptr, 0, err) : r;
 }
 
 static int read_file(struct cargo *cargo, const char *path, const char *name, struct error *err)
@@ -259,7 +260,7 @@ static int read_file(struct cargo *cargo, const char *path, const char *name, st
         return error_set(err, -ENOENT, "%s: a CSV file is named after its component, and %s", name,
                          err->message);
     int fd = file_open(path, err);
-    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    FILE *file = fd < 0 ? nullptr : fdopen(fd, "r");
     if (!file)
         return error_code(fd);
     arrput(cargo->files, xstrdup(name));
@@ -280,7 +281,7 @@ static void count_size(struct cargo *cargo, const char *path)
 
 int import_read(struct cargo *cargo, const char *path, const char *name, struct error *err)
 {
-    SCOPED(strings) char **files = NULL;
+    SCOPED(strings) char **files = nullptr;
     struct stat status;
     if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode)) {
         count_size(cargo, path);

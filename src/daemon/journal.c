@@ -111,7 +111,7 @@ static int compare_lines(const void *a, const void *b)
 size_t journal_pack(struct daemon *d, struct service *const *only, uint64_t after, size_t count,
                     struct pack *p)
 {
-    SCOPED(array) const struct journal_line **lines = NULL;
+    SCOPED(array) const struct journal_line **lines = nullptr;
     struct service *const *services = only ? only : d->services;
     if (!only)
         collect(&d->journal, after, count, &lines);
@@ -121,7 +121,7 @@ size_t journal_pack(struct daemon *d, struct service *const *only, uint64_t afte
     if (lines)
         qsort(lines, total, sizeof(void *), compare_lines);
     for (size_t i = total - MIN(total, count); i < total; i++) {
-        pack_map(p, NULL);
+        pack_map(p, nullptr);
         pack_uint(p, "sequence", lines[i]->sequence);
         pack_uint(p, "time", lines[i]->time);
         pack_uint(p, "tick", lines[i]->tick);

@@ -4,7 +4,7 @@
 #include "daemon/post.h"
 
 enum { KEY_SIZE_MAX = 256, KEYS_KEPT = 1 << 20, REPEATS_MAX = 1024 };
-#define ANSWERS_SIZE_MAX (128 * MIB)
+constexpr uint64_t ANSWERS_SIZE_MAX = 128 * MIB;
 
 /* As it is saved, with `size` bytes of the answer behind it. */
 struct key_record {
@@ -39,7 +39,7 @@ static uint64_t fingerprint(msgpack_object value, uint64_t seed)
 
 static struct key *find(struct keys *keys, struct key_hash hash)
 {
-    return keys->map ? hmget(keys->map, hash) : NULL;
+    return keys->map ? hmget(keys->map, hash) : nullptr;
 }
 
 static struct key *add(struct keys *keys, const struct key_record *record)
@@ -73,7 +73,7 @@ static void remember(struct keys *keys, struct key *key, const struct key_record
     keys->bytes += record->size - (uint64_t)key->record.size;
     key->record = *record;
     free(key->answer);
-    key->answer = record->size ? xmemdup(answer, record->size) : NULL;
+    key->answer = record->size ? xmemdup(answer, record->size) : nullptr;
     if (!key->number) {
         key->number = keys->written;
         arrput(keys->order, key);
@@ -153,7 +153,7 @@ bool keys_intercept(struct request *request)
 
 static struct key *key_of(struct request *request)
 {
-    return request->keyed ? find(&request->daemon->keys, request->key) : NULL;
+    return request->keyed ? find(&request->daemon->keys, request->key) : nullptr;
 }
 
 void keys_note_call(struct request *request, uint64_t sequence)
@@ -163,7 +163,7 @@ void keys_note_call(struct request *request, uint64_t sequence)
         return;
     struct key_record record = key->record;
     record.sequence = sequence;
-    log_record(request->daemon, key, record, NULL);
+    log_record(request->daemon, key, record, nullptr);
     forget_oldest(&request->daemon->keys);
 }
 
@@ -188,7 +188,7 @@ void keys_note_answer(struct request *request, const char *failure)
 void keys_note_refusal(struct request *request, const char *why)
 {
     struct key *key = key_of(request);
-    SCOPED(array) struct request **repeats = key ? TAKE(key->repeats) : NULL;
+    SCOPED(array) struct request **repeats = key ? TAKE(key->repeats) : nullptr;
     if (key && !key->number)
         drop(&request->daemon->keys, key, why);
     EACH (repeat, repeats)

@@ -32,7 +32,7 @@ static bool same_version(const struct stat *a, const struct stat *b)
 
 static struct copy *copy_hold(const struct stat *source)
 {
-    struct copy *found = NULL;
+    struct copy *found = nullptr;
     pthread_mutex_lock(&copies_lock);
     EACH (copy, copies)
         if (same_version(&(*copy)->source, source))
@@ -111,7 +111,7 @@ static int add_asset(struct launch *launch, char ***names, const char *folder, c
     SCOPED(memory) char *path = path_join(folder, name);
     struct stat status;
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
-        SCOPED(strings) char **files = NULL;
+        SCOPED(strings) char **files = nullptr;
         int r = depth < 16 ? folder_list(path, "", &files, err)
                            : error_invalid(err, "%s nests more than 16 deep", path);
         EACH (file, files) {
@@ -141,8 +141,8 @@ static int add_matches(struct launch *launch, char ***names, const char *folder,
     fputs(pattern, out);
     SCOPED(memory) char *full = text_close(&buffer);
 
-    glob_t found = { 0 };
-    bool none = glob(full, 0, NULL, &found);
+    glob_t found = {};
+    bool none = glob(full, 0, nullptr, &found);
     int r = none && names == &launch->asset_names
                 ? error_set(err, -ENOENT, "no file matches %s", pattern)
                 : 0;
@@ -173,14 +173,14 @@ int launch_load(struct launch *launch, const char *folder, struct error *err)
 {
     const struct unit *u = launch->unit;
     launch->taken_at = clock_wall_usec();
-    SCOPED(memory) char *module = u->module ? path_join(folder, u->module) : NULL;
+    SCOPED(memory) char *module = u->module ? path_join(folder, u->module) : nullptr;
     int r = !module                          ? 0
             : text_ends_with(module, ".lua") ? add_scripts(launch, folder, u->module, err)
                                              : add_file(launch, module, err);
     if (r == -ENOENT && !file_exists(module))
         error_format(err, "there is no %s; build it, or correct the name", module);
     if (r < 0)
-        return error_wrap(err, r, "%s: Module", unit_origin(u, "Module", NULL));
+        return error_wrap(err, r, "%s: Module", unit_origin(u, "Module", nullptr));
     EACH (asset, u->assets) {
         r = strpbrk(*asset, "*?[")
                 ? add_matches(launch, &launch->asset_names, folder, *asset, err)

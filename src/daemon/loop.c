@@ -8,7 +8,7 @@
 #include "rpc/program.h"
 
 /* The longest that the pump runs before it looks for input. */
-#define PUMP_NSEC (500 * NSEC_PER_USEC)
+constexpr uint64_t PUMP_NSEC = 500 * NSEC_PER_USEC;
 
 void daemon_submit(struct daemon *d, struct store_job *job)
 {
@@ -44,7 +44,7 @@ void daemon_shut_down(struct daemon *d)
         return;
     d->run_state = RUN_STOPPING;
     notify_manager("STOPPING=1");
-    tick_cancel_steps(d, NULL, "the world is shutting down");
+    tick_cancel_steps(d, nullptr, "the world is shutting down");
     import_cancel(d);
     lifecycle_shut_down(supervise_lifecycle(d));
 }
@@ -62,13 +62,14 @@ static void on_signal(uv_signal_t *handle, int signal)
     struct daemon *d = handle->loop->data;
     if (signal == SIGHUP) {
         if (d->run_state < RUN_STOPPING)
-            reload_all(d, NULL);
+            reload_all(d, nullptr);
     } else if (d->run_state < RUN_STOPPING) {
-        journal_say(d, NULL, LEVEL_INFO, "got SIG%s; stopping", sigabbrev_np(signal));
+        journal_say(d, nullptr, LEVEL_INFO, "got SIG%s; stopping", sigabbrev_np(signal));
         d->exit_status |= d->options->batch;
         daemon_shut_down(d);
     } else if (signal == SIGINT) {
-        journal_say(d, NULL, LEVEL_WARNING, "interrupted again; killing the services, then saving");
+        journal_say(d, nullptr, LEVEL_WARNING,
+                    "interrupted again; killing the services, then saving");
         kill_workers(d);
     }
 }
@@ -78,8 +79,9 @@ static void finish_boot(struct daemon *d)
     const struct service *critical = supervise_missing_critical(d);
     if (critical) {
         SCOPED(memory) char *why = lifecycle_explain(d->lifecycle, critical->node);
-        journal_say(d, NULL, LEVEL_ERROR, "not booting, as %s is Critical= and did not come up: %s",
-                    critical->name, why ? why : "a requirement failed");
+        journal_say(d, nullptr, LEVEL_ERROR,
+                    "not booting, as %s is Critical= and did not come up: %s", critical->name,
+                    why ? why : "a requirement failed");
         d->exit_status = 1;
         daemon_shut_down(d);
         return;
@@ -87,13 +89,13 @@ static void finish_boot(struct daemon *d)
     d->run_state = RUN_SERVING;
     if (!d->ticker.paused)
         tick_resume(d);
-    journal_say(d, NULL, LEVEL_INFO, "ready at tick %" PRIu64 " with %" PRIu64 " entities%s%s%s",
+    journal_say(d, nullptr, LEVEL_INFO, "ready at tick %" PRIu64 " with %" PRIu64 " entities%s%s%s",
                 d->ticker.clock.tick, d->world.index->entities,
                 d->options->paused ? ", paused" : "", d->server.path ? "; socket " : "",
                 d->server.path ? d->server.path : "");
     notify_manager("READY=1");
     if (d->options->batch)
-        tick_step(d, d->ticker.run_ended ? 0 : d->options->ticks, NULL);
+        tick_step(d, d->ticker.run_ended ? 0 : d->options->ticks, nullptr);
     if (d->options->watch)
         watcher_start(d);
     EACH (s, d->services)
@@ -105,7 +107,7 @@ static void finish_batch(struct daemon *d)
     gauge_cleanup(&d->ticker.gauge);
     EACH (s, d->services)
         d->exit_status |= (*s)->failures || service_status(d, *s).broken;
-    d->exit_status |= d->problems != NULL;
+    d->exit_status |= d->problems != nullptr;
     daemon_shut_down(d);
 }
 
@@ -113,9 +115,9 @@ static void finish_shutdown(struct daemon *d)
 {
     bool saved = !d->saver.failing_since;
     if (saved)
-        journal_say(d, NULL, LEVEL_INFO, "saved at tick %" PRIu64, d->saver.saved_tick);
+        journal_say(d, nullptr, LEVEL_INFO, "saved at tick %" PRIu64, d->saver.saved_tick);
     else
-        journal_say(d, NULL, LEVEL_ERROR,
+        journal_say(d, nullptr, LEVEL_ERROR,
                     "the last save failed, so the world will reopen at tick %" PRIu64,
                     d->saver.saved_tick);
     d->exit_status |= !saved;
@@ -123,7 +125,7 @@ static void finish_shutdown(struct daemon *d)
     /* Before the reply, so that a script can start the world again at once. */
     daemon_close_world(d);
     EACH (request, d->shutdown_requests) {
-        pack_map(&(*request)->result, NULL);
+        pack_map(&(*request)->result, nullptr);
         pack_uint(&(*request)->result, "tick", d->saver.saved_tick);
         pack_end(&(*request)->result);
         if (saved)
@@ -163,7 +165,7 @@ static bool advance_run_state(struct daemon *d)
         d->run_state = RUN_SAVING;
         server_cancel_all(d);
         calls_cut_off(d);
-        saver_wait(d, true, ignore_save, NULL);
+        saver_wait(d, true, ignore_save, nullptr);
     } else if (before == RUN_SAVING && saver_idle(d) && !d->store_jobs) {
         finish_shutdown(d);
     }
@@ -214,7 +216,7 @@ static void arm_timer(struct daemon *d, uint64_t nsec)
     d->timer_nsec = MAX(nsec, 1);
     struct itimerspec when = { .it_value = { (time_t)(d->timer_nsec / NSEC_PER_SEC),
                                              (long)(d->timer_nsec % NSEC_PER_SEC) } };
-    timerfd_settime(d->timer, TFD_TIMER_ABSTIME, &when, NULL);
+    timerfd_settime(d->timer, TFD_TIMER_ABSTIME, &when, nullptr);
 }
 
 static void do_nothing(uv_idle_t *handle)
@@ -276,11 +278,11 @@ int daemon_run(struct daemon *d)
 {
     struct error err;
     if (start_loop(d, &err) < 0) {
-        journal_say(d, NULL, LEVEL_ERROR, "%s", err.message);
+        journal_say(d, nullptr, LEVEL_ERROR, "%s", err.message);
         return 1;
     }
     d->lifecycle_due = (struct moment){ USEC_INFINITY, USEC_INFINITY };
-    saver_wait(d, true, ignore_save, NULL);
+    saver_wait(d, true, ignore_save, nullptr);
     uv_run(&d->loop, UV_RUN_DEFAULT);
     uv_prepare_stop(&d->pump);
     return d->exit_status;

@@ -29,19 +29,19 @@ static const char usage[] =
     "For a world to try: svcctl init w && worldd --units w. See worldd(1).\n";
 
 static const struct option long_options[] = {
-    { "units", required_argument, NULL, 'u' },   { "state", required_argument, NULL, 's' },
-    { "socket", required_argument, NULL, 'S' },  { "rate", required_argument, NULL, 'r' },
-    { "threads", required_argument, NULL, 't' }, { "seed", required_argument, NULL, 'e' },
-    { "paused", no_argument, NULL, 'p' },        { "watch", no_argument, NULL, 'w' },
-    { "ticks", required_argument, NULL, 'n' },   { "set", required_argument, NULL, 'o' },
-    { "inspect", required_argument, NULL, 'i' }, { "help", no_argument, NULL, 'h' },
-    { "version", no_argument, NULL, 'V' },       { 0 },
+    { "units", required_argument, nullptr, 'u' },   { "state", required_argument, nullptr, 's' },
+    { "socket", required_argument, nullptr, 'S' },  { "rate", required_argument, nullptr, 'r' },
+    { "threads", required_argument, nullptr, 't' }, { "seed", required_argument, nullptr, 'e' },
+    { "paused", no_argument, nullptr, 'p' },        { "watch", no_argument, nullptr, 'w' },
+    { "ticks", required_argument, nullptr, 'n' },   { "set", required_argument, nullptr, 'o' },
+    { "inspect", required_argument, nullptr, 'i' }, { "help", no_argument, nullptr, 'h' },
+    { "version", no_argument, nullptr, 'V' },       {},
 };
 
 static int check_setting(const char *option, const char *directive, const char *value,
                          const char **slot, struct error *err)
 {
-    struct settings scratch = { 0 };
+    struct settings scratch = {};
     *slot = value;
     int r = settings_assign(&scratch, directive, value, err);
     return r < 0 ? error_wrap(err, r, "--%s", option) : 0;
@@ -49,7 +49,7 @@ static int check_setting(const char *option, const char *directive, const char *
 
 static int take_option(struct options *options, int letter, char *value, struct error *err)
 {
-    SCOPED(memory) char *unit = NULL;
+    SCOPED(memory) char *unit = nullptr;
     switch (letter) {
     case 'u':
         options->units = value;

@@ -4,7 +4,7 @@
 
 static char *copy_bytes(const char *bytes)
 {
-    char *copy = NULL;
+    char *copy = nullptr;
     bytes_add(&copy, bytes, arrlenu(bytes));
     return copy;
 }
@@ -24,27 +24,27 @@ static void store(struct memos *memos, const char *key, char *bytes)
 void memo_put(struct daemon *d, const char *key, const struct pack *value)
 {
     arrput(d->memos.changed, xstrdup(key));
-    store(&d->memos, key, value ? copy_bytes(value->data) : NULL);
+    store(&d->memos, key, value ? copy_bytes(value->data) : nullptr);
     d->saver.owed = true;
 }
 
 const char *memo_bytes(struct daemon *d, const char *key)
 {
-    return d->memos.map ? shget(d->memos.map, key) : NULL;
+    return d->memos.map ? shget(d->memos.map, key) : nullptr;
 }
 
 struct frame memo_get(struct daemon *d, const char *key)
 {
-    struct frame frame = { 0 };
+    struct frame frame = {};
     struct error unused;
     const char *bytes = memo_bytes(d, key);
     return bytes && frame_parse(bytes, arrlenu(bytes), &frame, &unused) > 0 ? frame
-                                                                            : (struct frame){ 0 };
+                                                                            : (struct frame){};
 }
 
 char **memo_keys(const struct daemon *d, const char *prefix)
 {
-    char **keys = NULL;
+    char **keys = nullptr;
     for (ptrdiff_t i = 0; i < shlen(d->memos.map); i++)
         if (strncmp(d->memos.map[i].key, prefix, strlen(prefix)) == 0)
             arrput(keys, xstrdup(d->memos.map[i].key));

@@ -64,13 +64,13 @@ const struct method *method_find(msgpack_object name, struct error *err)
         if (object_equals(name, methods[i].name))
             return &methods[i];
     if (!err)
-        return NULL;
+        return nullptr;
     SCOPED(memory) char *text = object_text(name);
     struct guess guess = { .word = text ? text : "" };
     for (size_t i = 0; i < COUNT(methods); i++)
         guess_offer(&guess, methods[i].name);
     error_format(err, "unknown method \"%.80s\"%s", guess.word, guess.hint);
-    return NULL;
+    return nullptr;
 }
 
 static bool takes(const struct method *method, msgpack_object key)
@@ -129,9 +129,9 @@ int parameters_to_job(const struct method *method, msgpack_object parameters, st
     if (!object_is_nil(values) && values.type != MSGPACK_OBJECT_ARRAY)
         return error_invalid(err, "parameters must be an array");
     msgpack_object statement[] = { query, values };
-    pack_map(&job->request, NULL);
+    pack_map(&job->request, nullptr);
     pack_array(&job->request, "statements");
-    pack_object(&job->request, NULL,
+    pack_object(&job->request, nullptr,
                 (msgpack_object){ MSGPACK_OBJECT_ARRAY, { .array = { 2, statement } } });
     pack_end(&job->request);
     pack_end(&job->request);
@@ -140,15 +140,15 @@ int parameters_to_job(const struct method *method, msgpack_object parameters, st
 
 void request_internally(struct daemon *d, msgpack_object method, const char *unit)
 {
-    SCOPED(pack) struct pack p = { 0 };
-    pack_map(&p, NULL);
+    SCOPED(pack) struct pack p = {};
+    pack_map(&p, nullptr);
     pack_array(&p, "units");
-    pack_text(&p, NULL, unit);
+    pack_text(&p, nullptr, unit);
     pack_end(&p);
     pack_end(&p);
     struct request *request = xcalloc(1, sizeof *request);
     *request = (struct request){ .daemon = d, .frame = frame_from_pack(&p), .internal = true };
-    request->method = method_find(method, NULL);
+    request->method = method_find(method, nullptr);
     request->parameters = request->frame.root;
     d->internal_requests++;
     method_command(request);

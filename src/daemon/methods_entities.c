@@ -13,7 +13,7 @@ static void run_edit(struct request *request, edit *change)
     if (r >= 0)
         r = change(request, d->editor.draft, &err);
     if (r >= 0)
-        r = commit_edit(d, NULL, &err);
+        r = commit_edit(d, nullptr, &err);
     if (r < 0) {
         request_fail(request, r == -EPROTO ? RPC_BAD_REQUEST : RPC_FAILED, "%s", err.message);
         return;
@@ -42,8 +42,8 @@ static int read_component(const struct schema *schema, const msgpack_object_kv *
         (pair->val.type != MSGPACK_OBJECT_MAP && !object_is_nil(pair->val)))
         return error_set(err, -EPROTO,
                          "components maps each component's name to a map of its fields");
-    int r = assignments_add(assignments, schema, component, NULL, OBJECT_NIL, err);
-    if (r < 0 && schema_prefab(schema, component, NULL))
+    int r = assignments_add(assignments, schema, component, nullptr, OBJECT_NIL, err);
+    if (r < 0 && schema_prefab(schema, component, nullptr))
         error_format(err, "%s is a prefab, not a component; spawn with --prefab %s", component,
                      component);
     EACH_PAIR (field, pair->val) {
@@ -85,29 +85,29 @@ static int read_assignments(const struct request *request, bool resources,
 static int spawn(struct request *request, struct draft *draft, struct error *err)
 {
     const struct daemon *d = request->daemon;
-    SCOPED(assignments) struct assignment *assignments = NULL;
+    SCOPED(assignments) struct assignment *assignments = nullptr;
     SCOPED(memory) char *name = object_text(request_get(request, "prefab"));
     uint64_t count = 1;
     if (parameter_count(request->parameters, "count", 1, ENTITIES_MAX, &count, err) < 0)
         return -EPROTO;
     if (!name && !object_is_nil(request_get(request, "prefab")))
         return error_set(err, -EPROTO, "prefab must be a string");
-    const struct prefab *prefab = name ? schema_prefab(&d->schema, name, err) : NULL;
+    const struct prefab *prefab = name ? schema_prefab(&d->schema, name, err) : nullptr;
     if (name && !prefab)
         return -ENOENT;
-    assignments_extend(&assignments, prefab ? prefab->assignments : NULL);
+    assignments_extend(&assignments, prefab ? prefab->assignments : nullptr);
     int r = read_assignments(request, false, &assignments, err);
     if (r < 0)
         return r;
 
     uint64_t kind = draft_kind(assignments);
     bool fits = count <= ENTITIES_MAX - d->world.index->entities;
-    pack_map(&request->result, NULL);
+    pack_map(&request->result, nullptr);
     pack_array(&request->result, "entities");
     for (entity_t e; fits && count && (fits = (e = draft_spawn(draft, kind))) &&
                      draft_assign(draft, e, assignments);
          count--)
-        pack_uint(&request->result, NULL, e);
+        pack_uint(&request->result, nullptr, e);
     pack_end(&request->result);
     pack_end(&request->result);
     return fits ? 0
@@ -118,7 +118,7 @@ static int spawn(struct request *request, struct draft *draft, struct error *err
 
 static int set(struct request *request, struct draft *draft, struct error *err)
 {
-    SCOPED(assignments) struct assignment *assignments = NULL;
+    SCOPED(assignments) struct assignment *assignments = nullptr;
     entity_t e;
     int r = read_entity(&request->daemon->world, request_get(request, "entity"), true, &e, err);
     if (r >= 0 && draft_realm(draft, e))
@@ -214,13 +214,13 @@ void method_get(struct request *request)
         request_fail(request, r == -EPROTO ? RPC_BAD_REQUEST : RPC_FAILED, "%s", err.message);
         return;
     }
-    entity_pack(w, e, false, p, NULL);
+    entity_pack(w, e, false, p, nullptr);
     request_reply(request);
 }
 
 static void pack_type(const struct component *component, struct pack *p)
 {
-    pack_map(p, NULL);
+    pack_map(p, nullptr);
     pack_text(p, "name", component->name);
     pack_text(p, "sort", sort_names[component->sort]);
     pack_array(p, "fields");
@@ -228,7 +228,7 @@ static void pack_type(const struct component *component, struct pack *p)
         if (field_hidden(f))
             continue;
         SCOPED(memory) char *type = field_type_text(f);
-        pack_map(p, NULL);
+        pack_map(p, nullptr);
         pack_text(p, "name", f->name);
         pack_text(p, "type", type);
         pack_strings(p, "values", f->names);
@@ -241,7 +241,7 @@ static void pack_type(const struct component *component, struct pack *p)
 void method_schema(struct request *request)
 {
     SCOPED(memory) char *text = schema_text(&request->daemon->schema, false);
-    pack_map(&request->result, NULL);
+    pack_map(&request->result, nullptr);
     pack_text(&request->result, "text", text);
     pack_array(&request->result, "types");
     EACH (component, request->daemon->schema.components)

@@ -3,14 +3,14 @@
 
 enum { SHOWN_MAX = 10000 };
 /* Events are kept for a follower this long after it last asked. */
-#define FOLLOW_TIME (5 * USEC_PER_SEC)
+constexpr usec_t FOLLOW_TIME = 5 * USEC_PER_SEC;
 
 void event_pack(const struct component *event, entity_t target, const char *const *values,
                 struct pack *p)
 {
     pack_text(p, "event", event->name);
     pack_object(p, "target", target ? object_from_uint(target) : OBJECT_NIL);
-    pack_text(p, "name", event->sort == SORT_SIGNAL ? values[QUEUED_HEADER] : NULL);
+    pack_text(p, "name", event->sort == SORT_SIGNAL ? values[QUEUED_HEADER] : nullptr);
     pack_map(p, "fields");
     EACH (f, event->fields)
         if (!field_hidden(f) && !f->secret)
@@ -21,7 +21,7 @@ void event_pack(const struct component *event, entity_t target, const char *cons
 void record_pack(const struct daemon *d, const struct record *record, struct pack *p)
 {
     const struct component *event = d->schema.components[record->component];
-    const char *values[FIELDS_MAX] = { 0 };
+    const char *values[FIELDS_MAX] = {};
     EACH (f, event->fields)
         values[f - event->fields] = record_payload(record) + f->packed;
     pack_uint(p, "tick", d->ticker.clock.tick + d->ticker.in_tick);
@@ -38,8 +38,8 @@ void followers_show(struct daemon *d, const struct record *record)
         post->shown_missed++;
         return;
     }
-    struct pack p = { 0 };
-    pack_map(&p, NULL);
+    struct pack p = {};
+    pack_map(&p, nullptr);
     record_pack(d, record, &p);
     pack_end(&p);
     arrput(post->shown, p);
@@ -67,10 +67,10 @@ static void answer_follower(struct post *post, struct follower follower)
     struct pack *p = &follower.request->result;
     uint64_t end = shown_end(post);
     uint64_t from = MAX(MIN(follower.after, end), post->shown_first), sent = 0;
-    pack_map(p, NULL);
+    pack_map(p, nullptr);
     pack_array(p, "events");
     for (; from + sent < post->shown_first + arrlenu(post->shown); sent++)
-        pack_nested(p, NULL, &post->shown[from + sent - post->shown_first]);
+        pack_nested(p, nullptr, &post->shown[from + sent - post->shown_first]);
     pack_end(p);
     pack_uint(p, "cursor", end);
     pack_uint(p, "missed", end - MIN(follower.after, end) - sent);
@@ -116,12 +116,12 @@ static int compare_pending(const void *a, const void *b)
 
 static void pack_pending(struct daemon *d, const struct pending *pending, struct pack *p)
 {
-    const char *values[FIELDS_MAX] = { 0 };
+    const char *values[FIELDS_MAX] = {};
     uint64_t to = queue_header(&d->world, pending->event, pending->position, QUEUED_TO);
     EACH (f, pending->event->fields)
         values[f - pending->event->fields] =
             queue_value(&d->world, pending->event, pending->position, f);
-    pack_map(p, NULL);
+    pack_map(p, nullptr);
     event_pack(pending->event,
                queue_header(&d->world, pending->event, pending->position, QUEUED_TARGET), values,
                p);
@@ -129,7 +129,7 @@ static void pack_pending(struct daemon *d, const struct pending *pending, struct
     EACH (s, d->post.subscribers)
         if (subscribes(*s, pending->event->id) && (*s)->progress.cursor < pending->sequence &&
             (!to || to == realm_of((*s)->name)))
-            pack_text(p, NULL, (*s)->name);
+            pack_text(p, nullptr, (*s)->name);
     pack_end(p);
     pack_end(p);
 }
@@ -137,12 +137,12 @@ static void pack_pending(struct daemon *d, const struct pending *pending, struct
 static void list_pending(struct request *request)
 {
     struct daemon *d = request->daemon;
-    SCOPED(array) struct pending *all = NULL;
+    SCOPED(array) struct pending *all = nullptr;
     uint64_t total = 0;
     EACH (event, d->schema.components) {
         const struct table *queue = queue_of(&d->world, *event);
         const struct service *laggard =
-            is_queue(*event) && !is_internal(*event) ? post_laggard(d, *event) : NULL;
+            is_queue(*event) && !is_internal(*event) ? post_laggard(d, *event) : nullptr;
         uint64_t first =
             laggard ? queue_seek(&d->world, *event, laggard->progress.cursor) : queue->tail;
         total += queue->tail - first;
@@ -152,7 +152,7 @@ static void list_pending(struct request *request)
     }
     if (all)
         qsort(all, arrlenu(all), sizeof *all, compare_pending);
-    pack_map(&request->result, NULL);
+    pack_map(&request->result, nullptr);
     pack_array(&request->result, "events");
     for (size_t i = 0; i < MIN(arrlenu(all), SHOWN_MAX); i++)
         pack_pending(d, &all[i], &request->result);

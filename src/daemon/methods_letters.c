@@ -5,7 +5,7 @@
 #include "daemon/peers.h"
 #include "daemon/sql.h"
 
-/* The held table in which a dead letter has its event, or NULL if it is a task's. */
+/* The held table in which a dead letter has its event, or null if it is a task's. */
 static const struct component *letter_table(const struct daemon *d, entity_t e, const char **values)
 {
     EACH (held, d->schema.components) {
@@ -17,15 +17,15 @@ static const struct component *letter_table(const struct daemon *d, entity_t e, 
                 world_read(&d->world, e, *held, &(*held)->fields[i]);
         return *held;
     }
-    return NULL;
+    return nullptr;
 }
 
 static void pack_letter(const struct daemon *d, entity_t e, struct pack *p)
 {
     const struct component *letter = d->schema.components[BUILTIN_LETTER];
-    const char *values[FIELDS_MAX] = { 0 };
+    const char *values[FIELDS_MAX] = {};
     const struct component *held = letter_table(d, e, values);
-    pack_map(p, NULL);
+    pack_map(p, nullptr);
     pack_uint(p, "id", e);
     EACH (f, letter->fields)
         field_pack(f, world_read(&d->world, e, letter, f), p, f->name);
@@ -39,7 +39,7 @@ static void pack_letter(const struct daemon *d, entity_t e, struct pack *p)
 
 static entity_t *all_letters(const struct daemon *d)
 {
-    entity_t *letters = NULL;
+    entity_t *letters = nullptr;
     const struct table *table = &d->world.index->tables[BUILTIN_LETTER];
     EACH_BIT (block, table->used.words, d->world.index->block_end)
         EACH_BIT (row, table->present[block].words, BLOCK_ROWS)
@@ -50,7 +50,7 @@ static entity_t *all_letters(const struct daemon *d)
 void method_dead_letters(struct request *request)
 {
     SCOPED(array) entity_t *letters = all_letters(request->daemon);
-    pack_array(&request->result, NULL);
+    pack_array(&request->result, nullptr);
     EACH (e, letters)
         pack_letter(request->daemon, *e, &request->result);
     pack_end(&request->result);
@@ -61,7 +61,7 @@ void method_dead_letters(struct request *request)
 static int add_retry(struct dispatch *x, entity_t e, struct error *err)
 {
     struct daemon *d = x->daemon;
-    const char *values[FIELDS_MAX] = { 0 };
+    const char *values[FIELDS_MAX] = {};
     const struct component *held = letter_table(d, e, values),
                            *letter = d->schema.components[BUILTIN_LETTER];
     if (!held)
@@ -79,7 +79,7 @@ static int add_retry(struct dispatch *x, entity_t e, struct error *err)
                              event->name, e);
     if (!draft_despawn(x->draft, e))
         return 0;
-    SCOPED(array) char *abroad = NULL;
+    SCOPED(array) char *abroad = nullptr;
     struct record *record =
         records_add(world ? &abroad : &x->records, event, *(const entity_t *)values[QUEUED_TARGET]);
     record->to = world ? 0 : realm_of(name);

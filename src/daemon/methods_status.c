@@ -5,8 +5,8 @@
 #include "daemon/post.h"
 #include "daemon/sql.h"
 
-#define TICK_LATE (3 * USEC_PER_SEC)
-#define SAVE_LATE (10 * USEC_PER_SEC)
+constexpr usec_t TICK_LATE = 3 * USEC_PER_SEC;
+constexpr usec_t SAVE_LATE = 10 * USEC_PER_SEC;
 
 static void pack_optional(struct pack *p, const char *key, bool present, uint64_t value)
 {
@@ -17,13 +17,13 @@ static void pack_optional(struct pack *p, const char *key, bool present, uint64_
 static uint64_t private_memory(int pid)
 {
     SCOPED(memory) char *path = xasprintf("/proc/%d/statm", pid);
-    SCOPED(memory) char *text = NULL;
+    SCOPED(memory) char *text = nullptr;
     struct error unused;
     size_t size;
     if (file_read(path, KIB, &text, &size, &unused) < 0)
         return 0;
     char *cursor = strchrnul(text, ' ');
-    uint64_t resident = strtoull(cursor, &cursor, 10), shared = strtoull(cursor, NULL, 10);
+    uint64_t resident = strtoull(cursor, &cursor, 10), shared = strtoull(cursor, nullptr, 10);
     return (resident - MIN(shared, resident)) * (uint64_t)getpagesize();
 }
 
@@ -39,8 +39,8 @@ static void pack_deaths(const struct service *s, struct pack *p)
     EACH (death, s->deaths) {
         SCOPED(memory)
         char *signal =
-            sigabbrev_np(death->signal) ? xasprintf("SIG%s", sigabbrev_np(death->signal)) : NULL;
-        pack_map(p, NULL);
+            sigabbrev_np(death->signal) ? xasprintf("SIG%s", sigabbrev_np(death->signal)) : nullptr;
+        pack_map(p, nullptr);
         pack_uint(p, "time", death->time);
         pack_uint(p, "tick", death->tick);
         pack_optional(p, "pid", death->pid, (uint64_t)death->pid);
@@ -69,7 +69,7 @@ static void pack_work(const struct daemon *d, const struct service *s,
     pack_uint(p, "dropped_lines", s->journal.dropped);
     pack_array(p, "systems");
     for (ptrdiff_t i = 0; process && i < arrlen(process->systems); i++) {
-        pack_map(p, NULL);
+        pack_map(p, nullptr);
         pack_text(p, "name", process->systems[i]);
         pack_uint(p, "nsec", process->control->system_nsec[i]);
         pack_end(p);
@@ -82,23 +82,23 @@ static void pack_work(const struct daemon *d, const struct service *s,
 static void pack_sources(const struct daemon *d, const struct service *s,
                          const struct process *process, struct pack *p)
 {
-    const struct launch *launch = process && process->ready ? process->launch : NULL;
-    SCOPED(strings) char **changed = NULL;
+    const struct launch *launch = process && process->ready ? process->launch : nullptr;
+    SCOPED(strings) char **changed = nullptr;
     if (launch && launch->unit != s->unit)
         unit_compare(launch->unit, s->unit, true, &changed);
     pack_text(p, "folder", d->units_folder);
     pack_strings(p, "files", s->unit->files);
     pack_uint(p, "loaded_at", s->loaded_at);
-    pack_strings(p, "held_files", launch ? launch->paths : NULL);
+    pack_strings(p, "held_files", launch ? launch->paths : nullptr);
     pack_uint(p, "held_at", launch ? launch->taken_at : 0);
     pack_strings(p, "awaiting_reload", changed);
     pack_array(p, "warnings");
     if (s->gone)
-        pack_text(p, NULL, "its unit file is gone");
+        pack_text(p, nullptr, "its unit file is gone");
     if (s->refusal && !s->unit->error)
-        pack_text(p, NULL, s->refusal);
+        pack_text(p, nullptr, s->refusal);
     for (ptrdiff_t i = 0; process && i < arrlen(process->warnings); i++)
-        pack_text(p, NULL, process->warnings[i]);
+        pack_text(p, nullptr, process->warnings[i]);
     pack_end(p);
 }
 
@@ -108,17 +108,17 @@ void status_pack_unit(struct daemon *d, struct service *s, bool detailed, struct
     const struct process *process = s->processes[status.slot];
     SCOPED(memory) char *error = lifecycle_explain(d->lifecycle, s->node);
     if (process && (process->exited || process->failed))
-        process = NULL;
+        process = nullptr;
 
-    pack_map(p, NULL);
+    pack_map(p, nullptr);
     pack_text(p, "name", s->name);
     pack_text(p, "state", state_names[status.state]);
     pack_text(p, "reason", reason_names[status.reason]);
-    pack_text(p, "error", status.state == STATE_UP ? NULL : error);
+    pack_text(p, "error", status.state == STATE_UP ? nullptr : error);
     pack_optional(p, "pid", process && process->pid, process ? (uint64_t)process->pid : 0);
     pack_uint(p, "restarts", status.restarts);
     pack_text(p, "description", s->unit->description);
-    pack_text(p, "status", process ? process->status : NULL);
+    pack_text(p, "status", process ? process->status : nullptr);
     pack_text(p, "wanted", wanted_names[status.wanted]);
     pack_optional(p, "since", s->changed_at, s->changed_at);
     pack_optional(p, "restart_in_usec", status.restart_in != USEC_INFINITY, status.restart_in);
@@ -128,7 +128,7 @@ void status_pack_unit(struct daemon *d, struct service *s, bool detailed, struct
     pack_work(d, s, process, p);
     pack_sources(d, s, process, p);
     if (detailed) {
-        SCOPED(array) struct service **only = NULL;
+        SCOPED(array) struct service **only = nullptr;
         arrput(only, s);
         pack_deaths(s, p);
         pack_array(p, "log");
@@ -141,9 +141,9 @@ void status_pack_unit(struct daemon *d, struct service *s, bool detailed, struct
 static void pack_service_summary(const struct daemon *d, struct pack *p)
 {
     uint64_t units = 0, up = 0, lost = 0;
-    SCOPED(array) char **failed = NULL;
-    SCOPED(array) char **slow = NULL;
-    SCOPED(array) char **flooding = NULL;
+    SCOPED(array) char **failed = nullptr;
+    SCOPED(array) char **slow = nullptr;
+    SCOPED(array) char **flooding = nullptr;
     EACH (service, d->services) {
         const struct service *s = *service;
         struct status status = service_status(d, s);
@@ -174,19 +174,19 @@ static const char *find_illness(const struct daemon *d)
         return "a save is not finishing";
     if (d->ticker.in_tick && clock_nsec() - d->ticker.started_nsec > TICK_LATE * NSEC_PER_USEC)
         return "a tick is not finishing";
-    return d->ticker.paused && d->ticker.pause_reason ? "the world has paused itself" : NULL;
+    return d->ticker.paused && d->ticker.pause_reason ? "the world has paused itself" : nullptr;
 }
 
 static void pack_world(const struct daemon *d, struct pack *p)
 {
     const struct ticker *t = &d->ticker;
     const struct table *tables = d->world.index->tables;
-    pack_map(p, NULL);
+    pack_map(p, nullptr);
     pack_uint(p, "pid", (uint64_t)getpid());
     pack_uint(p, "tick", t->clock.tick);
     pack_uint(p, "saved_tick", d->saver.saved_tick);
     pack_bool(p, "paused", t->paused);
-    pack_text(p, "paused_because", t->paused ? t->pause_reason : NULL);
+    pack_text(p, "paused_because", t->paused ? t->pause_reason : nullptr);
     pack_bool(p, "degraded", d->saver.failing_since);
     pack_text(p, "unhealthy", find_illness(d));
     pack_uint(p, "entities", d->world.index->entities);
@@ -196,7 +196,7 @@ static void pack_world(const struct daemon *d, struct pack *p)
     pack_uint(p, "tasks_and_timers",
               d->world.index->private_entities - tables[BUILTIN_LETTER].rows -
                   tables[BUILTIN_BATCH].rows - tables[BUILTIN_PART].rows);
-    pack_text(p, "save_error", d->saver.failing_since ? d->saver.failure.message : NULL);
+    pack_text(p, "save_error", d->saver.failing_since ? d->saver.failure.message : nullptr);
     pack_uint(p, "saves", d->saver.count);
     pack_uint(p, "last_save_usec", d->saver.took);
     pack_uint(p, "save_copy_usec", d->saver.copy_took);
@@ -251,7 +251,7 @@ void method_list(struct request *request)
             arrput(request->services, *s);
     if (request->services)
         qsort(request->services, arrlenu(request->services), sizeof(void *), compare_services);
-    pack_array(&request->result, NULL);
+    pack_array(&request->result, nullptr);
     EACH (s, request->services)
         status_pack_unit(d, *s, false, &request->result);
     pack_end(&request->result);

@@ -12,7 +12,7 @@ static int read_names(const struct request *request, char ***names, struct error
         return error_invalid(err, "units must be an array of at most %d names", UNITS_MAX);
     EACH_ITEM (item, list) {
         SCOPED(memory) char *typed = object_text(*item);
-        SCOPED(memory) char *name = NULL;
+        SCOPED(memory) char *name = nullptr;
         if (!object_is_text(*item))
             return error_invalid(err, "a unit's name must be a string");
         if (unit_name_complete(typed, &name, err) < 0)
@@ -45,7 +45,7 @@ static void find_loaded_units(struct request *request)
 
 static void find_units(struct request *request, bool may_load)
 {
-    SCOPED(strings) char **names = NULL;
+    SCOPED(strings) char **names = nullptr;
     struct error err;
     int r = read_names(request, &names, &err);
     if (r < 0) {
@@ -108,7 +108,7 @@ void command_finish(struct request *request)
         request_fail_when_saved(request, false, "%s", last);
         return;
     }
-    pack_map(&request->result, NULL);
+    pack_map(&request->result, nullptr);
     pack_array(&request->result, "units");
     EACH (s, request->services)
         if ((*s)->unit)
@@ -142,10 +142,10 @@ static void give_command(struct request *request)
         if (s->gone && verb_starts(verb))
             command_job_done(request, s, "its unit file is gone");
         else if (s->provisional && !s->held && verb != VERB_RELOAD && strchr(s->name, '@'))
-            command_job_done(request, s, NULL); /* A mistyped instance must not come to exist. */
+            command_job_done(request, s, nullptr); /* A mistyped instance must not come to exist. */
         else
             lifecycle_command(supervise_lifecycle(d), s->node, restarts ? VERB_RESTART : verb,
-                              given ? message.message : NULL, request);
+                              given ? message.message : nullptr, request);
     }
     if (--request->jobs_left == 0)
         arrput(d->settled, request);
@@ -167,7 +167,7 @@ static void show(struct request *request)
         request_fail(request, RPC_FAILED, "%s", u->error);
         return;
     }
-    unit_pack(u, &request->result, NULL);
+    unit_pack(u, &request->result, nullptr);
     request_reply(request);
 }
 
@@ -202,7 +202,7 @@ static void read_logs(struct request *request)
         request_fail(request, RPC_BAD_REQUEST, "%s", err.message);
         return;
     }
-    pack_map(p, NULL);
+    pack_map(p, nullptr);
     pack_uint(p, "cursor", d->journal_sequence);
     pack_array(p, "lines");
     size_t found = journal_pack(d, request->services, after, lines, p);

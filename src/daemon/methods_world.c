@@ -3,13 +3,13 @@
 
 static void begin_tick_reply(struct request *request)
 {
-    pack_map(&request->result, NULL);
+    pack_map(&request->result, nullptr);
     pack_uint(&request->result, "tick", request->daemon->ticker.clock.tick);
 }
 
 void method_pause(struct request *request)
 {
-    tick_pause(request->daemon, NULL);
+    tick_pause(request->daemon, nullptr);
     begin_tick_reply(request);
     request_reply_saved_or_not(request, true);
 }
@@ -56,7 +56,7 @@ static void reply_to_save(void *context, const struct error *failure)
         request_fail(request, RPC_FAILED, "cannot save: %s", failure->message);
         return;
     }
-    pack_map(&request->result, NULL);
+    pack_map(&request->result, nullptr);
     pack_uint(&request->result, "tick", request->daemon->saver.saved_tick);
     pack_end(&request->result);
     request_reply(request);
@@ -102,7 +102,7 @@ void method_read_save(struct request *request)
     request->query->job.done = on_read_done;
     request->on_hangup = cancel_read;
     if (request->daemon->saver.failing_since)
-        start_read(request, NULL);
+        start_read(request, nullptr);
     else
         saver_wait(request->daemon, true, start_read, request);
 }
@@ -111,7 +111,7 @@ void method_shutdown(struct request *request)
 {
     struct daemon *d = request->daemon;
     if (d->run_state < RUN_STOPPING)
-        journal_say(d, NULL, LEVEL_INFO, "asked to shut down");
+        journal_say(d, nullptr, LEVEL_INFO, "asked to shut down");
     arrput(d->shutdown_requests, request);
     daemon_shut_down(d);
 }

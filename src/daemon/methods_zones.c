@@ -10,7 +10,7 @@ static int take_backlog(struct daemon *d, struct peer *peer, enum taking taking,
         if (!arrlen(peer->parcels))
             peers_seal(d);
         const char *bytes = peer_parcel(d, peer, 0);
-        SCOPED(frame) struct frame items = { 0 };
+        SCOPED(frame) struct frame items = {};
         if (frame_parse(bytes, arrlenu(bytes), &items, err) < 0 ||
             arrivals_take(d, peer, items.root, taking, err) < 0)
             return -EIO;
@@ -35,8 +35,8 @@ static int take_name(struct daemon *d, const char *name, struct error *err)
     if (!self || take_backlog(d, self, TAKE_IN, err) < 0)
         return -EIO;
     peer_remove(d, self);
-    SCOPED(pack) struct pack p = { 0 };
-    pack_text(&p, NULL, name);
+    SCOPED(pack) struct pack p = {};
+    pack_text(&p, nullptr, name);
     memo_put(d, MEMO_WORLD_NAME, &p);
     snprintf(d->peers.name, sizeof d->peers.name, "%s", name);
     peers_settle(d);
@@ -76,7 +76,7 @@ void method_join(struct request *request)
         request_fail(request, r == -EINVAL ? RPC_BAD_REQUEST : RPC_FAILED, "%s", err.message);
         return;
     }
-    pack_map(&request->result, NULL);
+    pack_map(&request->result, nullptr);
     pack_text(&request->result, "world", request->daemon->peers.name);
     pack_end(&request->result);
     request_reply(request);
@@ -107,7 +107,7 @@ void method_forget(struct request *request)
         request_fail(request, RPC_FAILED, "%s", err.message);
         return;
     }
-    pack_map(&request->result, NULL);
+    pack_map(&request->result, nullptr);
     pack_uint(&request->result, "returned", items);
     pack_end(&request->result);
     request_reply_when_saved(request, false);
@@ -124,28 +124,28 @@ const char *peer_obstacle(const struct daemon *d, const struct peer *peer)
            : !peer->now.known ? "no world of that name has been seen yet"
            : peer->refused    ? peer->refused
            : peer->silent     ? "it does not answer"
-                              : NULL;
+                              : nullptr;
 }
 
 void peers_pack_status(const struct daemon *d, struct pack *p)
 {
     uint64_t backlog = 0;
-    pack_text(p, "world", *d->peers.name ? d->peers.name : NULL);
+    pack_text(p, "world", *d->peers.name ? d->peers.name : nullptr);
     pack_text(p, "bridge_waiting",
-              *d->peers.name || arrlen(d->peers.all) ? bridge_trouble(d) : NULL);
+              *d->peers.name || arrlen(d->peers.all) ? bridge_trouble(d) : nullptr);
     pack_array(p, "worlds");
     EACH (each, d->peers.all) {
         const struct peer *peer = *each;
         if (peer_unused(peer))
             continue;
         backlog += peer->items;
-        pack_map(p, NULL);
+        pack_map(p, nullptr);
         pack_text(p, "name", peer->name);
         pack_bool(p, "known", peer->now.known);
         pack_uint(p, "backlog", peer->items);
         pack_uint(p, "backlog_bytes", peer->bytes);
         pack_bool(p, "full", peer->full);
-        pack_text(p, "waiting", peer->items ? peer_obstacle(d, peer) : NULL);
+        pack_text(p, "waiting", peer->items ? peer_obstacle(d, peer) : nullptr);
         pack_text(p, "refusing", peer->refusal);
         pack_end(p);
     }

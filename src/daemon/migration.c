@@ -7,7 +7,7 @@
 struct migration {
     uv_work_t work;
     struct daemon *daemon;
-    struct request *request; /* Or NULL. */
+    struct request *request; /* Or null. */
     enum { TRYING, STOPPING, CONVERTING, MERGING, RESUMING } phase;
     bool allow_loss, stopped, converted;
     struct store *side;
@@ -67,11 +67,11 @@ static void take_new_world(struct migration *m)
 {
     struct daemon *d = m->daemon;
     EACH (loss, m->opening.report.losses)
-        journal_say(d, NULL, LEVEL_WARNING, "accepted: %s", *loss);
+        journal_say(d, nullptr, LEVEL_WARNING, "accepted: %s", *loss);
     store_adopt_match(d->store, m->side);
     daemon_adopt(d, &m->opening);
     calls_find_types(d);
-    journal_say(d, NULL, LEVEL_INFO, "the new schema is in use");
+    journal_say(d, nullptr, LEVEL_INFO, "the new schema is in use");
     m->phase = MERGING;
     d->saver.owed = true;
     saver_wait(d, true, merge_units, m);
@@ -85,7 +85,7 @@ static void on_converted(uv_work_t *work, int status)
     if (m->status >= 0 && m->phase == TRYING && d->run_state >= RUN_STOPPING)
         m->status = error_set(&m->err, -ECANCELED, "the world is shutting down");
     if (m->status < 0) {
-        merge_units(m, NULL);
+        merge_units(m, nullptr);
     } else if (m->phase == TRYING) {
         m->phase = STOPPING;
         m->stopped = true;
@@ -105,7 +105,7 @@ static void convert_save(void *migration, const struct error *failure)
     m->status = error_set(
         &m->err, -EIO, "the schema waits for a daemon-reload at which the world can be saved: %s",
         failure->message);
-    merge_units(m, NULL);
+    merge_units(m, nullptr);
 }
 
 void migration_begin(struct daemon *d, struct request *request)
@@ -126,7 +126,7 @@ const char *migration_report(struct daemon *d, struct pack *p)
     if (m->status < 0)
         strings_free(TAKE(d->migration->opening.report.notes));
     opening_pack(&m->opening, m->backup, p);
-    return m->status < 0 ? m->err.message : NULL;
+    return m->status < 0 ? m->err.message : nullptr;
 }
 
 void migration_resume(struct daemon *d)

@@ -34,7 +34,7 @@ int notify_read(int fd, char **status)
         .msg_iov = &part, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control
     };
     ssize_t size = recvmsg(fd, &message, 0);
-    const struct cmsghdr *header = size > 0 ? CMSG_FIRSTHDR(&message) : NULL;
+    const struct cmsghdr *header = size > 0 ? CMSG_FIRSTHDR(&message) : nullptr;
     if (!header || header->cmsg_type != SCM_CREDENTIALS)
         return -EAGAIN;
     struct ucred sender;
@@ -49,5 +49,5 @@ int notify_read(int fd, char **status)
         free(*status);
         utf8_repair(*status = xstrndup(line, strcspn(line, "\n")));
     }
-    return strstr(text, "\nREADY=1\n") != NULL;
+    return strstr(text, "\nREADY=1\n") != nullptr;
 }

@@ -19,7 +19,7 @@ void opening_cleanup(struct opening *o)
 
 char *schema_on_disk(struct catalog *catalog)
 {
-    SCOPED(schema) struct schema schema = { 0 };
+    SCOPED(schema) struct schema schema = {};
     catalog_load_types(catalog, &schema);
     catalog_load_prefabs(catalog, &schema);
     return schema_text(&schema, true);
@@ -60,7 +60,7 @@ int backup_beside(struct store *store, const char *units, const char *state, con
         free(*path);
         *path = xasprintf("%s/%s-%d.backup", state, why, number);
     }
-    struct backup backup = { *path, units, prefabs, 0, { 0 } };
+    struct backup backup = { *path, units, prefabs, 0, {} };
     int r = store_backup(store, &backup, err);
     pack_cleanup(&backup.digest);
     if (r < 0)

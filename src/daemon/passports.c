@@ -7,10 +7,10 @@
 
 bool passport_pack(struct daemon *d, entity_t e, struct pack *p)
 {
-    SCOPED(memory) char *name = d->memos.map ? account_of(d, e) : NULL;
+    SCOPED(memory) char *name = d->memos.map ? account_of(d, e) : nullptr;
     if (!name && !player_connection(d, e))
         return false;
-    SCOPED(account) struct account account = name ? account_get(d, name) : (struct account){ 0 };
+    SCOPED(account) struct account account = name ? account_get(d, name) : (struct account){};
     pack_map(p, "player");
     pack_text(p, "name", name);
     pack_map(p, "tokens");
@@ -56,7 +56,7 @@ static void point_the_way(struct daemon *d, const struct traveller *t)
     struct connection *c = player_connection(d, t->entity);
     if (c && c->travelling)
         session_close(c, CLOSE_MOVED, t->peer->address ? t->peer->address : "");
-    SCOPED(account) struct account account = name ? account_get(d, name) : (struct account){ 0 };
+    SCOPED(account) struct account account = name ? account_get(d, name) : (struct account){};
     if (!account.world || !same(account.world, t->peer->name))
         return;
     account.landed = true;
@@ -71,8 +71,8 @@ static void settle_in(struct daemon *d, const struct traveller *t)
     if (!name)
         return;
     SCOPED(account) struct account account = account_get(d, name);
-    EACH (key, account.world ? account.tokens : NULL)
-        memo_put(d, *key, NULL);
+    EACH (key, account.world ? account.tokens : nullptr)
+        memo_put(d, *key, nullptr);
     EACH_PAIR (token, object_get(papers, "tokens"))
         token_adopt(d, name, token->key, token->val, &account.tokens);
     account_put(d, name, &account);
@@ -82,7 +82,7 @@ static void settle_in(struct daemon *d, const struct traveller *t)
 void passport_stamp(struct daemon *d, const struct traveller *t)
 {
     struct connection *c =
-        t->news == RETURNS ? player_connection(d, object_get_uint(t->papers, "entity")) : NULL;
+        t->news == RETURNS ? player_connection(d, object_get_uint(t->papers, "entity")) : nullptr;
     if (c && c->travelling)
         session_close(c, CLOSE_GONE, "the player's entity has come back; log in again");
     if (t->news == LEAVES)

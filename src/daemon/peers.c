@@ -10,7 +10,7 @@
 #define PARCEL "parcel/"
 
 enum { PARCEL_OVERHEAD = 128 };
-#define PARCEL_SIZE (64 * KIB)
+constexpr uint64_t PARCEL_SIZE = 64 * KIB;
 
 static struct peer *add_peer(struct daemon *d, const char *name)
 {
@@ -25,7 +25,7 @@ struct peer *peer_to(struct daemon *d, msgpack_object name, struct error *err)
 {
     char text[WORLD_NAME_MAX + 1];
     if (world_name_read(name, false, text, err) < 0)
-        return NULL;
+        return nullptr;
     EACH (peer, d->peers.all)
         if (same((*peer)->name, text))
             return *peer;
@@ -35,7 +35,7 @@ struct peer *peer_to(struct daemon *d, msgpack_object name, struct error *err)
         error_format(err, "a world deals with at most %d others; see svcctl forget", PEERS_MAX);
     else
         return add_peer(d, text);
-    return NULL;
+    return nullptr;
 }
 
 static struct label key_of(const struct peer *peer, uint64_t id)
@@ -52,8 +52,8 @@ static void seal(struct daemon *d, struct peer *peer)
         return;
     struct parcel parcel = { MAX(peer->now.sealed + 1, clock_wall_usec()),
                              (uint32_t)arrlen(peer->open) + PARCEL_OVERHEAD, peer->open_items };
-    SCOPED(pack) struct pack p = { 0 };
-    pack_items(&p, NULL, peer->open, peer->open_items);
+    SCOPED(pack) struct pack p = {};
+    pack_items(&p, nullptr, peer->open, peer->open_items);
     memo_put(d, key_of(peer, parcel.id).text, &p);
     arrput(peer->parcels, parcel);
     peer->now.sealed = parcel.id;
@@ -90,7 +90,7 @@ void peer_renumber(struct daemon *d, struct peer *peer, uint64_t after)
         parcel->id = ++peer->now.sealed;
         memo_put(d, key_of(peer, parcel->id).text,
                  &(struct pack){ .data = (char *)memo_bytes(d, old.text) });
-        memo_put(d, old.text, NULL);
+        memo_put(d, old.text, nullptr);
     }
 }
 
@@ -99,7 +99,7 @@ void peer_drop(struct daemon *d, struct peer *peer, uint64_t through)
     size_t count = 0;
     for (; count < arrlenu(peer->parcels) && peer->parcels[count].id <= through; count++) {
         const struct parcel *parcel = &peer->parcels[count];
-        memo_put(d, key_of(peer, parcel->id).text, NULL);
+        memo_put(d, key_of(peer, parcel->id).text, nullptr);
         peer->items -= parcel->items;
         peer->bytes -= parcel->size;
         peer->flying_bytes -= count < peer->flying ? parcel->size : 0;
@@ -118,7 +118,7 @@ void peers_settle(struct daemon *d)
         struct peer *peer = *each;
         bool full = peer->bytes >= d->settings.backlog_max;
         if (full && !peer->full && clock_allows(&d->peers.quiet_until, 60 * USEC_PER_SEC)) {
-            journal_say(d, NULL, LEVEL_WARNING, "the backlog for %s has reached BacklogMax=%s",
+            journal_say(d, nullptr, LEVEL_WARNING, "the backlog for %s has reached BacklogMax=%s",
                         peer->name, label_size(d->settings.backlog_max).text);
         }
         if ((peer->full = full))
@@ -139,7 +139,7 @@ static void peer_free(struct peer *peer)
 void peer_remove(struct daemon *d, struct peer *peer)
 {
     SCOPED(memory) char *key = xasprintf(PEER "%s", peer->name);
-    memo_put(d, key, NULL);
+    memo_put(d, key, nullptr);
     for (ptrdiff_t i = arrlen(d->peers.all) - 1; i >= 0; i--)
         if (d->peers.all[i] == peer)
             arrdel(d->peers.all, i);
@@ -158,8 +158,8 @@ void peers_seal(struct daemon *d)
         if (!peer->stale)
             continue;
         SCOPED(memory) char *key = xasprintf(PEER "%s", peer->name);
-        SCOPED(pack) struct pack p = { 0 };
-        pack_map(&p, NULL);
+        SCOPED(pack) struct pack p = {};
+        pack_map(&p, nullptr);
         pack_bool(&p, "known", peer->now.known);
         pack_text(&p, "address", peer->address);
         pack_uint(&p, "sealed", peer->now.sealed);
@@ -195,7 +195,7 @@ static void recall_parcels(struct daemon *d, struct peer *peer)
     SCOPED(strings) char **keys = memo_keys(d, prefix);
     EACH (key, keys) {
         SCOPED(frame) struct frame items = memo_get(d, *key);
-        struct parcel parcel = { strtoull(*key + strlen(prefix), NULL, 16),
+        struct parcel parcel = { strtoull(*key + strlen(prefix), nullptr, 16),
                                  (uint32_t)arrlen(memo_bytes(d, *key)) + PARCEL_OVERHEAD,
                                  (uint32_t)object_count(items.root) };
         arrput(peer->parcels, parcel);

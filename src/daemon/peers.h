@@ -26,7 +26,7 @@ struct marks {
 
 struct peer {
     char name[WORLD_NAME_MAX + 1];
-    char *address; /* Where its players connect, or NULL. */
+    char *address; /* Where its players connect, or null. */
     bool full, stale;
     bool answered; /* Since the boot. Until then nothing goes to it. */
     uint64_t boot; /* Its own latest, as far as is known. */
@@ -35,7 +35,7 @@ struct peer {
     struct parcel {
         uint64_t id;
         uint32_t size, items;
-    } * parcels;
+    } *parcels;
     char *open; /* The items of the next parcel. */
     uint32_t open_items;
     uint64_t items, bytes;
@@ -49,7 +49,7 @@ struct peer {
 
 /* peers.c */
 
-/* Another world by its name; it is made if need be. NULL if the name is bad, or too many are in
+/* Another world by its name; it is made if need be. Null if the name is bad, or too many are in
  * use.
  */
 struct peer *peer_to(struct daemon *d, msgpack_object name, struct error *err);
@@ -74,7 +74,7 @@ static inline bool peer_unused(const struct peer *peer)
 /* Has it start again from its oldest parcel. */
 void peer_go_back(struct peer *peer);
 
-/* methods_zones.c: why its backlog is not draining, or NULL. */
+/* methods_zones.c: why its backlog is not draining, or null. */
 const char *peer_obstacle(const struct daemon *d, const struct peer *peer);
 
 /* dispatch.c: one transaction on the editor's draft, with the events and items that it gives. */
@@ -88,13 +88,13 @@ struct dispatch {
     struct label_of_item {
         struct peer *peer;
         size_t end;
-    } * labels;
+    } *labels;
     struct traveller {
         struct peer *peer;
         entity_t entity;
         enum { LEAVES, ARRIVES, RETURNS, HAS_LANDED } news;
         msgpack_object papers;
-    } * travellers;
+    } *travellers;
     uint64_t letters, failures, lost;
     struct error first_failure;
     entity_t *rows; /* The tasks, timers and waits that it has spawned. */
@@ -106,10 +106,10 @@ typedef int dispatch_work(struct dispatch *x, const void *context, struct error 
  * refusal. */
 int dispatch_run(struct daemon *d, dispatch_work *work, const void *context, struct error *err)
     MUST_CHECK;
-/* Addresses what was added to x->items since the last call. A NULL peer takes it back. */
+/* Addresses what was added to x->items since the last call. A null peer takes it back. */
 void dispatch_item(struct dispatch *x, struct peer *peer);
 /* Sends SendFailed for an entity, or for an event, of which it also makes a dead letter. `event`
- * is NULL if its fields are no longer readable. */
+ * is null if its fields are no longer readable. */
 void dispatch_fail_entity(struct dispatch *x, const char *world, entity_t e, entity_t was,
                           const char *why);
 void dispatch_fail_event(struct dispatch *x, const char *world, const char *type,

@@ -12,8 +12,8 @@
 
 int player_check_name(msgpack_object name, struct error *err)
 {
-    SCOPED(memory) char *text = object_is_text(name) ? object_text(name) : NULL;
-    SCOPED(memory) char *printable = text ? text_printable(text, strlen(text), "") : NULL;
+    SCOPED(memory) char *text = object_is_text(name) ? object_text(name) : nullptr;
+    SCOPED(memory) char *printable = text ? text_printable(text, strlen(text), "") : nullptr;
     if (!text || !*text || strlen(text) > PLAYER_NAME_MAX || !same(text, printable))
         return error_invalid(err,
                              "a player's name is 1 to %d bytes of UTF-8, with no control "
@@ -24,7 +24,7 @@ int player_check_name(msgpack_object name, struct error *err)
 
 struct connection *player_connection(struct daemon *d, entity_t e)
 {
-    return d->players.online ? hmget(d->players.online, e) : NULL;
+    return d->players.online ? hmget(d->players.online, e) : nullptr;
 }
 
 bool player_can_be(const struct daemon *d, entity_t e)
@@ -44,21 +44,21 @@ char *players_address(const struct daemon *d)
         return xstrdup(d->peers.address);
     EACH (s, d->services) {
         const struct process *p = (*s)->processes[service_status(d, *s).slot];
-        const char *rest = p && p->status ? text_after(p->status, GATEWAY_STATUS "http") : NULL;
+        const char *rest = p && p->status ? text_after(p->status, GATEWAY_STATUS "http") : nullptr;
         if (rest)
             return xasprintf("ws%sws", rest);
     }
-    return NULL;
+    return nullptr;
 }
 
 static void announce(struct daemon *d, enum builtin type, entity_t e, const char *name)
 {
     SCOPED(memory) char *key = xasprintf(ONLINE "%" PRIu64, e);
-    SCOPED(pack) struct pack value = { 0 };
+    SCOPED(pack) struct pack value = {};
     snprintf(record_payload(records_add(&d->post.own, d->schema.components[type], e)),
              PLAYER_NAME_MAX + 1, "%s", name);
-    pack_text(&value, NULL, name);
-    memo_put(d, key, type == BUILTIN_PLAYER_CONNECTED ? &value : NULL);
+    pack_text(&value, nullptr, name);
+    memo_put(d, key, type == BUILTIN_PLAYER_CONNECTED ? &value : nullptr);
 }
 
 void players_leave(struct connection *c)
@@ -78,7 +78,7 @@ void players_recall(struct daemon *d)
     EACH (key, keys) {
         SCOPED(frame) struct frame name = memo_get(d, *key);
         SCOPED(memory) char *text = object_text(name.root);
-        announce(d, BUILTIN_PLAYER_LEFT, strtoull(*key + strlen(ONLINE), NULL, 10),
+        announce(d, BUILTIN_PLAYER_LEFT, strtoull(*key + strlen(ONLINE), nullptr, 10),
                  text ? text : "");
     }
     post_flush(d);
@@ -95,7 +95,7 @@ static void announce_departures(struct daemon *d)
 
 static void reply_to_login(struct request *request, const struct connection *c)
 {
-    pack_map(&request->result, NULL);
+    pack_map(&request->result, nullptr);
     pack_text(&request->result, "role", c->player ? "player" : "admin");
     pack_text(&request->result, "name", c->name);
     pack_object(&request->result, "entity", c->player ? object_from_uint(c->player) : OBJECT_NIL);
@@ -121,7 +121,7 @@ static void connect_player(struct request *request, entity_t e)
 static int find_entity(struct daemon *d, const char *name, entity_t *e, struct error *err)
 {
     SCOPED(account) struct account account = account_get(d, name);
-    EACH (peer, account.world && account.landed ? d->peers.all : NULL)
+    EACH (peer, account.world && account.landed ? d->peers.all : nullptr)
         if (same((*peer)->name, account.world))
             return error_set(err, -EREMOTE, "%s", (*peer)->address ? (*peer)->address : "");
     if (account.world)
@@ -130,8 +130,8 @@ static int find_entity(struct daemon *d, const char *name, entity_t *e, struct e
         return 0;
     int r = editor_begin(&d->editor, ++d->stamp, err);
     if (r >= 0)
-        *e = draft_spawn(d->editor.draft, draft_kind(NULL));
-    if (r < 0 || (r = commit_edit(d, NULL, err)) < 0)
+        *e = draft_spawn(d->editor.draft, draft_kind(nullptr));
+    if (r < 0 || (r = commit_edit(d, nullptr, err)) < 0)
         return r;
     account_assign(d, name, *e);
     return 0;
@@ -142,7 +142,7 @@ static int ask_services(struct request *request, struct error *err)
     struct daemon *d = request->daemon;
     const struct component *event = d->schema.components[BUILTIN_PLAYER_LOGIN];
     const struct field *secret = &arrlast(event->fields);
-    SCOPED(array) char *records = NULL;
+    SCOPED(array) char *records = nullptr;
     char *payload = record_payload(records_add(&records, event, 0));
     msgpack_object given = request_get(request, "secret");
     snprintf(payload, PLAYER_NAME_MAX + 1, "%s", request->connection->name);
@@ -212,7 +212,7 @@ void method_login(struct request *request)
     c->tried_login = true;
     SCOPED(frame)
     struct frame grant =
-        object_is_nil(token) ? (struct frame){ 0 } : token_find(c->daemon, token, &c->token);
+        object_is_nil(token) ? (struct frame){} : token_find(c->daemon, token, &c->token);
     msgpack_object role = object_get(grant.root, "role");
     if ((c->expires = object_get_uint(grant.root, "expires")))
         c->daemon->players.first_expiry = MIN(c->daemon->players.first_expiry, c->expires);
@@ -251,7 +251,7 @@ bool players_advance(struct daemon *d)
         return false;
     players_drop_dead(d);
     if (players->first_expiry != USEC_INFINITY && clock_wall_usec() >= players->first_expiry)
-        sessions_revoke(d, NULL);
+        sessions_revoke(d, nullptr);
     SCOPED(array) struct arrival *arrivals = TAKE(players->arrivals);
     bool moved = arrivals || players->departures;
     announce_departures(d);
@@ -275,7 +275,7 @@ void players_tell(struct daemon *d, const struct record *record)
     struct connection *owner = player_connection(d, record->target);
     if (record->to || (event->visible == VISIBLE_OWNER && !owner))
         return;
-    SCOPED(pack) struct pack p = { 0 };
+    SCOPED(pack) struct pack p = {};
     rpc_begin_notification(&p, "event");
     record_pack(d, record, &p);
     rpc_end(&p);

@@ -9,7 +9,7 @@
 #define EACH_TYPE(event, d, set) \
     EACH_BIT (event##_id, (set).bits, (uint32_t)arrlen((d)->schema.components)) \
         for (const struct component *(event) = (d)->schema.components[event##_id]; (event); \
-             (event) = NULL)
+             (event) = nullptr)
 
 static uint64_t cursor_in(const struct service *s, const struct component *event)
 {
@@ -23,7 +23,7 @@ static bool is_queued(const struct daemon *d, const struct record *record)
 
 struct service *post_laggard(const struct daemon *d, const struct component *event)
 {
-    struct service *last = NULL;
+    struct service *last = nullptr;
     EACH (s, d->post.subscribers)
         if (subscribes(*s, event->id) && (!last || cursor_in(*s, event) < cursor_in(last, event)))
             last = *s;
@@ -58,7 +58,7 @@ static void give_up_on(struct daemon *d, struct service *s)
             note_gap(d, s, event, unseen);
     }
     s->progress.cursor = s->progress.changes_cursor = d->post.sequence;
-    post_subscribe(d, s, &(struct component_set){ 0 });
+    post_subscribe(d, s, &(struct component_set){});
 }
 
 void post_trim(struct daemon *d)
@@ -110,7 +110,7 @@ int post_check_room(struct daemon *d, const struct component *event, uint64_t co
 
 int post_check_records(struct daemon *d, const char *records, struct error *err)
 {
-    uint32_t counts[COMPONENTS_MAX] = { 0 };
+    uint32_t counts[COMPONENTS_MAX] = {};
     EACH_RECORD (record, records, arrlenu(records))
         counts[record->component] += record->kind == RECORD_EVENT;
     EACH (event, d->schema.components)
@@ -163,7 +163,7 @@ void post_deliver(struct daemon *d, const char *records, uint64_t stamp)
         post->counts[event->id] = 0;
     }
     component_set_join(&post->pending, &post->reserved);
-    post->reserved = (struct component_set){ 0 };
+    post->reserved = (struct component_set){};
 }
 
 void post_flush(struct daemon *d)
@@ -172,17 +172,17 @@ void post_flush(struct daemon *d)
     if (!arrlen(d->post.own))
         return;
     bool fits = post_reserve(d, d->post.own, &err) >= 0;
-    EACH_TYPE (event, d, fits ? (struct component_set){ 0 } : d->post.reserved)
+    EACH_TYPE (event, d, fits ? (struct component_set){} : d->post.reserved)
         EACH (s, d->post.subscribers)
             if (subscribes(*s, event->id))
                 note_gap(d, *s, event, d->post.counts[event->id]);
-    post_deliver(d, fits ? d->post.own : NULL, ++d->stamp);
+    post_deliver(d, fits ? d->post.own : nullptr, ++d->stamp);
     ARRAY_CLEAR(d->post.own);
 }
 
 void post_count_listeners(struct daemon *d)
 {
-    struct component_set all = { 0 }, *watched = &d->world.index->watched;
+    struct component_set all = {}, *watched = &d->world.index->watched;
     ARRAY_CLEAR(d->post.subscribers);
     EACH (s, d->services) {
         if (component_sets_meet(&(*s)->subscriptions, &(*s)->subscriptions)) {
@@ -190,7 +190,7 @@ void post_count_listeners(struct daemon *d)
             arrput(d->post.subscribers, *s);
         }
     }
-    d->post.listened = *watched = (struct component_set){ 0 };
+    d->post.listened = *watched = (struct component_set){};
     EACH_TYPE (component, d, all)
         component_set_add(is_queue(component) ? &d->post.listened : watched, component->id);
 }
@@ -200,7 +200,7 @@ void post_subscribe(struct daemon *d, struct service *s, const struct component_
     if (memcmp(&s->subscriptions, subscriptions, sizeof *subscriptions) == 0)
         return;
     struct component_set before = s->subscriptions;
-    s->subscriptions = (struct component_set){ 0 };
+    s->subscriptions = (struct component_set){};
     EACH_TYPE (component, d, *subscriptions) {
         if (is_queue(component) || component->sort == SORT_COMPONENT)
             component_set_add(&s->subscriptions, component->id);

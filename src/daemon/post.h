@@ -16,7 +16,7 @@ int post_check_records(struct daemon *d, const char *records, struct error *err)
 /* Makes room for records, so that post_deliver cannot fail. */
 int post_reserve(struct daemon *d, const char *records, struct error *err) MUST_CHECK;
 /* Queues the events among them for their subscribers, and passes on the answers. Undo a reservation
- * by giving it NULL. */
+ * by giving it null. */
 void post_deliver(struct daemon *d, const char *records, uint64_t stamp);
 /* Sends the daemon's own events, from d->post.own. What does not fit in memory becomes a gap. */
 void post_flush(struct daemon *d);
@@ -28,7 +28,7 @@ void post_subscribe(struct daemon *d, struct service *s, const struct component_
 void post_count_listeners(struct daemon *d);
 /* Whether the service has events to see. If not, its cursor catches up. */
 bool post_pending(struct daemon *d, struct service *s);
-/* The subscriber furthest behind on this type, or NULL if there is none. */
+/* The subscriber furthest behind on this type, or null if there is none. */
 struct service *post_laggard(const struct daemon *d, const struct component *event);
 void post_announce(struct daemon *d, const struct service *s);
 
@@ -41,14 +41,14 @@ static inline bool subscribes(const struct service *s, unsigned id)
 
 /* commit.c */
 
-/* Applies a validated list together with its records, which may be NULL, or neither. */
+/* Applies a validated list together with its records, which may be null, or neither. */
 int commit_changes(struct daemon *d, const struct changes *changes, const char *records,
                    uint64_t stamp, struct error *err) MUST_CHECK;
 /* Appends the tasks, timers and waits that belong to the owners themselves. */
 void commit_find_owned(struct daemon *d, const entity_t *owners, size_t count, entity_t **owned);
 /* Despawns the tasks, timers and waits of the entities that commits have despawned. */
 void commit_cascade(struct daemon *d);
-/* Seals and commits the editor's transaction, with records, which may be NULL, and all that
+/* Seals and commits the editor's transaction, with records, which may be null, and all that
  * follows. */
 int commit_edit(struct daemon *d, const char *records, struct error *err) MUST_CHECK;
 

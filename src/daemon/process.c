@@ -126,7 +126,7 @@ static int plan_module(struct process *p, struct plan *plan, struct error *err)
 
     const int fds[] = { control,           d->doorbell,         d->world.index_fd,
                         d->world.arena.fd, d->world.shelves_fd, draft };
-    _Static_assert(COUNT(fds) == FD_MODULE - FD_CONTROL, "in the order of protocol.h");
+    static_assert(COUNT(fds) == FD_MODULE - FD_CONTROL, "in the order of protocol.h");
     for (size_t i = 0; i < COUNT(fds); i++)
         pass_fd(plan, fds[i]);
     EACH (copy, p->launch->copies)
@@ -170,7 +170,7 @@ static int plan_program(struct process *p, struct plan *plan, struct error *err)
     if (u->readiness != READY_NOTIFY)
         return 0;
 
-    SCOPED(memory) char *address = NULL;
+    SCOPED(memory) char *address = nullptr;
     if ((p->notify = notify_listen(&address, err)) < 0)
         return p->notify;
     arrput(plan->environment, xasprintf("NOTIFY_SOCKET=%s", address));
@@ -197,15 +197,15 @@ static void inherit_environment(struct plan *plan)
 static int spawn(struct process *p, struct error *err)
 {
     struct daemon *d = p->daemon;
-    SCOPED(plan) struct plan plan = { 0 };
+    SCOPED(plan) struct plan plan = {};
     arrput(plan.arguments, xstrdup("worldd-worker"));
     inherit_environment(&plan);
     int r = pass_pipes(p, &plan, err);
     if (r < 0 || (r = process_unit(p)->module ? plan_module(p, &plan, err)
                                               : plan_program(p, &plan, err)) < 0)
         return r;
-    arrput(plan.arguments, NULL);
-    arrput(plan.environment, NULL);
+    arrput(plan.arguments, nullptr);
+    arrput(plan.environment, nullptr);
 
     SCOPED(memory) char *program = xasprintf("/proc/self/fd/%d", (int)arrlen(plan.stdio));
     pass_fd(&plan, d->worker_program);
@@ -306,7 +306,7 @@ void process_start(struct daemon *d, struct service *s, int slot, struct launch 
                            .draft = ARENA_CLOSED,
                            .inbox.limit = CHANNEL_MESSAGE_MAX };
     p->launch = proven ? proven : launch_new(s->unit);
-    p->launch->references += proven != NULL;
+    p->launch->references += proven != nullptr;
     p->deferred = process_unit(p)->module && migration_defers_modules(d);
     if (!p->deferred)
         (proven ? run : load_and_run)(p);
@@ -328,13 +328,13 @@ void process_kill(struct process *p, int signal)
     if (p->pid && !p->exited)
         kill(p->pid, signal);
     else if (!p->exited)
-        give_up(p, CAUSE_SIGNAL, NULL);
+        give_up(p, CAUSE_SIGNAL, nullptr);
 }
 
 void process_cancel(struct process *p)
 {
     if (!p->pid)
-        give_up(p, CAUSE_SIGNAL, NULL);
+        give_up(p, CAUSE_SIGNAL, nullptr);
     else if (p->control)
         p->control->cancelled = true;
     else if (!p->ready)

@@ -7,12 +7,12 @@ struct reading {
     uv_work_t work;
     struct daemon *daemon;
     struct request *request;
-    void (*then)(struct request *request); /* NULL for a daemon-reload. */
+    void (*then)(struct request *request); /* Null for a daemon-reload. */
     uint64_t number;
     char **names;
     struct catalog catalog;
     char **notes;
-    char *schema; /* NULL if a schema file is wrong. */
+    char *schema; /* Null if a schema file is wrong. */
     bool migrated; /* A migration waits for it. */
     int status;
     struct error err;
@@ -49,17 +49,17 @@ static void read_folder(uv_work_t *work)
 static void say_all(struct daemon *d, enum level level, const char *prefix, char *const *lines)
 {
     EACH (line, lines)
-        journal_say(d, NULL, level, "%s%s", prefix, *line);
+        journal_say(d, nullptr, level, "%s%s", prefix, *line);
 }
 
 static void finish_full(struct reading *reading)
 {
     struct daemon *d = reading->daemon;
-    SCOPED(merge_report) struct merge_report report = { 0 };
-    SCOPED(pack) struct pack unasked = { 0 };
+    SCOPED(merge_report) struct merge_report report = {};
+    SCOPED(pack) struct pack unasked = {};
     struct pack *p = reading->request ? &reading->request->result : &unasked;
-    pack_map(p, NULL);
-    const char *refusal = reading->migrated ? migration_report(d, p) : NULL;
+    pack_map(p, nullptr);
+    const char *refusal = reading->migrated ? migration_report(d, p) : nullptr;
     if (refusal)
         arrput(reading->catalog.problems, xasprintf("%s. The old schema stays in use.", refusal));
     d->last_load = reading->number;
@@ -118,9 +118,9 @@ static void on_read(uv_work_t *work, int status)
     } else if (reading->status < 0 && reading->request) {
         request_fail(reading->request, RPC_FAILED, "%s", reading->err.message);
     } else if (reading->status < 0) {
-        journal_say(d, NULL, LEVEL_ERROR, "cannot reload: %s", reading->err.message);
+        journal_say(d, nullptr, LEVEL_ERROR, "cannot reload: %s", reading->err.message);
     } else {
-        SCOPED(merge_report) struct merge_report report = { 0 };
+        SCOPED(merge_report) struct merge_report report = {};
         services_merge(d, &reading->catalog, false, &report);
         d->last_load = reading->catalog.units ? ++d->loads_begun : d->last_load;
         reading->then(reading->request);
@@ -141,8 +141,8 @@ static void begin(struct daemon *d, char *const *names, void (*then)(struct requ
                                  .then = then,
                                  .number = ++d->loads_begun,
                                  .migrated = migrated };
-    reading->catalog =
-        (struct catalog){ d->units_folder, d->options->overrides, clock_wall_usec(), NULL, NULL };
+    reading->catalog = (struct catalog){ d->units_folder, d->options->overrides, clock_wall_usec(),
+                                         nullptr, nullptr };
     EACH (name, names)
         arrput(reading->names, xstrdup(*name));
     uv_queue_work(&d->loop, &reading->work, read_folder, on_read);
@@ -156,12 +156,12 @@ void reload_named(struct daemon *d, char *const *names, void (*then)(struct requ
 
 static void read_all(struct daemon *d, struct request *request, bool migrated)
 {
-    SCOPED(array) char **instances = NULL;
+    SCOPED(array) char **instances = nullptr;
     EACH (s, d->services)
         if (strchr((*s)->name, '@') &&
             ((*s)->held || wanted_keeps_instance(service_status(d, *s).wanted)))
             arrput(instances, (*s)->name);
-    begin(d, instances, NULL, request, migrated);
+    begin(d, instances, nullptr, request, migrated);
 }
 
 void reload_all(struct daemon *d, struct request *request)

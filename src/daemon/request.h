@@ -27,7 +27,7 @@ struct method {
 
 struct request {
     struct daemon *daemon;
-    struct connection *connection; /* NULL once the client has gone. */
+    struct connection *connection; /* Null once the client has gone. */
     const struct method *method;
     struct frame frame;
     msgpack_object id, parameters;
@@ -44,7 +44,7 @@ struct request {
     struct query {
         struct store_job job;
         struct request *request;
-    } * query;
+    } *query;
     struct service **services;
     void (*with_units)(struct request *request);
     size_t jobs_left;
@@ -52,7 +52,7 @@ struct request {
     const char *error_code; /* For request_fail_when_saved, in place of RPC_FAILED. */
 };
 
-/* NULL if there is none, with a message unless `err` is NULL. */
+/* Null if there is none, with a message unless `err` is null. */
 const struct method *method_find(msgpack_object name, struct error *err);
 /* Turns the request's parameters into a map whose keys the method knows. */
 int method_check(const struct method *method, msgpack_object *parameters, struct error *err)

@@ -4,7 +4,7 @@
 
 /* Past these, a client's further requests are left unread until it catches up. */
 enum { OPEN_REQUESTS_MAX = 1024, OPEN_QUERIES_MAX = 4 };
-#define UNSENT_MAX (4 * MIB)
+constexpr uint64_t UNSENT_MAX = 4 * MIB;
 /* How many requests of one client go in between two ticks. */
 enum { BATCH_MAX = 256 };
 
@@ -43,7 +43,7 @@ static void request_free(struct request *request)
 static void respond(struct connection *c, msgpack_object id, const struct pack *result,
                     const char *code, const char *message)
 {
-    SCOPED(pack) struct pack wrapped = { 0 };
+    SCOPED(pack) struct pack wrapped = {};
     rpc_pack_response(is_session(c) ? &wrapped : &c->outbox, id, result, code, message);
     if (is_session(c))
         session_wrap(c, &wrapped);
@@ -53,7 +53,7 @@ static void respond(struct connection *c, msgpack_object id, const struct pack *
 static void note_unheard_failure(const struct connection *c, const char *message)
 {
     if (clock_allows(&c->daemon->server.quiet_until, 10 * USEC_PER_SEC))
-        journal_say(c->daemon, NULL, LEVEL_WARNING, "ignoring a message from the player %s: %s",
+        journal_say(c->daemon, nullptr, LEVEL_WARNING, "ignoring a message from the player %s: %s",
                     c->name, message);
 }
 
@@ -65,7 +65,7 @@ static void request_end(struct request *request, const char *code, const char *m
         keys_note_refusal(request, message);
     request->daemon->internal_requests -= request->internal;
     if (request->internal && code)
-        journal_say(request->daemon, NULL, LEVEL_WARNING, "%s", message);
+        journal_say(request->daemon, nullptr, LEVEL_WARNING, "%s", message);
     if (c && code && request->notification && request->player)
         note_unheard_failure(c, message);
     if (c) {
@@ -80,7 +80,7 @@ static void request_end(struct request *request, const char *code, const char *m
 
 void request_reply(struct request *request)
 {
-    request_end(request, NULL, NULL);
+    request_end(request, nullptr, nullptr);
 }
 
 void request_fail(struct request *request, const char *code, const char *format, ...)
@@ -99,7 +99,7 @@ void request_fail(struct request *request, const char *code, const char *format,
 void requests_cancel(struct request *const *requests)
 {
     /* Cancelling one may end it, which reorders the list. */
-    SCOPED(array) struct request **cancellable = NULL;
+    SCOPED(array) struct request **cancellable = nullptr;
     EACH (request, requests)
         if ((*request)->on_hangup)
             arrput(cancellable, *request);
@@ -110,7 +110,7 @@ void requests_cancel(struct request *const *requests)
 /* Answers a stream that cannot be read further, and ends it. */
 static void refuse_stream(struct connection *c, const char *why)
 {
-    respond(c, OBJECT_NIL, NULL, RPC_BAD_REQUEST, why);
+    respond(c, OBJECT_NIL, nullptr, RPC_BAD_REQUEST, why);
     if (is_session(c)) {
         session_close(c, CLOSE_MALFORMED, why);
         return;
@@ -124,7 +124,7 @@ static void refuse_stream(struct connection *c, const char *why)
 
 static struct request *parse_next(struct connection *c)
 {
-    SCOPED(frame) struct frame frame = { 0 };
+    SCOPED(frame) struct frame frame = {};
     struct error err;
     int r = inbox_next(&c->inbox, &frame, &err);
     msgpack_object kind = object_at(frame.root, 0), id = object_at(frame.root, 1);
@@ -139,15 +139,15 @@ static struct request *parse_next(struct connection *c)
         refuse_stream(c, err.message);
     c->drained = r <= 0;
     if (r <= 0)
-        return NULL;
+        return nullptr;
 
-    struct request *request = xrealloc(NULL, sizeof *request);
+    struct request *request = xrealloc(nullptr, sizeof *request);
     *request = (struct request){
         .daemon = c->daemon, .frame = frame, .id = id, .notification = notification
     };
-    frame = (struct frame){ 0 };
+    frame = (struct frame){};
     request->parameters = object_at(request->frame.root, 3 - notification);
-    request->method = method_find(object_at(request->frame.root, 2 - notification), NULL);
+    request->method = method_find(object_at(request->frame.root, 2 - notification), nullptr);
     return request;
 }
 
@@ -156,7 +156,7 @@ static const char *refusal(const struct connection *c, const struct method *meth
     if (method->needs == STANDING_NONE && c->standing != STANDING_NONE)
         return "is only for a session that has not logged in";
     if (c->standing <= method->needs)
-        return NULL;
+        return nullptr;
     return c->standing == STANDING_NONE     ? "must wait until login has succeeded"
            : c->standing == STANDING_PLAYER ? "is not for players"
                                             : "is only for clients of the socket";
@@ -238,7 +238,7 @@ void requests_abandon(struct connection *c)
 {
     SCOPED(array) struct request **open = TAKE(c->open);
     EACH (request, open)
-        (*request)->connection = NULL;
+        (*request)->connection = nullptr;
     requests_cancel(open);
     if (c->next)
         request_free(TAKE(c->next));
@@ -261,7 +261,7 @@ static void reply_if_saved(void *request, const struct error *failure)
 
 void request_reply_when_saved(struct request *request, bool ticks)
 {
-    keys_note_answer(request, NULL);
+    keys_note_answer(request, nullptr);
     if (request->notification)
         request_reply(request);
     else

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "daemon/sql.h"
 
-#define RETRY_AFTER USEC_PER_SEC
+constexpr usec_t RETRY_AFTER = USEC_PER_SEC;
 
 static bool has_unsaved_ticks(const struct daemon *d)
 {
@@ -24,7 +24,7 @@ void saver_wait(struct daemon *d, bool ticks, save_callback *callback, void *con
     else if (s->running && (ticks || s->running_owed))
         arrput(s->covered, waiter);
     else
-        callback(context, NULL);
+        callback(context, nullptr);
 }
 
 void saver_hurry(struct daemon *d)
@@ -36,7 +36,7 @@ static void note_failure(struct daemon *d)
 {
     struct saver *s = &d->saver;
     if (!s->failing_since || !same(s->failure.message, s->job.err.message))
-        journal_say(d, NULL, LEVEL_ERROR, "cannot save, and will keep trying: %s",
+        journal_say(d, nullptr, LEVEL_ERROR, "cannot save, and will keep trying: %s",
                     s->job.err.message);
     s->failure = s->job.err;
     s->failing_since = s->failing_since ? s->failing_since : s->started_at;
@@ -45,9 +45,10 @@ static void note_failure(struct daemon *d)
     if (clock_usec() - s->failing_since <= d->settings.unsaved_max)
         return;
     const char *why = "saves have failed for longer than UnsavedMaxSec=";
-    tick_cancel_steps(d, NULL, why);
+    tick_cancel_steps(d, nullptr, why);
     if (!d->ticker.paused) {
-        journal_say(d, NULL, LEVEL_ERROR, "pausing until a save works: UnsavedMaxSec=%s has passed",
+        journal_say(d, nullptr, LEVEL_ERROR,
+                    "pausing until a save works: UnsavedMaxSec=%s has passed",
                     label_duration(d->settings.unsaved_max).text);
         tick_pause(d, why);
         s->paused_world = true;
@@ -58,7 +59,7 @@ static void note_success(struct daemon *d)
 {
     struct saver *s = &d->saver;
     if (s->failing_since)
-        journal_say(d, NULL, LEVEL_INFO, "saving works again");
+        journal_say(d, nullptr, LEVEL_INFO, "saving works again");
     if (s->paused_world)
         tick_resume(d);
     s->paused_world = false;
@@ -79,6 +80,7 @@ static void note_success(struct daemon *d)
 static void on_saved(struct store_job *job)
 {
     struct daemon *d = (struct daemon *)((char *)job - offsetof(struct daemon, saver.job));
+    /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): the job lies inside the daemon. */
     struct saver *s = &d->saver;
     bool failed = job->status < 0;
     s->running = false;
@@ -92,7 +94,7 @@ static void on_saved(struct store_job *job)
         note_success(d);
     SCOPED(array) struct save_waiter *covered = TAKE(s->covered);
     EACH (waiter, covered)
-        waiter->callback(waiter->context, failed ? &s->failure : NULL);
+        waiter->callback(waiter->context, failed ? &s->failure : nullptr);
 }
 
 static void fill_ledger(struct daemon *d)

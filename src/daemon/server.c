@@ -7,7 +7,7 @@
 
 enum { CONNECTIONS_MAX = 4096 };
 /* Events for sessions cannot wait, so a gateway with this much unread is dropped. */
-#define CARRIED_MAX (256 * MIB)
+constexpr uint64_t CARRIED_MAX = 256 * MIB;
 
 struct connection *connection_new(struct daemon *d, struct connection *carrier)
 {
@@ -38,7 +38,7 @@ void connection_send(struct connection *c, const struct pack *message)
     if (is_session(c))
         session_wrap(c, message);
     else
-        pack_nested(&c->outbox, NULL, message);
+        pack_nested(&c->outbox, nullptr, message);
 }
 
 static void on_closed(uv_handle_t *handle)
@@ -56,7 +56,7 @@ void connection_close(struct connection *c)
         connection_close(c->sessions[hmlen(c->sessions) - 1].value);
     subscriptions_end(c);
     if (c == c->daemon->peers.bridge)
-        c->daemon->peers.bridge = NULL;
+        c->daemon->peers.bridge = nullptr;
     requests_abandon(c);
     if (is_session(c)) {
         session_forget(c);
@@ -112,7 +112,7 @@ static void on_connection(uv_stream_t *listener, int status)
     struct daemon *d = listener->loop->data;
     if (status < 0)
         return;
-    struct connection *c = connection_new(d, NULL);
+    struct connection *c = connection_new(d, nullptr);
     uv_pipe_init(&d->loop, c->pipe = xcalloc(1, sizeof *c->pipe), 0);
     c->pipe->data = c;
     arrput(d->server.connections, c);
@@ -160,7 +160,7 @@ bool server_serve(struct daemon *d, bool between_ticks)
     EACH (c, server->connections)
         if (booted || (*c)->ours)
             served |= serve(*c, between_ticks);
-    EACH (c, booted ? server->sessions : NULL)
+    EACH (c, booted ? server->sessions : nullptr)
         served |= serve(*c, between_ticks);
     forget_idle_sessions(server);
     return served;
@@ -189,7 +189,7 @@ void connection_flush(struct connection *c)
 static void flush(struct connection *c)
 {
     if (hmlen(c->sessions) && connection_unsent(c) > CARRIED_MAX) {
-        journal_say(c->daemon, NULL, LEVEL_WARNING, "dropping a gateway that has %s unread",
+        journal_say(c->daemon, nullptr, LEVEL_WARNING, "dropping a gateway that has %s unread",
                     label_size(CARRIED_MAX).text);
         connection_close(c);
         return;
@@ -236,7 +236,7 @@ int server_open(struct daemon *d, struct error *err)
     if (!chosen && variable && *variable)
         chosen = variable;
 
-    SCOPED(memory) char *usual = NULL;
+    SCOPED(memory) char *usual = nullptr;
     int r = socket_default_path(d->state_folder, &usual, err);
     if (r < 0 && !chosen)
         return r;

@@ -6,7 +6,7 @@
 enum { DEATHS_KEPT = 8, OUTPUT_LINE_MAX = 1024 };
 
 /* A turn this old is worth naming in `status` and the log. */
-#define SLOW_TURN (100 * USEC_PER_MSEC)
+constexpr usec_t SLOW_TURN = 100 * USEC_PER_MSEC;
 
 /* A unit with private copies of its module and assets, so that editing the files harms nothing. */
 struct launch {
@@ -31,7 +31,7 @@ struct death {
 struct service {
     char *name, *short_name;
     int node;
-    struct unit *unit; /* NULL if its file is gone. */
+    struct unit *unit; /* Null if its file is gone. */
     char *refusal; /* Why the files on disk were last refused. */
     bool held, stopping; /* As of the last step. */
     bool provisional; /* Loaded only because a command named it, and not started since. */
@@ -39,7 +39,7 @@ struct service {
     bool gone; /* Its file is gone, though it still runs. */
     usec_t loaded_at, changed_at; /* On the wall clock. */
     struct process *processes[2];
-    struct process *running; /* The one that takes turns now, or NULL. */
+    struct process *running; /* The one that takes turns now, or null. */
     struct launch *tried; /* What it last started from, under --watch. */
     struct launch *proven; /* What last came up, for automatic restarts. */
 
@@ -134,7 +134,7 @@ static inline bool service_unloaded(const struct service *s)
 
 /* services.c */
 struct service *service_find(const struct daemon *d, const char *name);
-/* The one that a task, timer or other private row belongs to, or NULL. */
+/* The one that a task, timer or other private row belongs to, or null. */
 struct service *service_of(const struct daemon *d, entity_t e);
 /* Finds or makes the record, which has no unit yet. */
 struct service *service_add(struct daemon *d, const char *name);
@@ -149,7 +149,7 @@ void merge_report_cleanup(struct merge_report *report);
 void services_merge(struct daemon *d, struct catalog *catalog, bool full,
                     struct merge_report *report);
 
-/* reload.c. These read the folder beside the tick. The request may be NULL for the first two. */
+/* reload.c. These read the folder beside the tick. The request may be null for the first two. */
 void reload_all(struct daemon *d, struct request *request);
 void reload_after_migration(struct daemon *d, struct request *request);
 void reload_named(struct daemon *d, char *const *names, void (*then)(struct request *),
@@ -210,7 +210,7 @@ void supervise_turn_done(struct process *p);
 bool supervise_step(struct daemon *d);
 bool supervise_between_ticks(struct daemon *d);
 void supervise_pause_if_critical(struct daemon *d, const struct service *s);
-/* A critical service that is wanted and not up, or NULL. */
+/* A critical service that is wanted and not up, or null. */
 struct service *supervise_missing_critical(const struct daemon *d);
 
 /* stage.c */

@@ -7,16 +7,16 @@ struct service *service_find(const struct daemon *d, const char *name)
     EACH (s, d->services)
         if (same((*s)->name, name))
             return *s;
-    return NULL;
+    return nullptr;
 }
 
 struct service *service_of(const struct daemon *d, entity_t e)
 {
     uint64_t realm = world_realm(&d->world, e);
-    EACH (s, realm ? d->services : NULL)
+    EACH (s, realm ? d->services : nullptr)
         if (realm_of((*s)->name) == realm)
             return *s;
-    return NULL;
+    return nullptr;
 }
 
 struct service *service_add(struct daemon *d, const char *name)
@@ -64,7 +64,7 @@ static bool is_sound(const struct daemon *d, const struct service *s)
 
 static bool differs(const struct unit *a, const struct unit *b)
 {
-    SCOPED(strings) char **changed = NULL;
+    SCOPED(strings) char **changed = nullptr;
     unit_compare(a, b, false, &changed);
     return changed || a->error || b->error;
 }
@@ -130,7 +130,7 @@ static void report_service(struct merge *m, const struct service *s, struct unit
     struct daemon *d = m->d;
     const char *refusal =
         s->refusal ? s->refusal : lifecycle_links(d->lifecycle)->of[s->node].error;
-    SCOPED(strings) char **changed = NULL;
+    SCOPED(strings) char **changed = nullptr;
     if (old && s->unit)
         unit_compare(old, s->unit, false, &changed);
     if (!m->offered[s->node]) {
@@ -162,7 +162,7 @@ static void install(struct merge *m, bool full, struct merge_report *report)
     EACH (service, d->services) {
         struct service *s = *service;
         SCOPED(unit) struct unit *old = s->unit;
-        s->unit = m->units[s->node] ? unit_ref(m->units[s->node]) : NULL;
+        s->unit = m->units[s->node] ? unit_ref(m->units[s->node]) : nullptr;
         lifecycle_hold_back(d->lifecycle, s->node, s->provisional);
         if (full)
             s->gone = !m->offered[s->node] && s->unit;
@@ -181,7 +181,7 @@ void services_merge(struct daemon *d, struct catalog *catalog, bool full,
     SCOPED(memory) bool *offered = m.offered = xcalloc(arrlenu(d->services), sizeof *offered);
     arrsetcap(m.units, arrlenu(d->services) + 1);
     EACH (s, d->services)
-        arrput(m.units, full && !(*s)->held ? NULL : (*s)->unit);
+        arrput(m.units, full && !(*s)->held ? nullptr : (*s)->unit);
     EACH (u, catalog->units) {
         struct service *s = service_find(d, (*u)->name);
         m.units[s->node] = s->unit;
@@ -202,5 +202,5 @@ void services_merge(struct daemon *d, struct catalog *catalog, bool full,
         d->problems = TAKE(catalog->problems);
     }
     EACH (refusal, report->refused)
-        journal_say(d, NULL, LEVEL_ERROR, "%s", *refusal);
+        journal_say(d, nullptr, LEVEL_ERROR, "%s", *refusal);
 }

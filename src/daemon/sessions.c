@@ -8,7 +8,7 @@
 #include "view/filter.h"
 
 enum { SESSIONS_MAX = 1 << 20 };
-#define PLAYER_BACKLOG_MAX (256 * KIB)
+constexpr uint64_t PLAYER_BACKLOG_MAX = 256 * KIB;
 
 static struct pack *begin_notice(const struct connection *c, const char *method)
 {
@@ -80,8 +80,8 @@ void sessions_tell_players(struct daemon *d, const struct pack *message)
 /* Sight that has a limit keeps it, whatever becomes of the schema. */
 static struct frame settle_rules(msgpack_object given, const struct horizon *horizon)
 {
-    SCOPED(pack) struct pack p = { 0 };
-    pack_map(&p, NULL);
+    SCOPED(pack) struct pack p = {};
+    pack_map(&p, nullptr);
     if (object_is_nil(object_get(given, "sight")) && isfinite(horizon->sight))
         pack_text(&p, "sight", label_real(horizon->sight, false).text);
     EACH_PAIR (pair, given) {
@@ -128,7 +128,7 @@ void method_session(struct request *request)
 {
     struct connection *carrier = request->connection;
     uint64_t number = object_uint(request_get(request, "session"));
-    struct connection *c = carrier->sessions ? hmget(carrier->sessions, number) : NULL;
+    struct connection *c = carrier->sessions ? hmget(carrier->sessions, number) : nullptr;
     enum session_verb verb = (enum session_verb)request->method->variant;
     if (verb == SESSION_OPEN && (c || hmlen(carrier->sessions) == SESSIONS_MAX)) {
         request_fail(request, RPC_FAILED, "session %" PRIu64 " is open already, or too many are",

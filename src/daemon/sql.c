@@ -7,9 +7,9 @@
 
 /* Of SQL that no save holds yet. At half of either, a save is due at once. */
 enum { QUEUE_BATCHES_MAX = 2 * TURN_BATCHES_MAX };
-#define QUEUE_BYTES_MAX (64 * MIB)
+constexpr uint64_t QUEUE_BYTES_MAX = 64 * MIB;
 /* A writer that is silent for this long may be locked out, which only a save finds out. */
-#define PATIENCE USEC_PER_SEC
+constexpr usec_t PATIENCE = USEC_PER_SEC;
 
 struct sql_call {
     struct store_job job;
@@ -122,7 +122,7 @@ void sql_take_revived(struct daemon *d, const char *records)
         }
     }
     EACH_RECORD (record, records, arrlenu(records)) {
-        struct service *s = record->kind >= RECORD_BATCH ? service_of(d, record->target) : NULL;
+        struct service *s = record->kind >= RECORD_BATCH ? service_of(d, record->target) : nullptr;
         if (s)
             take_record(d, s, record);
     }
@@ -130,21 +130,21 @@ void sql_take_revived(struct daemon *d, const char *records)
 
 static void answer(struct sql_call *call, const struct pack *result)
 {
-    struct pack copy = { 0 };
+    struct pack copy = {};
     if (!call->process)
         return;
-    pack_nested(&copy, NULL, result);
-    call->process->sql = NULL;
-    stream_send(&TAKE(call->process)->channel, &copy, NULL);
+    pack_nested(&copy, nullptr, result);
+    call->process->sql = nullptr;
+    stream_send(&TAKE(call->process)->channel, &copy, nullptr);
 }
 
 static void answer_when_saved(void *context, const struct error *failure)
 {
     struct sql_call *call = context;
-    SCOPED(pack) struct pack refusal = { 0 };
+    SCOPED(pack) struct pack refusal = {};
     SCOPED(memory)
-    char *why = failure ? xasprintf("it was done but is not saved: %s", failure->message) : NULL;
-    pack_map(&refusal, NULL);
+    char *why = failure ? xasprintf("it was done but is not saved: %s", failure->message) : nullptr;
+    pack_map(&refusal, nullptr);
     pack_text(&refusal, "error", why);
     pack_end(&refusal);
     answer(call, failure ? &refusal : &call->job.result);
@@ -157,7 +157,7 @@ static void on_request_written(struct store_job *job)
     note_finished(call);
     call->daemon->saver.owed = true;
     if (job->status < 0)
-        answer_when_saved(call, NULL);
+        answer_when_saved(call, nullptr);
     else
         saver_wait(call->daemon, false, answer_when_saved, call);
 }
@@ -187,7 +187,7 @@ void sql_take_request(struct process *p, msgpack_object request)
     if (template)
         xreplace(&call->job.service, template);
     call->process = p;
-    pack_object(&call->job.request, NULL, request);
+    pack_object(&call->job.request, nullptr, request);
     /* A service that warms a cache must find what its last worker wrote. */
     if (p->service->sql_due_save > d->saver.count && !d->saver.failing_since)
         saver_wait(d, true, submit_after_save, call);
@@ -199,7 +199,7 @@ void sql_forget_process(struct process *p)
 {
     if (p->sql) {
         p->sql->job.cancelled = p->sql->job.type == JOB_QUERY;
-        p->sql->process = NULL;
+        p->sql->process = nullptr;
     }
 }
 
@@ -224,11 +224,11 @@ static const struct component *held_of(const struct daemon *d, const struct sql_
     entity_t e = call->job.entity;
     if (!world_has(&d->world, e, d->schema.components[BUILTIN_BATCH]) ||
         draft_realm(d->editor.draft, e) != realm_of(call->service->name))
-        return NULL;
+        return nullptr;
     EACH (held, d->schema.components)
         if (schema_held_event(&d->schema, *held) && world_has(&d->world, e, *held))
             return *held;
-    return NULL;
+    return nullptr;
 }
 
 static bool set_byte(struct daemon *d, entity_t e, const struct component *component, int field,
@@ -245,8 +245,8 @@ static bool attach_outcome(struct daemon *d, const struct sql_call *call)
 {
     const struct store_job *job = &call->job;
     const struct component *held = held_of(d, call);
-    SCOPED(frame) struct frame outcome = { 0 };
-    SCOPED(pack) struct pack both = { 0 };
+    SCOPED(frame) struct frame outcome = {};
+    SCOPED(pack) struct pack both = {};
     struct error unreadable;
     bool readable =
         frame_parse(job->result.data, arrlenu(job->result.data), &outcome, &unreadable) >= 0;
@@ -255,10 +255,10 @@ static bool attach_outcome(struct daemon *d, const struct sql_call *call)
         journal_say(d, call->service, LEVEL_ERROR, "SQL that was despawned has failed: %s", error);
     if (!held || !readable)
         return true;
-    pack_array(&both, NULL);
-    pack_nested(&both, NULL, &job->result);
+    pack_array(&both, nullptr);
+    pack_nested(&both, nullptr, &job->result);
     if (error)
-        pack_nested(&both, NULL, &job->request);
+        pack_nested(&both, nullptr, &job->request);
     pack_end(&both);
     return parts_write(d->editor.draft, &d->schema, held, job->entity, both.data,
                        arrlenu(both.data)) &&
@@ -277,7 +277,7 @@ static int attach_all(struct daemon *d, struct error *err)
     for (size_t i = d->sql.first_open; r >= 0 && i < arrlenu(d->sql.calls); i++)
         if (has_arrived(d->sql.calls[i]) && !attach_outcome(d, d->sql.calls[i]))
             r = error_set(err, -ENOMEM, "the world has no room for them");
-    return r < 0 ? r : commit_edit(d, NULL, err);
+    return r < 0 ? r : commit_edit(d, nullptr, err);
 }
 
 void sql_deliver(struct daemon *d)
@@ -289,7 +289,7 @@ void sql_deliver(struct daemon *d)
         return;
     bool failed = attach_all(d, &err) < 0;
     if (failed && !queue->blocked)
-        journal_say(d, NULL, LEVEL_ERROR, "outcomes of SQL have to wait: %s", err.message);
+        journal_say(d, nullptr, LEVEL_ERROR, "outcomes of SQL have to wait: %s", err.message);
     queue->arrived = queue->blocked = failed;
     for (size_t i = queue->first_open; !failed && i < arrlenu(queue->calls); i++) {
         struct sql_call *call = queue->calls[i];
@@ -306,7 +306,7 @@ void sql_deliver(struct daemon *d)
 static msgpack_object letter_request(const struct daemon *d, entity_t e,
                                      const struct component *held, struct frame *frame)
 {
-    SCOPED(array) char *parts = parts_read(&d->world, NULL, held, e);
+    SCOPED(array) char *parts = parts_read(&d->world, nullptr, held, e);
     struct error none;
     return frame_parse(parts, arrlenu(parts), frame, &none) < 0 ? OBJECT_NIL
                                                                 : object_at(frame->root, 1);
@@ -315,7 +315,7 @@ static msgpack_object letter_request(const struct daemon *d, entity_t e,
 bool sql_revive(struct daemon *d, entity_t e, const struct component *held, char **records)
 {
     const struct component *batch = d->schema.components[BUILTIN_BATCH];
-    SCOPED(frame) struct frame frame = { 0 };
+    SCOPED(frame) struct frame frame = {};
     msgpack_object request = letter_request(d, e, held, &frame);
     if (!frame.zone)
         return false;
@@ -326,8 +326,8 @@ bool sql_revive(struct daemon *d, entity_t e, const struct component *held, char
     set_byte(d, e, batch, BATCH_STATE, object_is_nil(request) ? BATCH_DONE : BATCH_PENDING);
     if (object_is_nil(request))
         return true;
-    SCOPED(pack) struct pack p = { 0 };
-    pack_object(&p, NULL, request);
+    SCOPED(pack) struct pack p = {};
+    pack_object(&p, nullptr, request);
     record_init_packed(arraddnptr(*records, record_size_packed(&p)),
                        object_true(object_get(request, "reads")) ? RECORD_QUERY : RECORD_BATCH, e,
                        &p);
@@ -337,7 +337,7 @@ bool sql_revive(struct daemon *d, entity_t e, const struct component *held, char
 void sql_pack_letter(const struct daemon *d, entity_t e, const struct component *held,
                      struct pack *p)
 {
-    SCOPED(frame) struct frame frame = { 0 };
+    SCOPED(frame) struct frame frame = {};
     msgpack_object statements = object_get(letter_request(d, e, held, &frame), "statements");
     if (!object_is_nil(statements))
         pack_object(p, "statements", statements);

@@ -9,12 +9,12 @@
 /* Waking a sleeper costs more than a short turn, so both sides poll first: the daemon briefly for
  * turns that were short last time, and both for longer while ticks follow without a pause. On a
  * busy host, an idle virtual core takes hundreds of microseconds to wake. */
-#define SHORT_SPIN_NSEC (30 * NSEC_PER_USEC)
-#define LONG_SPIN_NSEC (2 * USEC_PER_MSEC * NSEC_PER_USEC)
+constexpr uint64_t SHORT_SPIN_NSEC = 30 * NSEC_PER_USEC;
+constexpr uint64_t LONG_SPIN_NSEC = 2 * USEC_PER_MSEC * NSEC_PER_USEC;
 enum { CROWD_A_CORE = 4 };
 /* The watchdog adds up slices of time. One that ends far too late was a pause of the whole machine.
  */
-#define WATCH_SLICE (50 * USEC_PER_MSEC)
+constexpr usec_t WATCH_SLICE = 50 * USEC_PER_MSEC;
 
 static bool flat_out(const struct daemon *d)
 {
@@ -148,11 +148,11 @@ static bool all_finished(struct stage *stage, bool sleeping)
 static bool held_by_debugger(int pid)
 {
     SCOPED(memory) char *path = xasprintf("/proc/%d/stat", pid);
-    SCOPED(memory) char *text = NULL;
+    SCOPED(memory) char *text = nullptr;
     struct error unused;
     size_t size;
     const char *end_of_name =
-        file_read(path, 4 * KIB, &text, &size, &unused) < 0 ? NULL : strrchr(text, ')');
+        file_read(path, 4 * KIB, &text, &size, &unused) < 0 ? nullptr : strrchr(text, ')');
     return end_of_name && strncmp(end_of_name, ") t", 3) == 0;
 }
 

@@ -7,16 +7,16 @@
 #include "view/view.h"
 
 enum { SUBSCRIPTIONS_MAX = 64, PLAYER_SUBSCRIPTIONS_MAX = 8, USUAL_RATE = 10 };
-#define SLICE_NSEC (NSEC_PER_SEC / 1000)
-#define FLUSH_SIZE (128 * KIB)
-#define STALL_MAX (30 * USEC_PER_SEC)
+constexpr uint64_t SLICE_NSEC = NSEC_PER_SEC / 1000;
+constexpr uint64_t FLUSH_SIZE = 128 * KIB;
+constexpr usec_t STALL_MAX = 30 * USEC_PER_SEC;
 
 struct subscription {
     struct connection *connection;
     uint64_t id;
     size_t place; /* In its carrier's feed. */
     struct frame request;
-    struct view *view; /* NULL after a change of schema. */
+    struct view *view; /* Null after a change of schema. */
     usec_t period, due;
 };
 
@@ -104,7 +104,7 @@ void method_subscribe(struct request *request)
     arrput(feed->all, s);
     feed->due = MIN(feed->due, s->due);
     c->daemon->subscriptions++;
-    pack_map(&request->result, NULL);
+    pack_map(&request->result, nullptr);
     pack_uint(&request->result, "subscription", s->id);
     pack_end(&request->result);
     request_reply(request);
@@ -198,7 +198,7 @@ static void watch_stall(struct connection *c, usec_t now)
     feed->stalled_size = backlog(c);
     if (now - feed->stalled_since < STALL_MAX)
         return;
-    journal_say(c->daemon, NULL, LEVEL_WARNING,
+    journal_say(c->daemon, nullptr, LEVEL_WARNING,
                 "dropping a subscriber that has read nothing for %s",
                 label_duration(STALL_MAX).text);
     connection_close(c);
@@ -229,7 +229,7 @@ bool subscriptions_advance(struct daemon *d)
 usec_t subscriptions_deadline(const struct daemon *d)
 {
     usec_t next = USEC_INFINITY;
-    EACH (c, d->subscriptions && !migration_holds_world(d) ? d->server.connections : NULL)
+    EACH (c, d->subscriptions && !migration_holds_world(d) ? d->server.connections : nullptr)
         if (arrlen((*c)->feed.all))
             next = MIN(next, (*c)->feed.stalled_since && backlog(*c)
                                  ? (*c)->feed.stalled_since + STALL_MAX

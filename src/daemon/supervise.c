@@ -19,10 +19,10 @@ void supervise_hook_done(struct process *p)
 void supervise_release(struct process *p)
 {
     struct service *s = p->service;
-    s->processes[p->slot] = NULL;
+    s->processes[p->slot] = nullptr;
     arrput(p->daemon->old_shelves, p->shelf);
     if (s->running == p)
-        s->running = NULL;
+        s->running = nullptr;
     lifecycle_exited(supervise_lifecycle(p->daemon), s->node, p->slot);
     process_unref(p);
 }
@@ -41,7 +41,7 @@ void supervise_turn_done(struct process *p)
     if (p->hook == HOOK_EVENTS)
         return;
     if (p->hook == HOOK_UP && !p->control)
-        post_subscribe(p->daemon, s, &(struct component_set){ 0 });
+        post_subscribe(p->daemon, s, &(struct component_set){});
     if (p->hook == HOOK_POPULATE) {
         s->populated = s->record_stale = p->daemon->saver.owed = true;
         supervise_queue_hook(p->daemon, p, HOOK_UP, true);
@@ -81,7 +81,7 @@ void supervise_pause_if_critical(struct daemon *d, const struct service *s)
     SCOPED(memory)
     char *reason =
         xasprintf("%s is Critical= and has failed; mend and start it, then svcctl resume", s->name);
-    journal_say(d, NULL, LEVEL_ERROR, "saving and pausing: %s", reason);
+    journal_say(d, nullptr, LEVEL_ERROR, "saving and pausing: %s", reason);
     tick_pause(d, reason);
     d->saver.owed = true;
     d->saver.due_at = 0;
@@ -90,11 +90,11 @@ void supervise_pause_if_critical(struct daemon *d, const struct service *s)
 /* A restart uses the files that last worked, unless the unit has been changed since. */
 static void provision(struct daemon *d, struct service *s, const struct action *action)
 {
-    SCOPED(strings) char **changed = NULL;
+    SCOPED(strings) char **changed = nullptr;
     if (action->automatic && s->proven)
         unit_compare(s->proven->unit, s->unit, true, &changed);
     bool reuse = action->automatic && s->proven && !changed;
-    process_start(d, s, action->slot, reuse ? s->proven : NULL);
+    process_start(d, s, action->slot, reuse ? s->proven : nullptr);
 }
 
 static void perform(struct daemon *d, const struct action *action)
@@ -142,7 +142,7 @@ static void follow_statuses(struct daemon *d)
     EACH (service, d->services) {
         struct service *s = *service;
         struct status status = service_status(d, s);
-        struct process *running = status.runnable ? s->processes[status.slot] : NULL;
+        struct process *running = status.runnable ? s->processes[status.slot] : nullptr;
         d->ticker.plan_stale |= running != s->running;
         d->holds_stale |= status.held != s->held;
         s->running = running;
@@ -179,9 +179,9 @@ bool supervise_step(struct daemon *d)
 
 static struct component_set held_resources(const struct daemon *d)
 {
-    struct component_set held = { 0 };
+    struct component_set held = {};
     EACH (s, d->services) {
-        const struct unit *units[] = { (*s)->unit, (*s)->proven ? (*s)->proven->unit : NULL };
+        const struct unit *units[] = { (*s)->unit, (*s)->proven ? (*s)->proven->unit : nullptr };
         for (size_t i = 0; (*s)->held && i < COUNT(units) && units[i]; i++) {
             component_set_add_named(&held, units[i]->resources, &d->schema);
             component_set_add_named(&held, units[i]->writes, &d->schema);
@@ -193,7 +193,7 @@ static struct component_set held_resources(const struct daemon *d)
 /* A transient resource exists while a service holds it. A shutdown is not a release. */
 static int settle_transients(struct daemon *d, struct error *err)
 {
-    SCOPED(array) const struct component **transients = NULL;
+    SCOPED(array) const struct component **transients = nullptr;
     EACH (component, d->schema.components)
         if ((*component)->transient)
             arrput(transients, *component);
@@ -208,7 +208,7 @@ static int settle_transients(struct daemon *d, struct error *err)
             d->saver.owed |=
                 (wanted ? draft_add : draft_remove)(d->editor.draft, ENTITY_WORLD, *resource);
     }
-    return r < 0 ? r : commit_edit(d, NULL, err);
+    return r < 0 ? r : commit_edit(d, nullptr, err);
 }
 
 static void run_hook(struct daemon *d, struct process *p)
@@ -230,7 +230,7 @@ bool supervise_between_ticks(struct daemon *d)
     if (d->run_state == RUN_OPENING || migration_froze_world(d))
         return false;
     if (d->holds_stale && settle_transients(d, &err) < 0)
-        journal_say(d, NULL, LEVEL_ERROR, "cannot create a transient resource: %s", err.message);
+        journal_say(d, nullptr, LEVEL_ERROR, "cannot create a transient resource: %s", err.message);
     if (d->holds_stale)
         post_count_listeners(d);
     d->holds_stale = false;
@@ -259,5 +259,5 @@ struct service *supervise_missing_critical(const struct daemon *d)
             ((status.broken && !status.by_hand) || status.state == STATE_STARTING))
             return *s;
     }
-    return NULL;
+    return nullptr;
 }

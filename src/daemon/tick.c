@@ -8,8 +8,8 @@
 #include "service/stages.h"
 
 /* After a stall, this much time is made up by ticking flat out. The rest is lost, and counted. */
-#define CATCH_UP_NSEC (NSEC_PER_SEC / 4)
-#define SLIP_REPORT_EVERY (10 * USEC_PER_SEC)
+constexpr uint64_t CATCH_UP_NSEC = NSEC_PER_SEC / 4;
+constexpr usec_t SLIP_REPORT_EVERY = 10 * USEC_PER_SEC;
 
 void tick_set_rate(struct world_clock *clock, double rate)
 {
@@ -45,7 +45,7 @@ static void set_paused(struct daemon *d, const char *reason)
 void tick_pause(struct daemon *d, const char *reason)
 {
     set_paused(d, reason);
-    tick_cancel_steps(d, NULL, reason ? reason : "the world was paused");
+    tick_cancel_steps(d, nullptr, reason ? reason : "the world was paused");
 }
 
 static void stop_running(struct daemon *d)
@@ -81,7 +81,7 @@ static struct stepper take_stepper(struct daemon *d, ptrdiff_t index)
     arrdel(t->steppers, index);
     anchor(t);
     if (stepper.request) {
-        stepper.request->on_hangup = NULL;
+        stepper.request->on_hangup = nullptr;
         request_release(stepper.request);
     }
     return stepper;
@@ -98,7 +98,7 @@ static bool answer_steppers(struct daemon *d)
         if (!stepper.request)
             continue;
         struct pack *p = &stepper.request->result;
-        pack_map(p, NULL);
+        pack_map(p, nullptr);
         pack_uint(p, "tick", t->clock.tick);
         pack_uint(p, "elapsed_usec", (clock_nsec() - stepper.started_nsec) / NSEC_PER_USEC);
         pack_end(p);
@@ -146,14 +146,14 @@ static void note_slip(struct daemon *d, uint64_t excess_nsec)
     t->anchor_nsec += ticks_nsec(lost, t->clock.rate);
     t->slipped += lost;
     if (lost && clock_allows(&t->quiet_until, SLIP_REPORT_EVERY)) {
-        journal_say(d, NULL, LEVEL_WARNING,
+        journal_say(d, nullptr, LEVEL_WARNING,
                     "the tick has slipped behind the clock, by %" PRIu64 " ticks in all; "
                     "svcctl top shows where the time goes",
                     t->slipped);
     }
 }
 
-/* The process that would take the service's turn, or NULL. */
+/* The process that would take the service's turn, or null. */
 static struct process *turn_taker(const struct service *s)
 {
     struct process *p = s->running;
@@ -161,7 +161,7 @@ static struct process *turn_taker(const struct service *s)
                    (s->uses_sql || process_has_hook(p, HOOK_TURN) ||
                     process_has_hook(p, HOOK_EVENTS))
                ? p
-               : NULL;
+               : nullptr;
 }
 
 static int compare_plan(const void *a, const void *b)
@@ -181,7 +181,7 @@ static void make_plan(struct daemon *d)
     ARRAY_CLEAR(t->plan);
     EACH (s, d->services) {
         const struct process *p = turn_taker(*s);
-        writes[(*s)->node] = p ? &p->rights.writes : NULL;
+        writes[(*s)->node] = p ? &p->rights.writes : nullptr;
         if (p)
             arrput(t->plan, *s);
     }
@@ -239,7 +239,7 @@ static void count_step(struct daemon *d)
                 (tick_time_nsec(&t->clock, t->clock.tick - 1) / NSEC_PER_USEC);
     t->steppers[0].left -= t->steppers[0].left != 0;
     /* The service that was to end the run may be the one that is gone. */
-    EACH (s, d->options->ticks == UINT64_MAX ? d->services : NULL)
+    EACH (s, d->options->ticks == UINT64_MAX ? d->services : nullptr)
         t->run_ended |= (*s)->broken;
     if (d->options->batch && !t->steppers[0].request)
         gauge_show(&t->gauge, "Ticking", d->options->ticks - t->steppers[0].left,
@@ -290,7 +290,7 @@ bool tick_continue(struct daemon *d)
 
 uint64_t tick_p99_nsec(const struct daemon *d)
 {
-    uint64_t longest[RECENT_TICKS / 100 + 1] = { 0 };
+    uint64_t longest[RECENT_TICKS / 100 + 1] = {};
     size_t count = 0;
     for (size_t i = 0; i < RECENT_TICKS; i++) {
         uint64_t nsec = d->ticker.recent_nsec[i];

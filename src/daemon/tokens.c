@@ -49,7 +49,7 @@ static void forget_expired(struct daemon *d)
     EACH (key, keys) {
         SCOPED(frame) struct frame grant = memo_get(d, *key);
         if (has_expired(grant.root))
-            memo_put(d, *key, NULL);
+            memo_put(d, *key, nullptr);
     }
 }
 
@@ -57,7 +57,7 @@ static void forget_expired(struct daemon *d)
 static int check_present(struct daemon *d, msgpack_object player, struct error *err)
 {
     SCOPED(memory) char *name = object_text(player);
-    SCOPED(account) struct account account = name ? account_get(d, name) : (struct account){ 0 };
+    SCOPED(account) struct account account = name ? account_get(d, name) : (struct account){};
     return account.world
                ? error_set(err, -EREMOTE, "%s %s the world %s; do this there", name,
                            account.landed ? "has moved to" : "is on the way to", account.world)
@@ -81,13 +81,13 @@ void token_adopt(struct daemon *d, const char *name, msgpack_object key, msgpack
                  char ***keys)
 {
     SCOPED(memory) char *text = object_text(key);
-    SCOPED(pack) struct pack p = { 0 };
+    SCOPED(pack) struct pack p = {};
     if (!text || strncmp(text, PREFIX, strlen(PREFIX)) != 0 ||
         strlen(text) != strlen(PREFIX) + SHA256_DIGEST_STRING_LENGTH - 1 ||
         !object_equals(object_get(grant, "role"), "player") ||
         !object_equals(object_get(grant, "player"), name))
         return;
-    pack_object(&p, NULL, grant);
+    pack_object(&p, nullptr, grant);
     memo_put(d, text, &p);
     strings_add(keys, text);
 }
@@ -109,7 +109,7 @@ static int read_grant(struct request *request, struct pack *grant, struct error 
         return error_set(err, -ENOENT, "there is no entity %" PRIu64, entity);
     if (!entity && check_present(request->daemon, name, err) < 0)
         return -EREMOTE;
-    pack_map(grant, NULL);
+    pack_map(grant, nullptr);
     pack_object(grant, "role", role);
     pack_object(grant, "player", name);
     pack_uint(grant, "created", clock_wall_usec());
@@ -122,7 +122,7 @@ static int read_grant(struct request *request, struct pack *grant, struct error 
 void method_token_create(struct request *request)
 {
     struct daemon *d = request->daemon;
-    SCOPED(pack) struct pack grant = { 0 };
+    SCOPED(pack) struct pack grant = {};
     struct error err;
     uint8_t bytes[TOKEN_BYTES];
     char token[2 * TOKEN_BYTES + 1];
@@ -145,7 +145,7 @@ void method_token_create(struct request *request)
     SCOPED(frame) struct frame made = frame_from_pack(&grant);
     memo_put(d, key, &grant);
     add_to_account(request, key);
-    pack_map(&request->result, NULL);
+    pack_map(&request->result, nullptr);
     pack_text(&request->result, "token", token);
     pack_grant(&request->result, key, made.root);
     pack_end(&request->result);
@@ -155,12 +155,12 @@ void method_token_create(struct request *request)
 void method_token_list(struct request *request)
 {
     SCOPED(strings) char **keys = memo_keys(request->daemon, PREFIX);
-    pack_array(&request->result, NULL);
+    pack_array(&request->result, nullptr);
     EACH (key, keys) {
         SCOPED(frame) struct frame grant = memo_get(request->daemon, *key);
         if (has_expired(grant.root))
             continue;
-        pack_map(&request->result, NULL);
+        pack_map(&request->result, nullptr);
         pack_grant(&request->result, *key, grant.root);
         pack_end(&request->result);
     }
@@ -170,10 +170,10 @@ void method_token_list(struct request *request)
 
 void method_token_check(struct request *request)
 {
-    SCOPED(memory) char *key = NULL;
+    SCOPED(memory) char *key = nullptr;
     SCOPED(frame)
     struct frame grant = token_find(request->daemon, request_get(request, "token"), &key);
-    pack_map(&request->result, NULL);
+    pack_map(&request->result, nullptr);
     pack_object(&request->result, "role", object_get(grant.root, "role"));
     pack_end(&request->result);
     request_reply(request);
@@ -198,7 +198,7 @@ void method_token_revoke(struct request *request)
             continue;
         if (check_present(d, name, &err) < 0)
             break;
-        memo_put(d, *key, NULL);
+        memo_put(d, *key, nullptr);
         sessions_revoke(d, *key);
         count++;
     }
@@ -206,7 +206,7 @@ void method_token_revoke(struct request *request)
         request_fail(request, RPC_FAILED, "%s", err.message);
         return;
     }
-    pack_map(&request->result, NULL);
+    pack_map(&request->result, nullptr);
     pack_uint(&request->result, "revoked", count);
     request_reply_saved_or_not(request, false);
 }

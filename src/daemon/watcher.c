@@ -26,7 +26,7 @@ struct watcher {
 
 static void list_folders(struct watcher *w, const char *path, int depth)
 {
-    SCOPED(strings) char **names = NULL;
+    SCOPED(strings) char **names = nullptr;
     struct error unreadable;
     struct stat status;
     if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode) || arrlen(w->folders) == FOLDERS_MAX ||
@@ -34,7 +34,7 @@ static void list_folders(struct watcher *w, const char *path, int depth)
         return;
     strings_add(&w->folders, path);
     EACH (name,
-          depth == DEPTH_MAX || folder_list(path, "", &names, &unreadable) < 0 ? NULL : names) {
+          depth == DEPTH_MAX || folder_list(path, "", &names, &unreadable) < 0 ? nullptr : names) {
         SCOPED(memory) char *inside = path_join(path, *name);
         list_folders(w, inside, depth + 1);
     }
@@ -86,7 +86,7 @@ static void watch_folders(struct watcher *w)
         arrput(w->watches, watch);
         int r = uv_fs_event_start(watch, on_change, *folder, 0);
         if (r < 0 && r != UV_ENOENT)
-            journal_say(w->daemon, NULL, LEVEL_WARNING, "cannot watch %s: %s", *folder,
+            journal_say(w->daemon, nullptr, LEVEL_WARNING, "cannot watch %s: %s", *folder,
                         uv_strerror(r));
     }
     /* A new folder may have been filled before it was watched. */
@@ -97,7 +97,7 @@ static void watch_folders(struct watcher *w)
         }
     }
     if (arrlen(w->folders) == FOLDERS_MAX && arrlen(w->watched) < FOLDERS_MAX)
-        journal_say(w->daemon, NULL, LEVEL_WARNING, "watching only the first %d folders",
+        journal_say(w->daemon, nullptr, LEVEL_WARNING, "watching only the first %d folders",
                     FOLDERS_MAX);
     strings_free(w->watched);
     w->watched = TAKE(w->folders);
@@ -107,7 +107,7 @@ static void watch_folders(struct watcher *w)
 
 static void reload_if_changed(struct daemon *d, const struct launch *launch)
 {
-    SCOPED(strings) char **changed = NULL;
+    SCOPED(strings) char **changed = nullptr;
     struct service *s = service_find(d, launch->unit->name);
     struct status status = service_status(d, s);
     bool failed = !status.held && status.reason == REASON_FAILED && !status.by_hand;
@@ -117,7 +117,7 @@ static void reload_if_changed(struct daemon *d, const struct launch *launch)
     const struct process *current = s->running;
     bool known = current && current->control && current->launch == s->tried;
     if (!changed &&
-        !launch_outdated(s->tried, launch, known ? current->control->scripts_used : NULL))
+        !launch_outdated(s->tried, launch, known ? current->control->scripts_used : nullptr))
         return;
     /* A provision that never ends must not hold up the edit that mends it. */
     for (int slot = 0; slot < 2; slot++) {
@@ -170,7 +170,7 @@ static void on_quiet(uv_timer_t *timer)
     struct daemon *d = w->daemon;
     if (w->units_touched && !d->migration && d->run_state == RUN_SERVING) {
         w->units_touched = false;
-        reload_all(d, NULL);
+        reload_all(d, nullptr);
     } else {
         watcher_survey(d);
     }

@@ -3,7 +3,7 @@
 #include "ecs/rows.h"
 
 /* What one thread copies between looks at the shared counter. */
-#define PIECE (128 * KIB)
+constexpr uint64_t PIECE = 128 * KIB;
 
 struct copy {
     const struct changes *changes;
@@ -31,7 +31,7 @@ static void release_unused(const struct changes *changes, struct world *w, uint6
 static int reserve(const struct changes *changes, struct world *w, uint64_t stamp,
                    struct error *err)
 {
-    struct component_set lacking = { 0 };
+    struct component_set lacking = {};
     EACH (change, changes->entries)
         if (change->component != CHANGE_SLOTS && !change->shelved && !block_of(w, change)->chunk)
             component_set_add(&lacking, change->component);

@@ -10,7 +10,7 @@
 enum { PAGE = 4096 };
 
 /* An arena smaller than this makes do with small pages. */
-#define SMALL_ARENA (HUGE_PAGE / 4)
+constexpr uint64_t SMALL_ARENA = HUGE_PAGE / 4;
 
 #ifndef MADV_COLLAPSE
 #define MADV_COLLAPSE 25
@@ -36,8 +36,8 @@ void memory_release(int fd, uint64_t offset, uint64_t size)
 static int map(struct arena *arena, int fd, uint64_t size, int access, struct error *err)
 {
     /* Huge pages need an aligned address. */
-    char *space =
-        mmap(NULL, size + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    char *space = mmap(nullptr, size + HUGE_PAGE, PROT_NONE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     size_t skip = (0 - (uintptr_t)space) % HUGE_PAGE;
     if (space == MAP_FAILED || mmap(space + skip, size, access,
                                     MAP_SHARED | MAP_FIXED | MAP_NORESERVE, fd, 0) == MAP_FAILED)

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-#define HUGE_PAGE (2 * MIB)
+constexpr uint64_t HUGE_PAGE = 2 * MIB;
 
 struct arena {
     char *base;
@@ -16,7 +16,7 @@ struct arena {
     uint32_t *extents; /* Bytes in use in each huge page. One with none holds no memory. */
     struct free_list {
         uint64_t size, *offsets;
-    } * free_lists;
+    } *free_lists;
 };
 
 #define ARENA_CLOSED ((struct arena){ .fd = -1 })

@@ -43,7 +43,7 @@ struct change_place {
     uint64_t shelf_wanted; /* For shelf_open. */
 };
 
-/* Starts as { 0 }, and can be reused. */
+/* Starts as {}, and can be reused. */
 struct changes {
     struct change *entries;
     struct mask *masks;
@@ -72,11 +72,11 @@ int changes_read(struct changes *changes, const struct arena *source, struct cha
 int changes_validate(struct changes *changes, const struct world *w, const struct rights *rights,
                      struct error *err) MUST_CHECK;
 /* Applies all of a validated list, or, when memory is short, none of it. Changes to entities that
- * an earlier list despawned are dropped. `team` may be NULL. */
+ * an earlier list despawned are dropped. `team` may be null. */
 int changes_apply(const struct changes *changes, struct world *w, uint64_t stamp, struct team *team,
                   struct error *err) MUST_CHECK;
 
-/* The list's entry for one component in one block, or NULL. */
+/* The list's entry for one component in one block, or null. */
 const struct change *changes_find(const struct changes *changes, unsigned component,
                                   uint32_t block);
 

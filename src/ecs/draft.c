@@ -9,7 +9,7 @@ struct draft *draft_new(const struct world *w, struct arena *arena, unsigned thr
     d->turn = d->epoch = 1;
     d->members = threads;
     d->tallies = xcalloc(threads, sizeof *d->tallies);
-    pthread_mutex_init(&d->arena_lock, NULL);
+    pthread_mutex_init(&d->arena_lock, nullptr);
     return d;
 }
 
@@ -60,7 +60,7 @@ void draft_reach(struct draft *d, uint32_t block_end)
 static uint32_t next_touched(const struct draft *d, uint32_t from)
 {
     const bool *found =
-        from < d->block_end ? memchr(d->touched + from, true, d->block_end - from) : NULL;
+        from < d->block_end ? memchr(d->touched + from, true, d->block_end - from) : nullptr;
     return found ? (uint32_t)(found - d->touched) : d->block_end;
 }
 
@@ -110,7 +110,7 @@ static void release_patches(struct draft *d)
                 continue;
             release_chunk(d, &patches[block], component);
             free(patches[block].lags);
-            patches[block] = (struct patch){ 0 };
+            patches[block] = (struct patch){};
         }
     }
     d->releases = d->world->index->releases;

@@ -34,7 +34,7 @@ uint64_t draft_stamp(const struct draft *d);
 
 /* The journal says which rows of chosen components this transaction has touched, for lookups. */
 enum { NOTE_ANY = UINT16_MAX };
-#define NOTE_ADDED UINT64_MAX
+constexpr uint64_t NOTE_ADDED = UINT64_MAX;
 
 struct note {
     uint32_t slot;
@@ -64,7 +64,7 @@ bool draft_alive(const struct draft *d, entity_t e);
 /* Whether the entity has, or had when the transaction began, a component that it may write. */
 bool draft_may_despawn(const struct draft *d, entity_t e);
 
-/* These return false, or NULL, for a dead entity, a missing component or lack of memory. */
+/* These return false, or null, for a dead entity, a missing component or lack of memory. */
 bool draft_despawn(struct draft *d, entity_t e);
 bool draft_has(const struct draft *d, entity_t e, const struct component *component);
 /* Adds it with its defaults. If the entity has it already, it keeps its values. */
@@ -76,7 +76,7 @@ const void *draft_read(const struct draft *d, entity_t e, const struct component
 void *draft_write(struct draft *d, entity_t e, const struct component *component,
                   const struct field *f);
 
-/* From the draft, or if that is NULL from the world. */
+/* From the draft, or if that is null from the world. */
 static inline const void *either_read(const struct world *w, const struct draft *d, entity_t e,
                                       const struct component *component, const struct field *f)
 {
@@ -84,7 +84,7 @@ static inline const void *either_read(const struct world *w, const struct draft 
 }
 
 /* Call this once the entity has been read, or its field `written`, to make the next two work for
- * most of its block. They are quicker than the two above, but may return NULL for any entity. */
+ * most of its block. They are quicker than the two above, but may return null for any entity. */
 void draft_remember(struct draft *d, entity_t e, const struct component *component,
                     const struct field *written);
 const void *draft_read_again(const struct draft *d, entity_t e, const struct component *component,
@@ -103,7 +103,7 @@ struct stencil {
         char *column;
         const char *value;
         size_t size;
-    } * values;
+    } *values;
 };
 
 /* As draft_assign, for an entity that is known to be alive. */
@@ -112,7 +112,7 @@ bool draft_stencil(struct draft *d, entity_t e, struct stencil *stencil);
 /* Whole blocks, for systems. */
 
 /* If draft_guards, this follows each column in the draft's chunks, to catch overruns. */
-#define CANARY 0x9e3779b97f4a7c15
+constexpr uint64_t CANARY = 0x9e3779b97f4a7c15;
 
 static inline bool draft_guards(const struct component *component)
 {
@@ -127,9 +127,9 @@ uint64_t draft_block_word(const struct draft *d, const struct component *compone
  */
 const struct mask *draft_rows(const struct draft *d, const struct component *component,
                               uint32_t block, struct mask *spare);
-/* The block's current values, or NULL if it has none. */
+/* The block's current values, or null if it has none. */
 const char *draft_chunk(struct draft *d, const struct component *component, uint32_t block);
-/* The published chunk, if it is still right for the fields outside *changed; or NULL. Reading those
+/* The published chunk, if it is still right for the fields outside *changed; or null. Reading those
  * there makes a write to them fault. */
 const char *draft_unchanged_chunk(const struct draft *d, const struct component *component,
                                   uint32_t block, uint64_t *changed);

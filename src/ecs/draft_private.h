@@ -31,7 +31,7 @@ struct patch {
     bool reshaped; /* rows->present is in use, as rows were added or removed. */
     /* All fields count as written. Both masks are in use, at least while a row is free. */
     bool adding;
-    enum __attribute__((packed)) { WRITTEN_NONE, WRITTEN_SOME, WRITTEN_ALL } written;
+    enum : uint8_t { WRITTEN_NONE, WRITTEN_SOME, WRITTEN_ALL } written;
 };
 
 struct patch_rows {
@@ -121,7 +121,7 @@ void draft_add_table(struct draft *d, unsigned id);
 /* With `afresh`, patches lose their places on the shelf. */
 void draft_begin_shelving(struct draft *d, bool afresh);
 /* Puts a patch that is being opened in the bank, if this turn is likely to write most of it.
- * `sweep` may be NULL. */
+ * `sweep` may be null. */
 bool patch_shelve(struct draft *d, struct patch *patch, const struct component *component,
                   const struct block *b, const struct block_sweep *sweep);
 /* Notes what the patch's copies will hold once the transaction is applied, and adds to `tally`. A
@@ -140,7 +140,7 @@ static inline struct patch *draft_patch(const struct draft *d, const struct comp
                                         uint32_t block)
 {
     const struct patch_table *table = d->tables[component->id];
-    return table && block < d->capacity ? &table->patches[block] : NULL;
+    return table && block < d->capacity ? &table->patches[block] : nullptr;
 }
 
 static inline bool patch_open(const struct draft *d, const struct patch *patch)
@@ -159,7 +159,7 @@ static inline struct sight *draft_sight(const struct draft *d, const struct comp
                                         uint32_t block)
 {
     const struct sights *sights = &d->sights[component->id];
-    return block < sights->count ? &sights->of[block] : NULL;
+    return block < sights->count ? &sights->of[block] : nullptr;
 }
 
 /* For when a block's values or its mask move. */

@@ -3,7 +3,7 @@
 #include "base/file.h"
 
 /* A draft that one large command has grown past this is not worth keeping. */
-#define KEEP_MAX (4 * MIB)
+constexpr uint64_t KEEP_MAX = 4 * MIB;
 
 void editor_close(struct editor *editor)
 {

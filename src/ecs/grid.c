@@ -79,7 +79,7 @@ void grid_sort(struct grid *grid)
     size_t count = grid->count = arrlenu(grid->unsorted);
     size_grid(grid);
     size_t words = grid->buckets / 64 + 1;
-    SCOPED(memory) uint32_t *places = xrealloc(NULL, (count + 1) * sizeof *places);
+    SCOPED(memory) uint32_t *places = xrealloc(nullptr, (count + 1) * sizeof *places);
     make_room(grid, words);
     for (size_t i = 0; i < count; i++) {
         struct point at = grid->unsorted[i].at;

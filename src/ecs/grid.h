@@ -28,7 +28,7 @@ struct grid {
     uint64_t *filled; /* A bit for each bucket that has spots, and the first word again. */
     struct grid_word {
         uint32_t buckets, spots;
-    } * before; /* How many of each a word of those bits follows. */
+    } *before; /* How many of each a word of those bits follows. */
     uint32_t *starts; /* For each bucket that has spots, and one more. */
     uint32_t buckets, skew;
 };
@@ -55,7 +55,7 @@ static inline struct point axes_read(const struct axes *axes, const char *chunk,
 }
 
 /* Places further out than this many cells share the outermost. */
-#define CELL_MAX ((double)(1 << 30))
+constexpr double CELL_MAX = 1 << 30;
 
 static inline int64_t cell_of(const struct grid *grid, double at)
 {

@@ -5,16 +5,16 @@
 #include "base/text.h"
 #include "ecs/rows.h"
 
-#define SLOTS_HEAD (sizeof(struct mask) + sizeof(uint64_t))
-#define GENERATIONS_SIZE (BLOCK_ROWS * sizeof(uint32_t))
-#define SLOTS_WITH_FLOOR (SLOTS_HEAD + GENERATIONS_SIZE + sizeof(uint32_t))
+constexpr size_t SLOTS_HEAD = sizeof(struct mask) + sizeof(uint64_t);
+constexpr size_t GENERATIONS_SIZE = BLOCK_ROWS * sizeof(uint32_t);
+constexpr size_t SLOTS_WITH_FLOOR = SLOTS_HEAD + GENERATIONS_SIZE + sizeof(uint32_t);
 
 void image_cleanup(struct image *image)
 {
     arrfree(image->blobs);
     if (image->data)
         munmap(image->data, image->capacity);
-    *image = (struct image){ 0 };
+    *image = (struct image){};
 }
 
 static const uint32_t *generations_of(const struct world *w, uint32_t block)
@@ -119,7 +119,7 @@ static int make_room(struct image *image, struct error *err)
     if (image->size <= image->capacity && image->capacity <= 4 * capacity)
         return 0;
     void *data = image->data ? mremap(image->data, image->capacity, capacity, MREMAP_MAYMOVE)
-                             : mmap(NULL, capacity, PROT_READ | PROT_WRITE,
+                             : mmap(nullptr, capacity, PROT_READ | PROT_WRITE,
                                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (data == MAP_FAILED)
         return error_errno(err, "no memory to copy %s for a save", label_size(image->size).text);
@@ -148,7 +148,7 @@ bool slots_blob_open(struct slots_blob *blob, const void *data, size_t size)
 {
     if (size != SLOTS_HEAD && size != SLOTS_HEAD + GENERATIONS_SIZE && size != SLOTS_WITH_FLOOR)
         return false;
-    *blob = (struct slots_blob){ 0 };
+    *blob = (struct slots_blob){};
     memcpy(&blob->alive, data, sizeof blob->alive);
     memcpy(&blob->kind, (const char *)data + sizeof blob->alive, sizeof blob->kind);
     memcpy(blob->generations, (const char *)data + SLOTS_HEAD,
@@ -241,7 +241,7 @@ int image_load_rows(struct world *w, const struct component *component, uint32_t
     EACH (f, component->fields) {
         const struct field *source = sources[f - component->fields];
         load_column(block_chunk(w, b), f, &blob->present, source,
-                    source ? blob->columns[source - saved->fields] : NULL);
+                    source ? blob->columns[source - saved->fields] : nullptr);
     }
     b->values_stamp = stamp;
     world_set_rows(w, component, block, &blob->present, stamp);

@@ -15,7 +15,7 @@ struct blob {
     uint64_t offset;
 };
 
-/* A copy of the blocks that changed. Starts as { 0 }; reusing it keeps its memory warm. */
+/* A copy of the blocks that changed. Starts as {}; reusing it keeps its memory warm. */
 struct image {
     struct blob *blobs;
     char *data;
@@ -24,7 +24,7 @@ struct image {
 };
 
 void image_cleanup(struct image *image);
-/* Copies every block whose stamp is after `since`. `team` may be NULL. */
+/* Copies every block whose stamp is after `since`. `team` may be null. */
 int image_take(struct image *image, const struct world *w, uint64_t since, struct team *team,
                struct error *err) MUST_CHECK;
 
@@ -50,7 +50,7 @@ bool rows_blob_open(struct rows_blob *blob, const struct component *component, c
 void image_load_slots(struct world *w, uint32_t block, const struct slots_blob *blob,
                       uint64_t stamp);
 /* `saved` is the definition that the blob was written with, and sources[i] is the field of it that
- * becomes field i of `component`, or NULL for a new field. */
+ * becomes field i of `component`, or null for a new field. */
 int image_load_rows(struct world *w, const struct component *component, uint32_t block,
                     const struct rows_blob *blob, const struct component *saved,
                     const struct field *const *sources, uint64_t stamp, struct error *err)

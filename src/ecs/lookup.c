@@ -68,7 +68,7 @@ static void grow(struct lookup *l)
 
 static void set_hash(struct lookup *l, struct page *page, uint32_t slot, uint32_t hash)
 {
-    struct entry old = page->entries ? page->entries[slot % BLOCK_ROWS] : (struct entry){ 0 };
+    struct entry old = page->entries ? page->entries[slot % BLOCK_ROWS] : (struct entry){};
     if (old.hash == hash)
         return;
     if (!page->entries)
@@ -90,7 +90,7 @@ static void set_hash(struct lookup *l, struct page *page, uint32_t slot, uint32_
 static struct page *page_of(struct lookup *l, uint32_t block)
 {
     while (arrlenu(l->pages) <= block)
-        arrput(l->pages, NULL);
+        arrput(l->pages, nullptr);
     if (!l->pages[block])
         l->pages[block] = xcalloc(1, sizeof(struct page));
     return l->pages[block];
@@ -129,7 +129,7 @@ static void refresh_block(struct lookup *l, uint32_t block)
         for (; row < end; row++) {
             const char *values[] = { chunk + field_offset(rule->fields[0], row),
                                      rule->fields[1] ? chunk + field_offset(rule->fields[1], row)
-                                                     : NULL };
+                                                     : nullptr };
             set_hash(l, page, block * BLOCK_ROWS + row, hash_of(rule->key(rule->context, values)));
         }
     }
@@ -141,7 +141,7 @@ static void refresh_slot(struct lookup *l, uint32_t slot)
     entity_t e = world_entity_in(l->world, slot);
     const char *values[2] = { draft_read(l->draft, e, rule->component, rule->fields[0]) };
     EACH (component, rule->with)
-        values[0] = draft_has(l->draft, e, *component) ? values[0] : NULL;
+        values[0] = draft_has(l->draft, e, *component) ? values[0] : nullptr;
     if (values[0] && rule->fields[1])
         values[1] = draft_read(l->draft, e, rule->component, rule->fields[1]);
     struct page *page = page_of(l, slot / BLOCK_ROWS);
@@ -181,7 +181,7 @@ bool lookup_note_matters(const struct draft *d, const struct lookup_rule *rule,
 {
     struct mask spare;
     bool reshapes = !note->fields || note->fields == NOTE_ADDED;
-    EACH (component, reshapes ? rule->with : NULL)
+    EACH (component, reshapes ? rule->with : nullptr)
         if (note->component == (*component)->id)
             return true;
     if (note->component != rule->component->id)
@@ -200,7 +200,7 @@ void lookup_refresh(struct lookup *l)
         l->transaction = l->draft ? draft_stamp(l->draft) : 0;
         l->noted = 0;
     }
-    const struct note *notes = l->draft ? draft_journal(l->draft) : NULL;
+    const struct note *notes = l->draft ? draft_journal(l->draft) : nullptr;
     for (; l->noted < arrlenu(notes); l->noted++) {
         struct note note = notes[l->noted];
         if (!lookup_note_matters(l->draft, &l->rule, &note))
@@ -271,8 +271,9 @@ static uint64_t entity_key(const void *context, const char *const *values)
 
 struct lookup_rule lookup_rule_by_entity(const struct component *component, int field)
 {
-    return (struct lookup_rule){ component, { &component->fields[field] }, entity_key, NULL, true,
-                                 NULL };
+    return (struct lookup_rule){ component,  { &component->fields[field] },
+                                 entity_key, nullptr,
+                                 true,       nullptr };
 }
 
 /* The bytes that count: a string's up to its end, and none of a zero, whichever its sign. */
@@ -297,7 +298,7 @@ static uint64_t value_key(const void *context, const char *const *values)
 
 static struct lookup_rule rule_by_value(const struct component *component, const struct field *f)
 {
-    return (struct lookup_rule){ component, { f }, value_key, f, false, NULL };
+    return (struct lookup_rule){ component, { f }, value_key, f, false, nullptr };
 }
 
 uint64_t lookup_value_key(const struct field *f, const char *value)

@@ -14,7 +14,7 @@ typedef uint64_t lookup_key(const void *context, const char *const *values);
 
 struct lookup_rule {
     const struct component *component;
-    const struct field *fields[2]; /* The second may be NULL. */
+    const struct field *fields[2]; /* The second may be null. */
     lookup_key *key;
     const void *context;
     bool fixed; /* A row's key never changes, and it has the component from spawn to despawn. */

@@ -1,10 +1,9 @@
 #include "ecs/mask.h"
 
 #define FOUR UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX
-_Static_assert(MASK_WORDS == 16, "mask_all lists every word");
+static_assert(MASK_WORDS == 16, "mask_all lists every word");
 
-const struct mask mask_none = { { 0 } }, mask_first = { { 1 } },
-                  mask_all = { { FOUR, FOUR, FOUR, FOUR } };
+const struct mask mask_none = {}, mask_first = { { 1 } }, mask_all = { { FOUR, FOUR, FOUR, FOUR } };
 
 uint32_t mask_count(const struct mask *mask)
 {

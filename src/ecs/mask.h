@@ -56,7 +56,7 @@ static inline uint32_t bit_find(const uint64_t *words, uint32_t from, uint32_t e
 #define EACH_FIELD(f, component, bits) \
     for (uint64_t f##_left = (bits); f##_left; f##_left &= f##_left - 1) \
         for (const struct field *(f) = &(component)->fields[__builtin_ctzll(f##_left)]; (f); \
-             (f) = NULL)
+             (f) = nullptr)
 
 static inline void mask_and(struct mask *mask, const struct mask *other)
 {

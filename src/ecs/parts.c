@@ -14,7 +14,7 @@ static const void *value_in(const struct world *w, const struct draft *d, entity
 static entity_t follow(const struct world *w, const struct draft *d, const struct component *part,
                        const entity_t *link, uint32_t place)
 {
-    const uint32_t *index = link ? value_in(w, d, *link, part, PART_INDEX) : NULL;
+    const uint32_t *index = link ? value_in(w, d, *link, part, PART_INDEX) : nullptr;
     return index && *index == place ? *link : 0;
 }
 
@@ -27,7 +27,7 @@ char *parts_read(const struct world *w, const struct draft *d, const struct comp
 {
     const struct component *part = w->schema->components[BUILTIN_PART];
     size_t size = part->fields[PART_BYTES].size;
-    char *data = NULL;
+    char *data = nullptr;
     EACH_PART (e, w, d, part, held, row)
         bytes_add(&data, value_in(w, d, e, part, PART_BYTES), size);
     return data;
@@ -38,8 +38,8 @@ void parts_drop(struct draft *d, const struct schema *schema, const struct compo
 {
     assert(d);
     const struct component *part = schema->components[BUILTIN_PART];
-    SCOPED(array) entity_t *all = NULL;
-    EACH_PART (e, NULL, d, part, held, row)
+    SCOPED(array) entity_t *all = nullptr;
+    EACH_PART (e, nullptr, d, part, held, row)
         arrput(all, e);
     EACH (e, all)
         draft_despawn(d, *e);

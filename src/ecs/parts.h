@@ -7,7 +7,7 @@
 /* Replaces what the row has. Returns false if slots or memory run out. */
 bool parts_write(struct draft *d, const struct schema *schema, const struct component *held,
                  entity_t row, const char *data, size_t size);
-/* A growable array, with zeroes at its end; NULL if there is nothing. With no draft it reads the
+/* A growable array, with zeroes at its end; null if there is nothing. With no draft it reads the
  * published world. */
 char *parts_read(const struct world *w, const struct draft *d, const struct component *held,
                  entity_t row);

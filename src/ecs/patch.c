@@ -50,7 +50,7 @@ static inline struct patch *open_for(struct draft *d, const struct component *co
         patch_forget_banks(patch);
     patch->shelved = patch_shelve(d, patch, component, b, sweep);
     if (!patch->shelved && !take_chunk(d, patch, component))
-        return NULL;
+        return nullptr;
     draft_forget(d, component, block);
     patch->adjacent = patch->turn + 1 == d->turn;
     patch->turn = d->turn;
@@ -65,7 +65,7 @@ static inline struct patch *open_for(struct draft *d, const struct component *co
 OUT_OF_LINE static struct patch *first_touch(struct draft *d, const struct component *component,
                                              uint32_t block)
 {
-    return open_for(d, component, block, NULL);
+    return open_for(d, component, block, nullptr);
 }
 
 static inline struct patch *open_patch(struct draft *d, const struct component *component,
@@ -129,7 +129,7 @@ INLINE struct place locate(const struct draft *d, entity_t e, const struct compo
     const struct world_index *index = d->world->index;
     const struct table *table = &index->tables[component->id];
     const struct patch_table *patches = d->tables[component->id];
-    struct place place = { NULL, &table->blocks[block], false };
+    struct place place = { nullptr, &table->blocks[block], false };
     if (patches && patches->any_open && block < d->capacity &&
         patches->patches[block].turn == d->turn)
         place.patch = &patches->patches[block];
@@ -151,7 +151,7 @@ OUT_OF_LINE static struct patch *begin_adding(struct draft *d, const struct comp
 {
     struct patch *patch = open_patch(d, component, block);
     if (!patch)
-        return NULL;
+        return nullptr;
     edit_present(d, patch, component, block);
     edit_written(patch);
     count_edit(patch, component->all_fields);
@@ -188,7 +188,7 @@ bool draft_add(struct draft *d, entity_t e, const struct component *component)
 bool draft_remove(struct draft *d, entity_t e, const struct component *component)
 {
     struct patch *patch =
-        draft_has(d, e, component) ? open_patch(d, component, entity_block(e)) : NULL;
+        draft_has(d, e, component) ? open_patch(d, component, entity_block(e)) : nullptr;
     if (!patch)
         return false;
     bit_put(edit_present(d, patch, component, entity_block(e))->words, entity_row(e), false);
@@ -206,7 +206,7 @@ bool draft_assign(struct draft *d, entity_t e, const struct assignment *assignme
         if (!(component->sort == SORT_RESOURCE ? e == ENTITY_WORLD : alive) ||
             !add_row(d, e, component))
             return false;
-        void *value = item->field ? draft_write(d, e, component, item->field) : NULL;
+        void *value = item->field ? draft_write(d, e, component, item->field) : nullptr;
         if (value)
             value_copy(value, item->value, item->field->size);
         else if (item->field)
@@ -219,7 +219,7 @@ static const char *published_chunk(const struct draft *d, const struct component
                                    uint32_t block)
 {
     const struct block *b = world_block(d->world, component, block);
-    return b ? block_chunk(d->world, b) : NULL;
+    return b ? block_chunk(d->world, b) : nullptr;
 }
 
 const void *draft_read(const struct draft *d, entity_t e, const struct component *component,
@@ -228,7 +228,7 @@ const void *draft_read(const struct draft *d, entity_t e, const struct component
     struct place place = locate(d, e, component);
     uint32_t row = entity_row(e);
     if (!place.present)
-        return NULL;
+        return nullptr;
     bool mine = place.patch && (place.patch->whole || row_written(place.patch, row));
     return (mine ? place.patch->values : block_chunk(d->world, place.published)) +
            field_offset(f, row);
@@ -241,7 +241,7 @@ void *draft_write(struct draft *d, entity_t e, const struct component *component
     struct place place = locate(d, e, component);
     struct patch *patch = place.patch;
     if (!place.present || (!patch && !(patch = first_touch(d, component, block))))
-        return NULL;
+        return nullptr;
     d->touched[block] = true;
     char *chunk = patch->values;
     if (!patch->whole && !row_written(patch, row)) {
@@ -338,7 +338,7 @@ char *draft_edit_chunk(struct draft *d, const struct component *component, uint3
 {
     struct patch *patch = open_patch(d, component, block);
     if (!patch)
-        return NULL;
+        return nullptr;
     char *chunk = make_whole(d, patch, component, block);
     if (fields)
         mark_rows(patch, rows);
@@ -380,7 +380,7 @@ bool draft_sweep(struct draft *d, const struct block_sweep *sweep, const uint16_
     const struct block *published = d->world->index->tables[component->id].blocks;
     bool offered = sweep->fields && sweep->filling != FILL_NEVER;
     bool renewable = offered && !component_set_has(&d->world->index->watched, component->id);
-    struct patch *patches = offered ? d->tables[component->id]->patches : NULL;
+    struct patch *patches = offered ? d->tables[component->id]->patches : nullptr;
     uint64_t renewed = 0;
     for (size_t i = 0; i < count; i++) {
         uint32_t block = blocks[i];
@@ -395,7 +395,7 @@ bool draft_sweep(struct draft *d, const struct block_sweep *sweep, const uint16_
         views[i * stride] =
             (struct chunk_view){ patches[block].values, block_chunk(d->world, &published[block]),
                                  sweep->fields, true,
-                                 sweep->filling == FILL_BY_RELAY ? patches[block].lags : NULL };
+                                 sweep->filling == FILL_BY_RELAY ? patches[block].lags : nullptr };
     }
     if (renewed) {
         struct tally *tally = &d->tallies[sweep->thread];

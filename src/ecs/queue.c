@@ -1,6 +1,6 @@
 #include "ecs/queue.h"
 
-#define RING ((uint64_t)BLOCKS * BLOCK_ROWS)
+constexpr uint64_t RING = (uint64_t)BLOCKS * BLOCK_ROWS;
 
 struct record *record_init(void *memory, const struct component *event, entity_t target)
 {
@@ -37,7 +37,7 @@ static bool well_formed(const struct record *record, size_t left, const struct s
         return record->kind <= RECORD_QUERY;
     const struct component *event = record->component < arrlen(schema->components)
                                         ? schema->components[record->component]
-                                        : NULL;
+                                        : nullptr;
     return event && is_queue(event) && record->size == record_size(event) &&
            record->target <= type_infos[TYPE_ENTITY].most;
 }

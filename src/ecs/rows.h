@@ -17,7 +17,7 @@ void rows_fill(char *to, const char *from, const uint64_t *present, size_t rows,
 void rows_copy(void *to, const void *from, const struct mask *mask, size_t size);
 
 /* Less data than this stays in the cache, where streaming and prefetching only get in the way. */
-#define STREAM_FROM (12 * MIB)
+constexpr uint64_t STREAM_FROM = 12 * MIB;
 
 /* Copies whole cache lines past the cache, while it prefetches as many from `next`. Call
  * memory_fence before another thread reads it. */

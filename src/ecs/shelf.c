@@ -1,7 +1,7 @@
 #include "ecs/shelf.h"
 
 /* Below this, the daemon's copy costs less than changing the worker's mappings. */
-#define SHELF_FROM (256 * KIB)
+constexpr uint64_t SHELF_FROM = 256 * KIB;
 
 /* How long a shelf may go mostly unused, and how long to wait after failing to make one. */
 enum { IDLE_TURNS_MAX = 256, REST_TURNS = 4096 };
@@ -12,7 +12,7 @@ static void release_if_unused(struct world *w, struct shelf_state *state)
         return;
     memory_release(w->shelves_fd, state->start - w->arena.limit, 2 * state->size);
     w->shelved -= 2 * state->size;
-    *state = (struct shelf_state){ 0 };
+    *state = (struct shelf_state){};
 }
 
 void block_drop_chunk(struct world *w, const struct component *component, struct block *b)
@@ -116,7 +116,7 @@ void shelf_close(struct shelf *shelf, struct world *w)
 {
     if (!shelf->id)
         return;
-    shelf_evacuate(w, shelf->id, NULL, NULL);
+    shelf_evacuate(w, shelf->id, nullptr, nullptr);
     w->index->shelves[shelf->id].owned = false;
     release_if_unused(w, &w->index->shelves[shelf->id]);
     shelf->id = 0;

@@ -18,7 +18,7 @@ struct bank_grant {
     uint32_t epoch; /* Changes when the banks have lost their contents. */
 };
 
-/* A service's claim to a shelf. Starts as { 0 }. */
+/* A service's claim to a shelf. Starts as {}. */
 struct shelf {
     uint32_t id, epoch;
     uint32_t idle_turns, rest_turns;
@@ -30,7 +30,7 @@ void shelf_close(struct shelf *shelf, struct world *w);
 
 /* The rest is for applying change lists. */
 
-/* Moves the shelf's chunks into the arena, except those that `stays`, which may be NULL, accepts.
+/* Moves the shelf's chunks into the arena, except those that `stays`, which may be null, accepts.
  * Returns false if memory is short. */
 typedef bool shelf_filter(const void *context, unsigned component, uint32_t block);
 bool shelf_evacuate(struct world *w, uint32_t id, shelf_filter *stays, const void *context);

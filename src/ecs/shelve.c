@@ -23,8 +23,8 @@ void draft_begin_shelving(struct draft *d, bool afresh)
 {
     bool placing = afresh || (d->rights.bank.size && d->tally.wanted > d->tally.filled);
     draft_sum_tallies(d);
-    d->tally = (struct tally){ 0 };
-    d->bank = NULL;
+    d->tally = (struct tally){};
+    d->bank = nullptr;
     d->shelf_next = afresh ? 0 : d->shelf_next;
     for (uint32_t block = 0; placing && block < d->block_end; block++) {
         EACH (id, d->writable) {
@@ -143,7 +143,7 @@ void draft_sum_tallies(struct draft *d)
         d->tally.wanted += part->wanted;
         d->tally.filled += part->filled;
         d->tally.renewed += part->renewed;
-        *part = (struct tally){ 0 };
+        *part = (struct tally){};
     }
 }
 

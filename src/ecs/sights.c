@@ -7,15 +7,15 @@ INLINE struct sight *sight_of(const struct draft *d, entity_t e, const struct co
 {
     struct sight *sight = draft_sight(d, component, entity_block(e));
     if (!sight || sight->epoch != d->epoch || !bit_get(sight->rows, entity_row(e)))
-        return NULL;
-    return generation_matches(d->world, e, sight->generation) ? sight : NULL;
+        return nullptr;
+    return generation_matches(d->world, e, sight->generation) ? sight : nullptr;
 }
 
 const void *draft_read_again(const struct draft *d, entity_t e, const struct component *component,
                              const struct field *f)
 {
     const struct sight *sight = sight_of(d, e, component);
-    return sight ? sight->chunk + field_offset(f, entity_row(e)) : NULL;
+    return sight ? sight->chunk + field_offset(f, entity_row(e)) : nullptr;
 }
 
 void *draft_write_again(struct draft *d, entity_t e, const struct component *component,
@@ -23,7 +23,7 @@ void *draft_write_again(struct draft *d, entity_t e, const struct component *com
 {
     struct sight *sight = sight_of(d, e, component);
     if (!sight || !(sight->fields & component_field_bit(component, f)))
-        return NULL;
+        return nullptr;
     bit_set(sight->written, entity_row(e));
     return sight->chunk + field_offset(f, entity_row(e));
 }
@@ -74,7 +74,7 @@ static void cut_values(struct stencil *stencil, const struct component *componen
 
 static void cut_stencil(struct draft *d, struct stencil *stencil)
 {
-    struct component_set seen = { 0 };
+    struct component_set seen = {};
     ARRAY_CLEAR(stencil->masks);
     ARRAY_CLEAR(stencil->values);
     EACH (item, stencil->assignments) {

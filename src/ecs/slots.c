@@ -25,7 +25,7 @@ static struct slot_patch *open_slots(struct draft *d, uint32_t block)
 
 uint64_t draft_kind(const struct assignment *assignments)
 {
-    struct component_set seen = { 0 };
+    struct component_set seen = {};
     uint64_t kind = 0;
     EACH (item, assignments) {
         if (!component_set_has(&seen, item->component->id))
@@ -158,6 +158,6 @@ bool draft_despawn(struct draft *d, entity_t e)
     bit_set(slots->despawned.words, entity_row(e));
     d->epoch += !slots->despawns;
     slots->despawns = true;
-    draft_note(d, NULL, entity_slot(e), 1, 0);
+    draft_note(d, nullptr, entity_slot(e), 1, 0);
     return true;
 }

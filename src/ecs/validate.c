@@ -55,7 +55,7 @@ const struct change *changes_find(const struct changes *changes, unsigned compon
     const struct change key = { .component = (uint16_t)component, .block = (uint16_t)block };
     return changes->entries ? bsearch(&key, changes->entries, arrlenu(changes->entries), sizeof key,
                                       compare_ranks)
-                            : NULL;
+                            : nullptr;
 }
 
 static int check_shape(const struct changes *changes, const struct world *w, struct error *err)

@@ -102,7 +102,7 @@ void changes_list_owners(const struct changes *changes, const struct world *w, e
 {
     EACH (change, changes->entries) {
         const struct component *component =
-            change->component == CHANGE_SLOTS ? NULL : w->schema->components[change->component];
+            change->component == CHANGE_SLOTS ? nullptr : w->schema->components[change->component];
         if (!component || !has_owner(component))
             continue;
         const entity_t *column = (const entity_t *)(new_chunk(changes, w, change) +

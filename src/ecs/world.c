@@ -15,7 +15,7 @@ uint64_t realm_of(const char *unit)
 
 static int map_index(struct world *w, int fd, int access, struct error *err)
 {
-    void *index = mmap(NULL, w->index_size, access, MAP_SHARED | MAP_NORESERVE, fd, 0);
+    void *index = mmap(nullptr, w->index_size, access, MAP_SHARED | MAP_NORESERVE, fd, 0);
     if (index == MAP_FAILED)
         return error_errno(err, "cannot map the world's index");
     madvise(index, w->index_size, MADV_DONTDUMP);

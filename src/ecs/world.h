@@ -16,8 +16,8 @@ typedef uint64_t entity_t;
 
 enum { SLOT_BITS = 24, GENERATION_END = 1 << 29, GENERATIONS_MIXED };
 
-#define ENTITY_WORLD ((entity_t)0)
-#define ENTITIES_MAX ((uint64_t)(BLOCKS - 1) * BLOCK_ROWS)
+constexpr entity_t ENTITY_WORLD = 0;
+constexpr uint64_t ENTITIES_MAX = (uint64_t)(BLOCKS - 1) * BLOCK_ROWS;
 
 /* A stamp is the number of the commit that last changed something. */
 
@@ -153,7 +153,7 @@ static inline entity_t world_entity_in(const struct world *w, uint32_t slot)
 }
 
 /* A block of private rows has an even kind, whose high bits are the realm of their service. */
-#define REALM_BITS (UINT64_MAX << 16)
+constexpr uint64_t REALM_BITS = UINT64_MAX << 16;
 
 /* What marks a service's private rows, and events that are for it alone. */
 uint64_t realm_of(const char *unit);
@@ -209,6 +209,7 @@ static inline bool world_alive(const struct world *w, entity_t e)
 
 static inline char *block_chunk(const struct world *w, const struct block *b)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullPointerArithm): an open world is mapped. */
     return w->arena.base + w->index->shelves[b->shelf].base + b->chunk;
 }
 
@@ -222,12 +223,12 @@ static inline uint64_t block_values_stamp(const struct world *w, const struct bl
     return MAX(b->values_stamp, w->index->shelves[b->shelf].stamp);
 }
 
-/* NULL if no row of the block has the component. */
+/* Null if no row of the block has the component. */
 static inline const struct block *world_block(const struct world *w,
                                               const struct component *component, uint32_t block)
 {
     const struct table *table = &w->index->tables[component->id];
-    return bit_get(table->used.words, block) ? &table->blocks[block] : NULL;
+    return bit_get(table->used.words, block) ? &table->blocks[block] : nullptr;
 }
 
 static inline const struct mask *world_rows(const struct world *w,
@@ -261,12 +262,12 @@ static inline size_t field_offset(const struct field *f, uint32_t row)
     return f->column + (size_t)row * f->size;
 }
 
-/* NULL if the entity is dead or lacks the component. */
+/* Null if the entity is dead or lacks the component. */
 static inline const void *world_read(const struct world *w, entity_t e,
                                      const struct component *component, const struct field *f)
 {
     if (!world_has(w, e, component))
-        return NULL;
+        return nullptr;
     return block_chunk(w, &w->index->tables[component->id].blocks[entity_block(e)]) +
            field_offset(f, entity_row(e));
 }

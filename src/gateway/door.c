@@ -16,7 +16,7 @@ static struct {
         uint64_t connections;
         struct bucket bucket;
     } value;
-} * visitors;
+} *visitors;
 
 static uv_poll_t listener;
 
@@ -91,7 +91,7 @@ static void admit(int fd, const struct sockaddr_storage *address)
 
 static void on_knock(uv_poll_t *poll, int status, int events)
 {
-    struct sockaddr_storage address = { 0 };
+    struct sockaddr_storage address = {};
     int listening = -1, fd = 0;
     (void)status, (void)events;
     uv_fileno((uv_handle_t *)poll, &listening);
@@ -136,7 +136,7 @@ char *door_open(void)
                        "127.0.0.1:7070 or [::]:7070",
                        given);
     int fd = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    struct sockaddr_in6 bound = { 0 }; /* Both families keep the port in one place. */
+    struct sockaddr_in6 bound = {}; /* Both families keep the port in one place. */
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) < 0 ||
         bind(fd, found->ai_addr, found->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0 ||
         getsockname(fd, (struct sockaddr *)&bound, &(socklen_t){ sizeof bound }) < 0)
@@ -172,12 +172,12 @@ const char *door_check_headers(struct lws *wsi)
         !is_listed(gateway.hosts, host))
         return "This host name is not in the gateway's Hosts=.";
     if (!lws_hdr_total_length(wsi, WSI_TOKEN_ORIGIN))
-        return NULL;
+        return nullptr;
     lws_hdr_copy(wsi, origin, sizeof origin, WSI_TOKEN_ORIGIN);
     const char *secure = text_after(origin, "https://"),
                *rest = secure || gateway.settings.key ? secure : text_after(origin, "http://");
     if ((rest && same_nocase(rest, authority)) || is_listed(gateway.origins, origin))
-        return NULL;
+        return nullptr;
     static struct bucket complaints;
     if (bucket_take(&complaints, 1, clock_usec()))
         fprintf(stderr, "refusing a page from %.100s, which is not in Origins=\n", origin);

@@ -15,7 +15,7 @@ struct settings {
     usec_t login_time, stall_time;
 };
 
-/* So many a second, with twice that in a burst. Starts as { 0 }. */
+/* So many a second, with twice that in a burst. Starts as {}. */
 struct bucket {
     double used;
     usec_t at;
@@ -29,7 +29,7 @@ struct client {
     uint64_t number;
     struct in6_addr network; /* What it counts against, unless it is on loopback. */
     char address[INET6_ADDRSTRLEN];
-    struct page *page; /* The HTTP response that it waits for, or NULL. */
+    struct page *page; /* The HTTP response that it waits for, or null. */
 
     /* For a WebSocket. */
     bool session, binary, admitted, admin, held;
@@ -40,7 +40,7 @@ struct client {
     struct outgoing {
         char *bytes; /* A growable array that starts with LWS_PRE spare bytes. */
         size_t sent;
-    } * queue;
+    } *queue;
     size_t queued, largest;
     int close_code; /* Not 0 once it is to be closed. */
     char *close_reason;
@@ -55,7 +55,7 @@ struct gateway {
     struct {
         uint64_t key;
         struct client *value;
-    } * clients;
+    } *clients;
     struct frame status; /* The daemon's last, as a response. */
     usec_t status_at;
     struct {
@@ -67,7 +67,7 @@ extern struct gateway gateway;
 
 static inline struct client *client_find(uint64_t number)
 {
-    return gateway.clients ? hmget(gateway.clients, number) : NULL;
+    return gateway.clients ? hmget(gateway.clients, number) : nullptr;
 }
 
 /* main.c: an answer for uplink_call. */
@@ -77,7 +77,7 @@ void gateway_take_status(uint64_t unused, struct frame *response);
 /* Returns the address that it listens at, which the caller frees. */
 char *door_open(void);
 void door_leave(struct client *c);
-/* Why the request's Host or Origin is refused, or NULL. */
+/* Why the request's Host or Origin is refused, or null. */
 const char *door_check_headers(struct lws *wsi);
 void door_tidy(void);
 bool bucket_take(struct bucket *bucket, uint64_t rate, usec_t now);
@@ -86,7 +86,7 @@ bool bucket_take(struct bucket *bucket, uint64_t rate, usec_t now);
 void uplink_open(struct rpc_client *daemon);
 /* Begins a notification about a client's session, to be ended with rpc_end. */
 struct pack *uplink_notify(const struct client *c, const char *method);
-/* `answer` gets the response, which it may take. `parameters` may be NULL. */
+/* `answer` gets the response, which it may take. `parameters` may be null. */
 void uplink_call(const char *method, const struct pack *parameters,
                  void (*answer)(uint64_t context, struct frame *response), uint64_t context);
 

@@ -10,12 +10,12 @@ static const struct program_setting settings[] = {
     { "Listen", "127.0.0.1:7070", .text = &gateway.settings.listen },
     { "Hosts", "", .text = &gateway.settings.hosts },
     { "Origins", "", .text = &gateway.settings.origins },
-    { "Certificate", NULL, .text = &gateway.settings.certificate },
-    { "Key", NULL, .text = &gateway.settings.key },
-    { "Public", NULL, .text = &gateway.settings.public },
-    { "Sight", NULL, .text = &gateway.settings.sight },
+    { "Certificate", nullptr, .text = &gateway.settings.certificate },
+    { "Key", nullptr, .text = &gateway.settings.key },
+    { "Public", nullptr, .text = &gateway.settings.public },
+    { "Sight", nullptr, .text = &gateway.settings.sight },
     { "Position", "", .text = &gateway.settings.position },
-    { "Room", NULL, .text = &gateway.settings.room },
+    { "Room", nullptr, .text = &gateway.settings.room },
     { "UpdateRate", "10", .count = &gateway.settings.update_rate, .least = 1, .most = 1000 },
     { "Connections", "10000", .count = &gateway.settings.connections, .least = 1, .most = 60000 },
     { "AddressConnections", "64", .count = &gateway.settings.address_connections, .least = 1,
@@ -27,14 +27,14 @@ static const struct program_setting settings[] = {
       .most = 3600 * USEC_PER_SEC },
     { "StallSec", "30s", .usec = &gateway.settings.stall_time, .least = 100 * USEC_PER_MSEC,
       .most = 3600 * USEC_PER_SEC },
-    { 0 },
+    {},
 };
 
 static void read_origins(void)
 {
     gateway.origins = program_list("Origins", gateway.settings.origins);
     EACH (origin, gateway.origins) {
-        char *host = strstr(*origin, "://"), *slash = host ? strchrnul(host + 3, '/') : NULL;
+        char *host = strstr(*origin, "://"), *slash = host ? strchrnul(host + 3, '/') : nullptr;
         if (!host || strchr(host, '*') || (*slash && slash[1]))
             program_refuse("Origins: \"%.80s\" is not like https://game.example or "
                            "http://localhost:5173",
@@ -46,10 +46,10 @@ static void read_origins(void)
 static void give_rules(struct rpc_client *daemon)
 {
     SCOPED(strings) char **position = program_list("Position", gateway.settings.position);
-    SCOPED(pack) struct pack p = { 0 };
-    SCOPED(rpc_reply) struct rpc_reply reply = { 0 };
+    SCOPED(pack) struct pack p = {};
+    SCOPED(rpc_reply) struct rpc_reply reply = {};
     struct error err;
-    pack_map(&p, NULL);
+    pack_map(&p, nullptr);
     pack_text(&p, "sight", gateway.settings.sight);
     pack_text(&p, "room", gateway.settings.room);
     pack_uint(&p, "update_rate", gateway.settings.update_rate);
@@ -63,11 +63,11 @@ static void give_rules(struct rpc_client *daemon)
 static void find_public_folder(struct rpc_client *daemon)
 {
     static const char *const private[] = { "folder", "state_folder" };
-    SCOPED(rpc_reply) struct rpc_reply reply = { 0 };
+    SCOPED(rpc_reply) struct rpc_reply reply = {};
     struct error err;
-    if (!(gateway.public_folder = realpath(gateway.settings.public, NULL)))
+    if (!(gateway.public_folder = realpath(gateway.settings.public, nullptr)))
         program_refuse("Public: %s: %s", gateway.settings.public, strerror(errno));
-    if (rpc_call(daemon, "status", NULL, &reply, &err) < 0)
+    if (rpc_call(daemon, "status", nullptr, &reply, &err) < 0)
         program_fail("%s", err.message);
     for (size_t i = 0; i < COUNT(private); i++) {
         SCOPED(memory) char *folder = object_text(object_get(reply.result, private[i]));
@@ -79,7 +79,7 @@ static void find_public_folder(struct rpc_client *daemon)
 static int on_event(struct lws *wsi, enum lws_callback_reasons reason, void *user, void *in,
                     size_t size)
 {
-    struct client *c = wsi ? lws_get_opaque_user_data(wsi) : NULL;
+    struct client *c = wsi ? lws_get_opaque_user_data(wsi) : nullptr;
     switch (c ? reason : LWS_CALLBACK_USER) {
     case LWS_CALLBACK_HTTP:
         return page_request(c, in);
@@ -94,7 +94,7 @@ static int on_event(struct lws *wsi, enum lws_callback_reasons reason, void *use
     case LWS_CALLBACK_CLOSED:
         return socket_callback(c, reason, in, size);
     case LWS_CALLBACK_WSI_DESTROY:
-        lws_set_opaque_user_data(wsi, NULL);
+        lws_set_opaque_user_data(wsi, nullptr);
         socket_cleanup(c);
         page_cleanup(c);
         door_leave(c);
@@ -113,7 +113,7 @@ static void log_line(int level, const char *line)
 static void start_server(void)
 {
     static const struct lws_protocols protocols[] = {
-        { .name = "worldd", .callback = on_event, .tx_packet_size = 128 * KIB }, { 0 }
+        { .name = "worldd", .callback = on_event, .tx_packet_size = 128 * KIB }, {}
     };
     static const lws_retry_bo_t pings = { .secs_since_valid_ping = 60,
                                           .secs_since_valid_hangup = 120 };
@@ -148,7 +148,7 @@ static void start_server(void)
     if (!(gateway.vhost = lws_create_vhost(context, &info)))
         program_refuse("Certificate and Key must be PEM files that match");
     /* From here on it would only tell of clients' mistakes. */
-    lws_set_log_level(0, NULL);
+    lws_set_log_level(0, nullptr);
 }
 
 void gateway_take_status(uint64_t unused, struct frame *response)
@@ -166,7 +166,7 @@ static void on_timer(uv_timer_t *timer)
     (void)timer;
     if (gateway.status_at >= asked_at) {
         asked_at = now;
-        uplink_call("status", NULL, gateway_take_status, 0);
+        uplink_call("status", nullptr, gateway_take_status, 0);
     }
     for (ptrdiff_t i = hmlen(gateway.clients) - 1; i >= 0; i--)
         socket_check(gateway.clients[i].value, now);

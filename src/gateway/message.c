@@ -14,7 +14,7 @@ static int pack_json(struct pack *p, const char *key, json_t *value, struct erro
     int r = 0;
     (json_is_array(value) ? pack_array : pack_map)(p, key);
     for (size_t i = 0; r >= 0 && (item = json_array_get(value, i)); i++)
-        r = pack_json(p, NULL, item, err);
+        r = pack_json(p, nullptr, item, err);
     json_object_foreach (value, key, item)
         r = r < 0 ? r : pack_json(p, key, item, err);
     pack_end(p);
@@ -26,7 +26,7 @@ int message_read(const char *data, size_t size, bool binary, struct pack *p, str
     if (!binary) {
         json_error_t why;
         json_auto_t *root = json_loadb(size ? data : "", size, JSON_REJECT_DUPLICATES, &why);
-        return root ? pack_json(p, NULL, root, err)
+        return root ? pack_json(p, nullptr, root, err)
                     : error_invalid(err, "a text message must be JSON: %s", why.text);
     }
     /* A second request in the same message would pass the rate limit by. */

@@ -5,7 +5,7 @@
 #include "gateway/gateway.h"
 
 /* The daemon is asked for its status twice a second. */
-#define SILENCE_MAX (3 * USEC_PER_SEC)
+constexpr usec_t SILENCE_MAX = 3 * USEC_PER_SEC;
 #define TEXT "text/plain; charset=utf-8"
 #define HEADERS \
     "x-content-type-options: nosniff\r\nreferrer-policy: no-referrer\r\n" \
@@ -16,7 +16,7 @@
             "'none'\r\n"
 
 struct page {
-    char *bytes; /* The whole response, after LWS_PRE spare bytes; or NULL until there is one. */
+    char *bytes; /* The whole response, after LWS_PRE spare bytes; or null until there is one. */
     bool head, sent;
 };
 
@@ -96,8 +96,8 @@ static void take_role(uint64_t number, struct frame *response)
     if (!c || !c->page || c->page->bytes)
         return;
     if (object_equals(role, "admin") || object_equals(role, "metrics")) {
-        uplink_call("status", NULL, gateway_take_status, 0);
-        uplink_call("list", NULL, take_units, number);
+        uplink_call("status", nullptr, gateway_take_status, 0);
+        uplink_call("list", nullptr, take_units, number);
     } else if (object_is_nil(role)) {
         ask_for_token(c);
     } else {
@@ -112,8 +112,8 @@ static int serve_metrics(struct client *c)
     const char *token = text_after(header, "Bearer ");
     if (!token)
         return ask_for_token(c);
-    SCOPED(pack) struct pack p = { 0 };
-    pack_map(&p, NULL);
+    SCOPED(pack) struct pack p = {};
+    pack_map(&p, nullptr);
     pack_text(&p, "token", token);
     pack_end(&p);
     uplink_call("token-check", &p, take_role, c->number);
@@ -123,10 +123,10 @@ static int serve_metrics(struct client *c)
 static const char *type_of(const char *file)
 {
     static const struct lws_protocol_vhost_options more[] = {
-        { &more[1], NULL, ".js", "text/javascript; charset=utf-8" },
-        { &more[2], NULL, ".mjs", "text/javascript; charset=utf-8" },
-        { &more[3], NULL, ".html", "text/html; charset=utf-8" },
-        { NULL, NULL, ".wasm", "application/wasm" },
+        { &more[1], nullptr, ".js", "text/javascript; charset=utf-8" },
+        { &more[2], nullptr, ".mjs", "text/javascript; charset=utf-8" },
+        { &more[3], nullptr, ".html", "text/html; charset=utf-8" },
+        { nullptr, nullptr, ".wasm", "application/wasm" },
     };
     const char *type = lws_get_mimetype(file, &(struct lws_http_mount){ .extra_mimetypes = more });
     return type ? type : "application/octet-stream";
@@ -136,8 +136,8 @@ static int serve_file(struct client *c, const char *folder, const char *path, co
 {
     SCOPED(memory)
     char *wanted = xasprintf("%s%s%s", folder, path, text_ends_with(path, "/") ? "index.html" : "");
-    SCOPED(memory) char *root = realpath(folder, NULL);
-    SCOPED(memory) char *file = realpath(wanted, NULL);
+    SCOPED(memory) char *root = realpath(folder, nullptr);
+    SCOPED(memory) char *file = realpath(wanted, nullptr);
     struct stat info;
     if (!root || !file || strstr(path, "/.") || !path_within(file, root) || stat(file, &info) < 0 ||
         !S_ISREG(info.st_mode) || access(file, R_OK) < 0)

@@ -4,13 +4,13 @@
 #include "gateway/gateway.h"
 #include "gateway/message.h"
 
-#define FRAGMENT_SIZE (64 * KIB)
-#define ADMIN_MESSAGE_MAX MIB
+constexpr uint64_t FRAGMENT_SIZE = 64 * KIB;
+constexpr uint64_t ADMIN_MESSAGE_MAX = MIB;
 /* Replies and events cannot be held. This much of them may wait, besides the largest message. */
-#define QUEUED_MAX (16 * MIB)
+constexpr uint64_t QUEUED_MAX = 16 * MIB;
 /* Once all clients together have so much waiting, each may have only the second. */
-#define ALL_QUEUED_MAX (512 * MIB)
-#define QUEUED_SHARE (256 * KIB)
+constexpr uint64_t ALL_QUEUED_MAX = 512 * MIB;
+constexpr uint64_t QUEUED_SHARE = 256 * KIB;
 enum { CLOSE_SECONDS = 5, REASON_MAX = ADDRESS_MAX };
 
 static size_t all_queued;
@@ -84,7 +84,7 @@ static bool write_fragment(struct client *c, struct outgoing *message)
 
 static void append_json(char **bytes, const char *message, size_t size)
 {
-    SCOPED(frame) struct frame frame = { 0 };
+    SCOPED(frame) struct frame frame = {};
     struct text_buffer buffer;
     struct error unused;
     FILE *out = text_open(&buffer);
@@ -110,7 +110,7 @@ void socket_deliver(struct client *c, const char *message, size_t size)
         hold(c, lws_partial_buffered(c->wsi));
         return;
     }
-    arrput(c->queue, (struct outgoing){ 0 });
+    arrput(c->queue, (struct outgoing){});
     bytes_add(&arrlast(c->queue).bytes, bytes, size);
     if (size > FRAGMENT_SIZE)
         arrfree(bytes);
@@ -149,8 +149,8 @@ static void on_writable(struct client *c)
 
 static void refuse_for_rate(struct client *c, const struct pack *message)
 {
-    SCOPED(frame) struct frame frame = { 0 };
-    SCOPED(pack) struct pack response = { 0 };
+    SCOPED(frame) struct frame frame = {};
+    SCOPED(pack) struct pack response = {};
     struct error err;
     gateway.counts.limited++;
     if (++c->refused > 10 * gateway.settings.message_rate) {
@@ -162,14 +162,14 @@ static void refuse_for_rate(struct client *c, const struct pack *message)
         return;
     error_format(&err, "the limit is %llu messages a second",
                  (unsigned long long)gateway.settings.message_rate);
-    rpc_pack_response(&response, object_from_uint(object_uint(object_at(frame.root, 1))), NULL,
+    rpc_pack_response(&response, object_from_uint(object_uint(object_at(frame.root, 1))), nullptr,
                       RPC_RATE_LIMITED, err.message);
     socket_deliver(c, response.data, arrlenu(response.data));
 }
 
 static void take_message(struct client *c, const char *data, size_t size)
 {
-    SCOPED(pack) struct pack message = { 0 };
+    SCOPED(pack) struct pack message = {};
     struct error err;
     gateway.counts.received++;
     if (message_read(data, size, lws_frame_is_binary(c->wsi), &message, &err) < 0) {

@@ -3,7 +3,7 @@
 #include "rpc/stream.h"
 
 /* Past this the daemon is not reading, and the gateway starts over. */
-#define UNSENT_MAX (256 * MIB)
+constexpr uint64_t UNSENT_MAX = 256 * MIB;
 
 static struct {
     uv_pipe_t pipe;
@@ -17,7 +17,7 @@ static struct {
             void (*answer)(uint64_t context, struct frame *response);
             uint64_t context;
         } value;
-    } * waiters;
+    } *waiters;
 } uplink;
 
 struct pack *uplink_notify(const struct client *c, const char *method)
@@ -65,14 +65,14 @@ static void take_notice(msgpack_object method, msgpack_object notice)
 
 static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer)
 {
-    SCOPED(frame) struct frame frame = { 0 };
+    SCOPED(frame) struct frame frame = {};
     struct error err = { "worldd closed the connection" };
     int r = size < 0 ? -EPIPE : 0;
     (void)stream;
     inbox_add(&uplink.inbox, buffer->base, (size_t)MAX(size, 0));
     while (r >= 0 && (r = inbox_next(&uplink.inbox, &frame, &err)) > 0) {
         uint64_t id = object_uint(object_at(frame.root, 1));
-        struct waiter waiter = id ? hmget(uplink.waiters, id) : (struct waiter){ 0 };
+        struct waiter waiter = id ? hmget(uplink.waiters, id) : (struct waiter){};
         if (!waiter.answer) {
             take_notice(object_at(frame.root, 1), object_at(object_at(frame.root, 2), 0));
             continue;
@@ -90,7 +90,7 @@ static void flush(uv_prepare_t *handle)
     if (uv_stream_get_write_queue_size((uv_stream_t *)&uplink.pipe) > UNSENT_MAX)
         program_fail("worldd has left %s unread", label_size(UNSENT_MAX).text);
     if (arrlen(uplink.outbox.data))
-        stream_send(&uplink.pipe, &uplink.outbox, NULL);
+        stream_send(&uplink.pipe, &uplink.outbox, nullptr);
 }
 
 void uplink_open(struct rpc_client *daemon)

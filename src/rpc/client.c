@@ -6,13 +6,13 @@
 void rpc_pack_request(struct pack *p, uint64_t id, const char *method,
                       const struct pack *parameters)
 {
-    pack_array(p, NULL);
-    pack_uint(p, NULL, RPC_REQUEST);
-    pack_uint(p, NULL, id);
-    pack_text(p, NULL, method);
-    pack_array(p, NULL);
+    pack_array(p, nullptr);
+    pack_uint(p, nullptr, RPC_REQUEST);
+    pack_uint(p, nullptr, id);
+    pack_text(p, nullptr, method);
+    pack_array(p, nullptr);
     if (parameters && parameters->data)
-        pack_nested(p, NULL, parameters);
+        pack_nested(p, nullptr, parameters);
     pack_end(p);
     pack_end(p);
 }
@@ -20,20 +20,20 @@ void rpc_pack_request(struct pack *p, uint64_t id, const char *method,
 void rpc_pack_response(struct pack *p, msgpack_object id, const struct pack *result,
                        const char *code, const char *message)
 {
-    pack_array(p, NULL);
-    pack_uint(p, NULL, RPC_RESPONSE);
-    pack_object(p, NULL, id);
+    pack_array(p, nullptr);
+    pack_uint(p, nullptr, RPC_RESPONSE);
+    pack_object(p, nullptr, id);
     if (code) {
-        pack_map(p, NULL);
+        pack_map(p, nullptr);
         pack_text(p, "code", code);
         pack_text(p, "message", message);
         pack_end(p);
     }
-    pack_object(p, NULL, OBJECT_NIL);
+    pack_object(p, nullptr, OBJECT_NIL);
     if (!code && result->data) {
-        pack_nested(p, NULL, result);
+        pack_nested(p, nullptr, result);
     } else if (!code) {
-        pack_map(p, NULL);
+        pack_map(p, nullptr);
         pack_end(p);
     }
     pack_end(p);
@@ -41,11 +41,11 @@ void rpc_pack_response(struct pack *p, msgpack_object id, const struct pack *res
 
 void rpc_begin_notification(struct pack *p, const char *method)
 {
-    pack_array(p, NULL);
-    pack_uint(p, NULL, RPC_NOTIFICATION);
-    pack_text(p, NULL, method);
-    pack_array(p, NULL);
-    pack_map(p, NULL);
+    pack_array(p, nullptr);
+    pack_uint(p, nullptr, RPC_NOTIFICATION);
+    pack_text(p, nullptr, method);
+    pack_array(p, nullptr);
+    pack_map(p, nullptr);
 }
 
 void rpc_end(struct pack *p)
@@ -80,7 +80,7 @@ static int read_error(msgpack_object error, struct error *err)
 int rpc_send(struct rpc_client *client, const char *method, const struct pack *parameters,
              struct error *err)
 {
-    SCOPED(pack) struct pack request = { 0 };
+    SCOPED(pack) struct pack request = {};
     rpc_pack_request(&request, ++client->last_id, method, parameters);
     size_t size = arrlenu(request.data);
     if (size > RPC_REQUEST_MAX)

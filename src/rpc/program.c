@@ -60,7 +60,7 @@ void program_exit(int status, const char *format, ...)
 
 char **program_list(const char *setting, const char *text)
 {
-    char **words = NULL;
+    char **words = nullptr;
     struct error err;
     if (text_split(text, WHITESPACE ",", &words, &err) < 0)
         program_refuse("%s: %s", setting, err.message);

@@ -9,7 +9,7 @@
 /* The sd_notify protocol. Any thread. */
 void notify_manager(const char *state);
 
-/* One of the pointers is set. Text without a fallback is NULL unless it is given. */
+/* One of the pointers is set. Text without a fallback is null unless it is given. */
 struct program_setting {
     const char *name, *fallback;
     const char **text;
@@ -26,6 +26,6 @@ char **program_list(const char *setting, const char *text);
 /* The line that `svcctl status` shows. The first also reports that the program is ready. After a
  * refusal of its settings it is not restarted. */
 void program_status(const char *format, ...) PRINTF(1, 2);
-__attribute__((noreturn)) void program_exit(int status, const char *format, ...) PRINTF(2, 3);
+[[noreturn]] void program_exit(int status, const char *format, ...) PRINTF(2, 3);
 #define program_fail(...) program_exit(1, __VA_ARGS__)
 #define program_refuse(...) program_exit(EX_CONFIG, "[Config] " __VA_ARGS__)

@@ -6,7 +6,7 @@
 
 enum { RPC_REQUEST, RPC_RESPONSE, RPC_NOTIFICATION };
 
-#define RPC_REQUEST_MAX (4 * MIB)
+constexpr uint64_t RPC_REQUEST_MAX = 4 * MIB;
 
 /* An error is { code, message }, and these are the codes. */
 #define RPC_BAD_REQUEST "bad-request"
@@ -33,7 +33,7 @@ enum {
 
 enum { ADDRESS_MAX = 120 };
 
-/* Appends a request. `parameters` holds one map, and may be NULL. */
+/* Appends a request. `parameters` holds one map, and may be null. */
 void rpc_pack_request(struct pack *p, uint64_t id, const char *method,
                       const struct pack *parameters);
 /* Appends a response. Give `result`, or else `code` and `message`. */

@@ -87,7 +87,7 @@ static int runtime_folder(char **out, struct error *err)
 
 int socket_default_path(const char *state, char **path, struct error *err)
 {
-    SCOPED(memory) char *folder = NULL;
+    SCOPED(memory) char *folder = nullptr;
     int r = runtime_folder(&folder, err);
     if (r >= 0)
         *path = xasprintf("%s/%016" PRIx64 ".sock", folder, XXH3_64bits(state, strlen(state)));
@@ -96,15 +96,15 @@ int socket_default_path(const char *state, char **path, struct error *err)
 
 int socket_discover(struct error *err)
 {
-    SCOPED(memory) char *folder = NULL;
-    SCOPED(strings) char **names = NULL;
-    SCOPED(strings) char **running = NULL;
+    SCOPED(memory) char *folder = nullptr;
+    SCOPED(strings) char **names = nullptr;
+    SCOPED(strings) char **running = nullptr;
     int r = runtime_folder(&folder, err), found = -1;
     if (r < 0 || (r = folder_list(folder, ".sock", &names, err)) < 0)
         return r;
     EACH (name, names) {
         SCOPED(memory) char *link = path_join(folder, *name);
-        SCOPED(memory) char *path = realpath(link, NULL);
+        SCOPED(memory) char *path = realpath(link, nullptr);
         int fd = path && !strings_contain(running, path) ? socket_connect(path, err) : -1;
         if (fd < 0)
             continue;

@@ -98,14 +98,14 @@ const struct component *schema_held(const struct schema *schema, const struct co
 {
     bool next = event->id + 1 < arrlenu(schema->components) &&
                 holds(schema->components[event->id + 1], event);
-    return next ? schema->components[event->id + 1] : NULL;
+    return next ? schema->components[event->id + 1] : nullptr;
 }
 
 const struct component *schema_held_event(const struct schema *schema, const struct component *held)
 {
     return held->id && holds(held, schema->components[held->id - 1])
                ? schema->components[held->id - 1]
-               : NULL;
+               : nullptr;
 }
 
 int world_name_read(msgpack_object given, bool or_all, char *name, struct error *err)

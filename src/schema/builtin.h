@@ -21,7 +21,7 @@ enum {
     HELD_INDEX,
     HELD_HEADER,
 };
-_Static_assert((int)TASK_OWNER == (int)HELD_OWNER, "a private row's owner is its first field");
+static_assert((int)TASK_OWNER == (int)HELD_OWNER, "a private row's owner is its first field");
 
 enum role { ROLE_TIMER, ROLE_WAIT, ROLE_LETTER, ROLE_BATCH };
 
@@ -73,7 +73,7 @@ void schema_add_builtins(struct schema *schema);
 const char *hidden_fields_text(enum sort sort);
 /* Adds the table that holds the event's timers, waits and dead letters. */
 void schema_add_held(struct schema *schema, const struct component *event);
-/* That table, or NULL; and the reverse. */
+/* That table, or null; and the reverse. */
 const struct component *schema_held(const struct schema *schema, const struct component *event);
 const struct component *schema_held_event(const struct schema *schema,
                                           const struct component *held);

@@ -6,7 +6,7 @@
 #include "base/parse.h"
 #include "base/text.h"
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values and saves are little-endian");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values and saves are little-endian");
 
 const struct type_info type_infos[TYPE_COUNT] = {
     [TYPE_BOOL] = { "bool", "bool", "INTEGER", FAMILY_BOOL, 1, 0, 1 },
@@ -43,7 +43,7 @@ msgpack_object field_load(const struct field *f, const void *value, uint32_t ele
         uint64_t bits;
         float single;
         double real;
-    } raw = { 0 };
+    } raw = {};
     memcpy(&raw, at, info->size);
     unsigned spare = 64 - 8 * info->size;
 
@@ -180,7 +180,7 @@ static int wrong_length(const struct field *f, size_t count, struct error *err)
 /* "1,2,3", "1 2 3" or "[1, 2, 3]". A single value fills the array. */
 static int parse_array(const struct field *f, const char *text, void *value, struct error *err)
 {
-    SCOPED(strings) char **words = NULL;
+    SCOPED(strings) char **words = nullptr;
     int r = text_split(text, WHITESPACE ",[]", &words, err);
     size_t count = arrlenu(words);
     if (r >= 0 && count != 1 && count != f->length)
@@ -222,7 +222,7 @@ void field_pack(const struct field *f, const void *value, struct pack *p, const 
     }
     pack_array(p, key);
     for (uint32_t i = 0; i < f->length; i++)
-        pack_object(p, NULL, field_load(f, value, i));
+        pack_object(p, nullptr, field_load(f, value, i));
     pack_end(p);
 }
 
@@ -305,6 +305,7 @@ int field_check(const struct field *f, const void *values, size_t count, struct 
             byte = MAX(byte, bytes[i]);
         highest = byte;
     }
+    /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): every type has an entry. */
     if (highest <= (f->type == TYPE_ENUM ? arrlenu(f->names) - 1 : type_infos[f->type].most))
         return 0;
     SCOPED(memory) char *type = field_type_text(f);

@@ -36,13 +36,13 @@ static char *origin_of(const struct ini_line *line)
     return xasprintf("%s:%u", line->path, line->number);
 }
 
-/* Cuts the text between `open` at *cursor and `close`. Returns NULL if there is none. */
+/* Cuts the text between `open` at *cursor and `close`. Returns null if there is none. */
 static char *take_bracketed(char **cursor, char open, char close)
 {
     char *start = *cursor + strspn(*cursor, WHITESPACE);
-    char *end = *start == open ? strchr(start, close) : NULL;
+    char *end = *start == open ? strchr(start, close) : nullptr;
     if (!end)
-        return NULL;
+        return nullptr;
     *end = 0;
     *cursor = end + 1;
     return text_trim(start + 1);
@@ -114,7 +114,7 @@ static int parse_type(struct field *f, char **cursor, struct error *err)
  * kept: what they mean depends on the field. */
 static char **split_options(const char *text)
 {
-    char **words = NULL;
+    char **words = nullptr;
     SCOPED(memory) char *word = xcalloc(strlen(text) + 1, 1);
     for (const char *s = text; *(s += strspn(s, WHITESPACE));) {
         size_t size = 0;
@@ -141,7 +141,7 @@ static int unquote(const struct field *f, char **text, struct error *err)
     bool quoted = **text == '"' || **text == '\'';
     if (!quoted || (f->length && f->type == TYPE_STRING))
         return 0;
-    SCOPED(strings) char **words = NULL;
+    SCOPED(strings) char **words = nullptr;
     int r = text_split(*text, "", &words, err);
     if (r >= 0)
         xreplace(text, words[0]);
@@ -151,7 +151,7 @@ static int unquote(const struct field *f, char **text, struct error *err)
 static int parse_field_options(struct field *f, const char *text, struct error *err)
 {
     SCOPED(strings) char **words = split_options(text);
-    SCOPED(memory) char *initial = NULL;
+    SCOPED(memory) char *initial = nullptr;
     EACH (word, words) {
         const char *value;
         if (same_nocase(*word, "index")) {
@@ -184,7 +184,7 @@ static int parse_field(struct component *component, const struct ini_line *line,
     int r = stored ? 0 : check_name(line->key, "", err);
     if (r < 0)
         return r;
-    const struct field *twin = component_field(component, line->key, NULL);
+    const struct field *twin = component_field(component, line->key, nullptr);
     if (twin)
         return error_invalid(err, "the field %s is already declared at %s", line->key,
                              twin->origin);
@@ -282,7 +282,7 @@ static int open_type(struct parser *p, const struct ini_line *line, struct error
 {
     SCOPED(strings) char **words = split_options(line->section);
     const char *keyword = words ? words[0] : "";
-    p->component = NULL;
+    p->component = nullptr;
 
     struct guess guess = { .word = keyword };
     enum sort sort = SORT_COMPONENT, last = p->stored ? SORT_HELD : SORT_TASK;
@@ -354,13 +354,13 @@ int schema_parse_stored(struct schema *schema, const char *path, const char *tex
 static int open_prefab(struct parser *p, const struct ini_line *line, struct error *err)
 {
     SCOPED(strings) char **words = split_options(line->section);
-    p->prefab = NULL;
+    p->prefab = nullptr;
     if (arrlen(words) < 2 || !same_nocase(words[0], "Prefab"))
         return 0;
     if (arrlen(words) > 2)
         return error_invalid(err, "[Prefab] takes one name and no options");
-    const struct prefab *twin = schema_prefab(p->schema, words[1], NULL);
-    if (twin || (twin = schema_prefab(&p->added, words[1], NULL)))
+    const struct prefab *twin = schema_prefab(p->schema, words[1], nullptr);
+    if (twin || (twin = schema_prefab(&p->added, words[1], nullptr)))
         return error_invalid(err, "the prefab %s is already declared at %s", words[1],
                              twin->origin);
     arrput(p->added.prefabs,
@@ -378,7 +378,7 @@ static int parse_prefab_line(struct parser *p, const struct ini_line *line, stru
     if (field)
         *field++ = 0;
     const struct component *component = schema_component(p->schema, name, err);
-    const struct field *f = component && field ? component_field(component, field, err) : NULL;
+    const struct field *f = component && field ? component_field(component, field, err) : nullptr;
     if (!component || (field && !f))
         return -ENOENT;
     if (component->sort == SORT_RESOURCE)

@@ -56,7 +56,7 @@ const struct field *schema_field(const struct schema *schema, const char *path,
     SCOPED(memory) char *owner = xstrndup(path, strcspn(path, "."));
     const char *rest = path + strlen(owner);
     *component = schema_component(schema, owner, err);
-    return *component ? component_field(*component, rest + (*rest == '.'), err) : NULL;
+    return *component ? component_field(*component, rest + (*rest == '.'), err) : nullptr;
 }
 
 void schema_adopt(struct schema *schema, struct component *component)
@@ -90,7 +90,7 @@ struct component *schema_component(const struct schema *schema, const char *name
                 guess_offer(&guess, (*component)->name);
         error_format(err, "no schema declares \"%.80s\"%s", name, guess.hint);
     }
-    return NULL;
+    return nullptr;
 }
 
 const struct prefab *schema_prefab(const struct schema *schema, const char *name, struct error *err)
@@ -104,7 +104,7 @@ const struct prefab *schema_prefab(const struct schema *schema, const char *name
             guess_offer(&guess, prefab->name);
         error_format(err, "no schema declares a prefab \"%.80s\"%s", name, guess.hint);
     }
-    return NULL;
+    return nullptr;
 }
 
 const struct field *component_field(const struct component *component, const char *name,
@@ -120,7 +120,7 @@ const struct field *component_field(const struct component *component, const cha
                 guess_offer(&guess, f->name);
         error_format(err, "%s has no field \"%.80s\"%s", component->name, name, guess.hint);
     }
-    return NULL;
+    return nullptr;
 }
 
 int assignments_add(struct assignment **assignments, const struct schema *schema,
@@ -206,12 +206,12 @@ char *schema_text(const struct schema *schema, bool stored)
 
 char *schema_text_declared(const struct schema *schema)
 {
-    SCOPED(schema) struct schema builtins = { 0 };
+    SCOPED(schema) struct schema builtins = {};
     struct text_buffer buffer;
     FILE *out = text_open(&buffer);
     schema_add_builtins(&builtins);
     EACH (component, schema->components)
-        if (!is_internal(*component) && !schema_component(&builtins, (*component)->name, NULL))
+        if (!is_internal(*component) && !schema_component(&builtins, (*component)->name, nullptr))
             print_component(*component, false, out);
     return text_close(&buffer);
 }

@@ -39,7 +39,7 @@ struct component {
     char *packed_initial;
 };
 
-/* Gives an entity a component if it lacks it, and then sets `field`, unless that is NULL. */
+/* Gives an entity a component if it lacks it, and then sets `field`, unless that is null. */
 struct assignment {
     const struct component *component;
     const struct field *field;
@@ -51,7 +51,7 @@ struct prefab {
     struct assignment *assignments;
 };
 
-/* Starts as { 0 }. */
+/* Starts as {}. */
 struct schema {
     struct component **components;
     struct prefab *prefabs;
@@ -80,7 +80,7 @@ char *component_text(const struct component *component);
 /* The types that a user's file would declare. */
 char *schema_text_declared(const struct schema *schema);
 
-/* Lookups return NULL if there is no such name, and then say so in `err` unless it is NULL. With
+/* Lookups return null if there is no such name, and then say so in `err` unless it is null. With
  * `err`, the name is a user's, and hidden fields are not found. */
 struct component *schema_component(const struct schema *schema, const char *name,
                                    struct error *err);
@@ -95,7 +95,7 @@ const struct field *schema_field(const struct schema *schema, const char *path,
 /* Lays out a component whose fields are complete, and gives it to the schema. */
 void schema_adopt(struct schema *schema, struct component *component);
 
-/* Appends to a growable array of assignments. `field` may be NULL, and then `value` is unused. */
+/* Appends to a growable array of assignments. `field` may be null, and then `value` is unused. */
 int assignments_add(struct assignment **assignments, const struct schema *schema,
                     const char *component, const char *field, msgpack_object value,
                     struct error *err) MUST_CHECK;

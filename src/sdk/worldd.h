@@ -10,7 +10,6 @@
 #ifndef WORLDD_H
 #define WORLDD_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -83,7 +82,7 @@ typedef struct wd_rows {
 #define WD_WITH(component) WD_TERM_(WITH, char, component, , , )
 /* Entities must lack the component. */
 #define WD_WITHOUT(component) WD_TERM_(WITHOUT, char, component, , , )
-/* A read-only array that is NULL in calls whose rows lack the component. */
+/* A read-only array that is null in calls whose rows lack the component. */
 #define WD_OPTIONAL(type, component, ...) \
     WD_TERM_(OPTIONAL, type, component, __VA_ARGS__, __VA_ARGS__, )
 /* An array of the rows' entities. */
@@ -116,7 +115,7 @@ WD_API bool wd_exhausted(wd *w);
 
 /* ---- Entities ----
  * Turns only. A turn sees its own changes at once. Given a dead entity, these do nothing and
- * return false, 0 or NULL. */
+ * return false, 0 or null. */
 
 /* Returns a new entity. `what` names prefabs and components, separated by spaces, whose components
  * must all be in Writes=. A prefab wins over a component of exactly the same name. */
@@ -141,7 +140,7 @@ WD_API size_t wd_count(wd *w, const char *what);
  *   WD_FIELDS(WD_READ(float, Weather, rain), WD_WRITE(int32_t, Health, hp));
  *   wd_set(w, e, Health, hp, wd_get(w, WD_WORLD, Weather, rain) > 5 ? 0 : 10);
  *
- * Pointers last until the turn ends. They are NULL if the entity is dead or lacks the component. */
+ * Pointers last until the turn ends. They are null if the entity is dead or lacks the component. */
 #define WD_FIELDS(...) WD_EACH_(WD_FIELD_, __VA_ARGS__) extern const int wd_abi
 
 /* The value, or 0 if there is none. Not for arrays and strings. */
@@ -204,7 +203,7 @@ WD_API void wd_on(wd *w, const char *type, wd_handler *handler);
 WD_API wd_entity wd_emit(wd *w, const char *type, wd_entity target);
 /* The same for a signal on an entity. The name has at most 31 bytes. */
 WD_API wd_entity wd_signal(wd *w, const char *type, wd_entity e, const char *name);
-/* Answers `svcctl call` with a number, string or NULL, or an error. The first answer counts. */
+/* Answers `svcctl call` with a number, string or null, or an error. The first answer counts. */
 #define wd_reply(w, event, value) wd_reply_value(w, event, (wd_value[]){ WD_VALUE_(1, value) }[0])
 WD_API void wd_refuse(wd *w, const wd_event *event, const char *format, ...) WD_PRINTF(3);
 /* Asks for a unit to "start", "stop", "restart" or "reload". The event ServiceChanged tells of it,
@@ -276,7 +275,7 @@ WD_API int wd_await_signal(wd *w, const char *type, wd_entity e, const char *nam
 /* Waits for a task to end. That gives the event TaskEnded, with its `outcome`, which is "gone"
  * for 0 and for one that had ended before. */
 WD_API int wd_await_task(wd *w, wd_entity task);
-/* What ended a wait of the step before, or NULL if nothing did. */
+/* What ended a wait of the step before, or null if nothing did. */
 WD_API const wd_event *wd_awaited(wd *w, int wait);
 
 /* What a step returns: go on when the first wait is over, or all are; with none, in the next tick.
@@ -293,7 +292,7 @@ static inline wd_next wd_all(const char *step)
 
 static inline wd_next wd_done(void)
 {
-    return (wd_next){ NULL, false };
+    return (wd_next){ nullptr, false };
 }
 
 /* Ends the task as failed, with a log line and a dead letter. The turn goes on. */
@@ -317,7 +316,7 @@ WD_API size_t wd_removed(wd *w, const char *component, wd_entity *found, size_t 
 typedef struct wd_space wd_space;
 
 /* A grid over two f32 or f64 fields of one component, as in "Position.x", "Position.y". `cell`
- * should be near the usual search radius. `with`, unless NULL, names components that those found
+ * should be near the usual search radius. `with`, unless null, names components that those found
  * must have too; it spends no time on the others. Provision only. */
 WD_API wd_space *wd_space_new(wd *w, const char *x, const char *y, double cell, const char *with);
 /* In slot order. Edges count as inside. */
@@ -395,17 +394,17 @@ typedef struct wd_file {
 
 /* By its path from the world's folder. */
 WD_API const wd_file *wd_asset(wd *w, const char *name);
-/* In the order of Assets=, and by name within a folder or pattern. NULL past the last. */
+/* In the order of Assets=, and by name within a folder or pattern. Null past the last. */
 WD_API const wd_file *wd_asset_at(wd *w, size_t index);
 
-/* A header such as [Building mill], whose key is NULL, or an assignment under one. */
+/* A header such as [Building mill], whose key is null, or an assignment under one. */
 typedef struct wd_line {
     const char *origin; /* "file:number" */
     const char *section, *name; /* The header's first word, and the rest or "". */
     const char *key, *value; /* The value has lost its comment, and quotes round the whole. */
 } wd_line;
 
-/* Reads an asset in the syntax of unit files. The lines end with one whose origin is NULL, and last
+/* Reads an asset in the syntax of unit files. The lines end with one whose origin is null, and last
  * as long as the process. Provision only. */
 WD_API const wd_line *wd_lines(wd *w, const wd_file *file);
 /* Fails the service with the line's place and key. At a reload, the old process goes on. */
@@ -417,9 +416,9 @@ WD_API int64_t wd_as_integer(wd *w, const wd_line *line, const char *text, int64
                              int64_t most);
 WD_API bool wd_as_bool(wd *w, const wd_line *line, const char *text);
 WD_API double wd_as_seconds(wd *w, const wd_line *line, const char *text);
-/* Its index, in any letter case, among names that end with NULL. */
+/* Its index, in any letter case, among names that end with null. */
 WD_API size_t wd_as_choice(wd *w, const wd_line *line, const char *text, const char *const *names);
-/* Its parts between any of the `separators`, trimmed, and then NULL. Provision only. */
+/* Its parts between any of the `separators`, trimmed, and then null. Provision only. */
 WD_API const char *const *wd_as_list(wd *w, const wd_line *line, const char *text,
                                      const char *separators);
 
@@ -437,7 +436,7 @@ WD_API bool wd_cancelled(wd *w);
 
 /* ---- SQL ----
  * A statement takes up to 23 arguments, which are bound to its ? marks: integers, floating point,
- * strings, NULL and wd_blob. */
+ * strings, null and wd_blob. */
 
 typedef enum wd_sql_type { WD_NULL, WD_INTEGER, WD_REAL, WD_TEXT, WD_BLOB } wd_sql_type;
 
@@ -470,7 +469,7 @@ WD_API void wd_migrate(wd *w, int number, const char *statements);
  * it. A failure does not undo the turn, so debit first and credit on the outcome.
  *
  * The outcome comes to this service's handler for `type`, as an event aimed at `target`; set that
- * event's fields on the id that this returns. With a NULL type the event is SqlDone. A failure that
+ * event's fields on the id that this returns. With a null type the event is SqlDone. A failure that
  * no handler or task gets becomes a dead letter and fails the service. Turns only. */
 WD_API wd_entity wd_batch(wd *w, const char *type, wd_entity target);
 /* Adds a statement to the batch that this handler, step or hook has begun last. */
@@ -481,7 +480,7 @@ WD_API wd_entity wd_batch(wd *w, const char *type, wd_entity target);
 WD_API int wd_await_sql(wd *w, wd_entity batch);
 
 typedef struct wd_result {
-    const char *error; /* NULL if it worked. */
+    const char *error; /* Null if it worked. */
     int64_t changes; /* Rows that were inserted, updated or deleted. */
     int64_t rowid; /* Of the last row that was inserted, or 0. */
     wd_table table; /* From the last statement that returns columns. */
@@ -586,26 +585,27 @@ static inline wd_value wd_from_value_(wd_value value)
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define WD_VALUE_(n, value) _Generic((value), wd_value: wd_from_value_, \
     float: wd_from_real_, double: wd_from_real_, char *: wd_from_text_, \
-    const char *: wd_from_text_, void *: wd_from_text_, default: wd_from_integer_)(value),
+    const char *: wd_from_text_, void *: wd_from_text_, nullptr_t: wd_from_text_, \
+    default: wd_from_integer_)(value),
 
 #define WD_VALUES_(...) WD_COUNT_(__VA_ARGS__), (const wd_value[]){ WD_EACH_(WD_VALUE_, __VA_ARGS__) }
 
 #define WD_TERM_(kind, type, component, field, name, ...) (kind, type, component, field, name, __LINE__)
 
 #define WD_IS_(type, name) type *: name, type (*)[]: name
-#define WD_ELEMENT_(type) _Generic((__typeof__(type) *)0, \
-    WD_IS_(_Bool, "bool"), WD_IS_(float, "float"), WD_IS_(double, "double"), \
+#define WD_ELEMENT_(type) _Generic((typeof(type) *)0, \
+    WD_IS_(bool, "bool"), WD_IS_(float, "float"), WD_IS_(double, "double"), \
     WD_IS_(int8_t, "int8_t"), WD_IS_(int16_t, "int16_t"), WD_IS_(int32_t, "int32_t"), \
     WD_IS_(uint8_t, "uint8_t"), WD_IS_(uint16_t, "uint16_t"), WD_IS_(uint32_t, "uint32_t"), \
     WD_IS_(long, "int64_t"), WD_IS_(unsigned long, "uint64_t"), \
     WD_IS_(long long, "int64_t"), WD_IS_(unsigned long long, "uint64_t"), \
     char (*)[]: "char", char (*)[][WD_INNER_(type)]: "char", default: "")
 #define WD_INNER_(type) sizeof(**__builtin_choose_expr( \
-    __builtin_classify_type(*(__typeof__(type) *)0) == __builtin_classify_type((void *)0), \
-    (__typeof__(type) *)0, (char (*)[1])0))
+    __builtin_classify_type(*(typeof(type) *)0) == __builtin_classify_type((void *)0), \
+    (typeof(type) *)0, (char (*)[1])0))
 
 #define WD_DESCRIBE_(n, kind, type, component, field, name, line) \
-    { WD_ACCESS_##kind, line, #component, #field, WD_ELEMENT_(type), sizeof(type), __FILE__, { 0 } }
+    { WD_ACCESS_##kind, line, #component, #field, WD_ELEMENT_(type), sizeof(type), __FILE__, {} }
 #define WD_LIST_(n, term) WD_CALL_(WD_DESCRIBE_, n, WD_OPEN_ term),
 
 /* Each kind of term keeps or drops a piece of text. */
@@ -632,10 +632,10 @@ static inline wd_value wd_from_value_(wd_value value)
 
 #define WD_PARAMETER_(n, term) WD_CALL_(WD_PARAMETER_OF_, n, WD_OPEN_ term)
 #define WD_PARAMETER_OF_(n, kind, type, component, field, name, line) \
-    WD_ARRAY_##kind##_(, WD_CONST_##kind##_ __typeof__(type) *name)
+    WD_ARRAY_##kind##_(, WD_CONST_##kind##_ typeof(type) *name)
 #define WD_RESTRICTED_(n, term) WD_CALL_(WD_RESTRICTED_OF_, n, WD_OPEN_ term)
 #define WD_RESTRICTED_OF_(n, kind, type, component, field, name, line) \
-    WD_ARRAY_##kind##_(, WD_CONST_##kind##_ __typeof__(type) *__restrict name)
+    WD_ARRAY_##kind##_(, WD_CONST_##kind##_ typeof(type) *restrict name)
 #define WD_NAME_(n, term) WD_CALL_(WD_NAME_OF_, n, WD_OPEN_ term)
 #define WD_NAME_OF_(n, kind, type, component, field, name, line) WD_ARRAY_##kind##_(, name)
 #define WD_ARGUMENT_(n, term) WD_CALL_(WD_ARGUMENT_OF_, n, WD_OPEN_ term)
@@ -644,7 +644,7 @@ static inline wd_value wd_from_value_(wd_value value)
 #define WD_CARRY_(part, n, term) WD_CALL_(WD_CARRY_##part##_, n, WD_OPEN_ term)
 #define WD_ORIGIN_PARAMETER_(n, term) WD_CARRY_(PARAMETER, n, term)
 #define WD_CARRY_PARAMETER_(n, kind, type, component, field, name, line) \
-    WD_WRITABLE_##kind##_(, __typeof__(*name) *__restrict wd_origin_##n)
+    WD_WRITABLE_##kind##_(, typeof(*name) *restrict wd_origin_##n)
 #define WD_ORIGIN_ARGUMENT_(n, term) WD_CARRY_(ARGUMENT, n, term)
 #define WD_CARRY_ARGUMENT_(n, kind, ...) WD_WRITABLE_##kind##_(, wd_end[n - 1])
 #define WD_ROW_FILL_(n, term) WD_CARRY_(FILL, n, term)
@@ -654,12 +654,12 @@ static inline wd_value wd_from_value_(wd_value value)
 #define WD_ROW_ARGUMENT_(n, term) WD_CARRY_(ROW, n, term)
 #define WD_CARRY_ROW_(n, kind, type, component, field, name, line) WD_ARRAY_##kind##_(, name + wd_row)
 /* Arrays cannot be assigned, so they go as bytes. */
-#define WD_UNIT_(value) __typeof__(__builtin_choose_expr( \
+#define WD_UNIT_(value) typeof(__builtin_choose_expr( \
     __builtin_classify_type(value) == __builtin_classify_type((void *)0), (char)0, value))
 
 #define WD_FIELD_(n, term) WD_CALL_(WD_FIELD_OF_, n, WD_OPEN_ term)
 #define WD_FIELD_OF_(n, kind, type, component, field, name, line) \
-    typedef __typeof__(type) wd_type_##component##_##field; \
+    typedef typeof(type) wd_type_##component##_##field; \
     static wd_term wd_field_##component##_##field = \
         WD_DESCRIBE_(n, kind, type, component, field, name, line); \
     WD_WRITABLE_##kind##_(static wd_term wd_writable_##component##_##field \

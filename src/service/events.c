@@ -3,9 +3,9 @@
 #include "service/machine.h"
 
 /* Uptime after which a failure counts as the first, if RestartMaxDelaySec= is not shorter. */
-#define HEALTHY_UPTIME (10 * USEC_PER_SEC)
+constexpr usec_t HEALTHY_UPTIME = 10 * USEC_PER_SEC;
 /* How long a failed worker has to leave its last words. */
-#define DYING_TIME USEC_PER_SEC
+constexpr usec_t DYING_TIME = USEC_PER_SEC;
 
 struct lifecycle *lifecycle_new(void)
 {
@@ -44,7 +44,7 @@ void lifecycle_define(struct lifecycle *l, struct unit *const *units)
         arrput(l->nodes, (struct node){ .reason = REASON_NEVER_STARTED });
     EACH (n, l->nodes) {
         struct unit *old = n->unit, *unit = units[n - l->nodes];
-        n->unit = unit ? unit_ref(unit) : NULL;
+        n->unit = unit ? unit_ref(unit) : nullptr;
         unit_unref(old);
     }
     links_cleanup(&l->links);
@@ -98,7 +98,7 @@ static void forgive(struct node *n)
     n->failed = n->parked = n->restarting = false;
     n->restart_at = n->window_restarts = n->streak = 0;
     n->failed_now = 0;
-    xreplace(&n->error, NULL);
+    xreplace(&n->error, nullptr);
 }
 
 /* Starting a unit gives everything that it depends on another chance. */
@@ -190,7 +190,7 @@ void lifecycle_command(struct lifecycle *l, int node, enum verb verb, const char
         job.verb = VERB_RESTART;
     const char *refusal = l->shutting_down ? "the world is shutting down"
                           : starts         ? node_refusal(l, node)
-                                           : NULL;
+                                           : nullptr;
     if (refusal) {
         job.done = true;
         job.error = xstrdup(refusal);
@@ -220,7 +220,7 @@ static void came_up(struct lifecycle *l, int node, int slot)
     n->up_since = l->now.paced;
     n->restarting = false;
     if (n->reloading && replaces)
-        finish_reload(l, node, NULL);
+        finish_reload(l, node, nullptr);
     if (n->unit->persistent && n->held && !leaving(n) && in_service(n))
         set_wanted(l, node, WANTED_STARTED);
 }

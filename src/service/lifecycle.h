@@ -70,7 +70,7 @@ enum action_type {
     ACTION_CANCEL, /* Ask the provision to return early. */
     ACTION_DEINIT, /* Answer with lifecycle_exited, as for the next. */
     ACTION_KILL,
-    ACTION_REPLY, /* `job` is over; `text` is its error, or NULL. */
+    ACTION_REPLY, /* `job` is over; `text` is its error, or null. */
     ACTION_CHANGED, /* The state or reason is new. */
     ACTION_REMEMBER, /* What is wanted is new. */
     ACTION_REPORT, /* The machine itself found the failure in `text`. */
@@ -111,7 +111,7 @@ struct lifecycle *lifecycle_new(void);
 void lifecycle_free(struct lifecycle *l);
 
 /* Sets every definition. Node i is units[i]; the array may grow from call to call, and only a
- * service that is down may become NULL. It keeps references to the units. */
+ * service that is down may become null. It keeps references to the units. */
 void lifecycle_define(struct lifecycle *l, struct unit *const *units);
 const struct links *lifecycle_links(const struct lifecycle *l);
 /* Makes AutoStart= not count, for a unit that was loaded only to be looked at. */
@@ -120,7 +120,7 @@ void lifecycle_hold_back(struct lifecycle *l, int node, bool held_back);
 void lifecycle_recall(struct lifecycle *l, int node, enum wanted wanted);
 
 void lifecycle_set_time(struct lifecycle *l, struct moment now);
-/* Every job gets exactly one ACTION_REPLY. `message` is for VERB_FAIL, and may be NULL. */
+/* Every job gets exactly one ACTION_REPLY. `message` is for VERB_FAIL, and may be null. */
 void lifecycle_command(struct lifecycle *l, int node, enum verb verb, const char *message,
                        void *job);
 void lifecycle_hook_done(struct lifecycle *l, int node, int slot);
@@ -140,7 +140,7 @@ struct moment lifecycle_deadline(const struct lifecycle *l);
 
 /* These describe the last step. */
 struct status lifecycle_status(const struct lifecycle *l, int node);
-/* Why it is down, to the root cause, or else its last failure. NULL if none; the caller frees it.
+/* Why it is down, to the root cause, or else its last failure. Null if none; the caller frees it.
  */
 char *lifecycle_explain(const struct lifecycle *l, int node);
 /* Whether any service is on its way up or down; with `automatic`, only a module that is stopping

@@ -99,7 +99,7 @@ static inline bool leaving(const struct node *n)
     return has_workers(n) && (n->must_stop || !n->desired);
 }
 
-/* The unit's or its links' error, or NULL. */
+/* The unit's or its links' error, or null. */
 const char *node_refusal(const struct lifecycle *l, int node);
 void emit(struct lifecycle *l, struct action action);
 void set_wanted(struct lifecycle *l, int node, enum wanted wanted);

@@ -166,7 +166,7 @@ static void start(struct lifecycle *l, int node)
         n->restarts++;
         n->batch = l->batch;
     } else if (!n->restarting) {
-        xreplace(&n->error, NULL);
+        xreplace(&n->error, nullptr);
     }
     n->ever_started = true;
     begin(l, node, current_slot(n), PHASE_PROVISIONING, ACTION_PROVISION, n->unit->timeout_start);

@@ -5,7 +5,7 @@
 const char *const verb_names[VERB_COUNT] = { "start",  "stop", "restart",
                                              "reload", "fail", "reset-failed" };
 const char *const state_names[4] = { "down", "starting", "up", "stopping" };
-const char *const reason_names[5] = { NULL, "never-started", "stopped", "failed", "dependency" };
+const char *const reason_names[5] = { nullptr, "never-started", "stopped", "failed", "dependency" };
 const char *const wanted_names[WANTED_COUNT] = { "default", "started", "stopped", "held",
                                                  "failed" };
 
@@ -53,7 +53,7 @@ char *lifecycle_explain(const struct lifecycle *l, int node)
 {
     int blocker = l->nodes[node].desired ? -1 : blocker_of(l, node);
     if (blocker < 0)
-        return own_error(l, node) ? xstrdup(own_error(l, node)) : NULL;
+        return own_error(l, node) ? xstrdup(own_error(l, node)) : nullptr;
 
     struct text_buffer buffer;
     FILE *out = text_open(&buffer);

@@ -4,7 +4,7 @@ int stages_assign(const struct links *links, const struct component_set *const *
 {
     /* The first stage that is open to those ordered after a unit, and to a component's writers. */
     SCOPED(memory) int *after_unit = xcalloc(arrlenu(links->of), sizeof *after_unit);
-    int after_writer[COMPONENTS_MAX] = { 0 }, count = 0;
+    int after_writer[COMPONENTS_MAX] = {}, count = 0;
 
     EACH (at, links->order) {
         int stage = 0;

@@ -10,15 +10,15 @@
 #include "store/db.h"
 
 enum { PAGES_A_STEP = 1024, DEPTH_MAX = 16 };
-#define PART_SIZE (4 * MIB)
+constexpr uint64_t PART_SIZE = 4 * MIB;
 
 /* The source stays in one read transaction, so later saves do not make the copy start over. */
 static int copy_pages(struct db *from, struct db *to, const char *what, struct error *err)
 {
-    SCOPED(gauge) struct gauge gauge = { 0 };
+    SCOPED(gauge) struct gauge gauge = {};
     int r = db_exec(from, "BEGIN; SELECT 1 FROM worldd_world", err);
     sqlite3_backup *copy =
-        r < 0 ? NULL : sqlite3_backup_init(to->handle, "main", from->handle, "main");
+        r < 0 ? nullptr : sqlite3_backup_init(to->handle, "main", from->handle, "main");
     int code = SQLITE_ERROR;
     while (copy && (code = sqlite3_backup_step(copy, PAGES_A_STEP)) == SQLITE_OK) {
         uint64_t total = (uint64_t)sqlite3_backup_pagecount(copy);
@@ -72,7 +72,7 @@ static bool is_save(const char *start, size_t size)
 static int put_file(struct packing *p, const char *path, const char *name, mode_t mode,
                     struct error *err)
 {
-    SCOPED(memory) char *part = xrealloc(NULL, PART_SIZE);
+    SCOPED(memory) char *part = xrealloc(nullptr, PART_SIZE);
     SCOPED(fd) int fd = file_open(path, err);
     if (fd == -EDEADLK)
         return 0;
@@ -91,13 +91,13 @@ static int put_file(struct packing *p, const char *path, const char *name, mode_
 
 static int put_folder(struct packing *p, const char *inside, int depth, struct error *err)
 {
-    SCOPED(strings) char **names = NULL;
+    SCOPED(strings) char **names = nullptr;
     SCOPED(memory) char *folder = path_join(p->backup->units, inside);
     int r = depth > DEPTH_MAX
                 ? error_invalid(err, "%s is more than %d folders deep; is a link circular?", folder,
                                 DEPTH_MAX)
                 : folder_list(folder, "", &names, err);
-    EACH (each, r < 0 ? NULL : names) {
+    EACH (each, r < 0 ? nullptr : names) {
         SCOPED(memory) char *name = xasprintf("%s%s%s", inside, depth ? "/" : "", *each);
         SCOPED(memory) char *path = path_join(p->backup->units, name);
         struct stat status;
@@ -128,7 +128,7 @@ static int put_schema(struct packing *p, const struct schema *saved, struct erro
 
 static int put_files(struct store *s, struct db *db, struct backup *backup, struct error *err)
 {
-    SCOPED(statement) sqlite3_stmt *put = NULL;
+    SCOPED(statement) sqlite3_stmt *put = nullptr;
     SCOPED(memory) char *state = xstrdup(s->path);
     int r = db_exec(db,
                     "BEGIN; CREATE TABLE worldd_files (name TEXT NOT NULL, mode INTEGER NOT NULL,"
@@ -149,8 +149,8 @@ static int put_files(struct store *s, struct db *db, struct backup *backup, stru
 
 int store_backup(struct store *s, struct backup *backup, struct error *err)
 {
-    SCOPED(memory) char *draft = NULL;
-    struct db copy = { 0 };
+    SCOPED(memory) char *draft = nullptr;
+    struct db copy = {};
     if (file_exists(backup->file))
         return error_set(err, -EEXIST, "%s exists; choose another name, or remove it first",
                          backup->file);
@@ -199,7 +199,7 @@ static int restore_part(struct db *db, sqlite3_stmt *row, const char *folder, st
 
 int backup_unpack(struct db *db, const char *folder, struct error *err)
 {
-    SCOPED(statement) sqlite3_stmt *rows = NULL;
+    SCOPED(statement) sqlite3_stmt *rows = nullptr;
     int64_t is_backup;
     int r = db_integer(db, "SELECT count(*) FROM sqlite_schema WHERE name = 'worldd_files'",
                        &is_backup, err);
@@ -216,7 +216,7 @@ static int restore_into(struct db *db, const char *folder, struct error *err)
 {
     SCOPED(memory) char *state = path_join(folder, "state");
     SCOPED(memory) char *path = path_join(state, STORE_FILE);
-    struct db copy = { 0 };
+    struct db copy = {};
     int r = backup_unpack(db, folder, err);
     if (!r)
         return error_invalid(err, "%s is a save and not a backup; it lacks the world's files",
@@ -229,8 +229,8 @@ static int restore_into(struct db *db, const char *folder, struct error *err)
 
 int store_restore(struct store *s, const char *folder, struct error *err)
 {
-    SCOPED(strings) char **present = NULL;
-    SCOPED(memory) char *draft = NULL;
+    SCOPED(strings) char **present = nullptr;
+    SCOPED(memory) char *draft = nullptr;
     int r = file_exists(folder) ? folder_list(folder, "", &present, err) : 0;
     if (r < 0)
         return r;

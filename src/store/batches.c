@@ -61,7 +61,7 @@ static int apply(struct store *s, const struct store_job *job, bool replay, stru
                  struct error *err)
 {
     struct db *db = &s->writer;
-    SCOPED(frame) struct frame request = { 0 };
+    SCOPED(frame) struct frame request = {};
     struct error second;
     int r = frame_parse(job->request.data, arrlenu(job->request.data), &request, err);
     if (r < 0 || (r = db_do(db, "SAVEPOINT batch", err)) < 0)
@@ -79,7 +79,7 @@ static int apply(struct store *s, const struct store_job *job, bool replay, stru
 
 static int replay_next(struct store *s, struct error *err)
 {
-    SCOPED(pack) struct pack result = { 0 };
+    SCOPED(pack) struct pack result = {};
     const struct store_job *job = s->unsaved[s->applied];
     int r = apply(s, job, true, &result, err);
     s->applied += r >= 0;

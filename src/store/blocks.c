@@ -54,7 +54,7 @@ int blocks_next_slots(struct db *db, sqlite3_stmt *statement, struct block_row *
 
 int blocks_each_slots(struct db *db, slots_visitor *visit, void *context, struct error *err)
 {
-    SCOPED(statement) sqlite3_stmt *rows = NULL;
+    SCOPED(statement) sqlite3_stmt *rows = nullptr;
     struct block_row row;
     struct slots_blob blob;
     int count = 0, r = blocks_select(db, &rows, SLOTS_NUMBER, 0, BLOCKS - 1, err);

@@ -12,10 +12,10 @@ int db_open(struct db *db, const char *path, int flags, struct error *err)
         return db_error(db, err);
     sqlite3_busy_timeout(db->handle, 1000);
     sqlite3_limit(db->handle, SQLITE_LIMIT_LENGTH, RESULT_SIZE_MAX / 2);
-    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
-    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr);
+    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
     /* Otherwise a misspelt "column" silently becomes a string. */
-    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
+    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_DQS_DML, 0, nullptr);
     loan_install(db);
     return 0;
 }
@@ -37,7 +37,7 @@ void db_forget_lent(struct db *db)
 sqlite3_stmt *db_recall(struct db *db, const char *sql)
 {
     struct statement_entry **cache = &db->cache[db->author];
-    sqlite3_stmt *found = *cache ? shget(*cache, sql) : NULL;
+    sqlite3_stmt *found = *cache ? shget(*cache, sql) : nullptr;
     if (db->figures && db->author != AUTHOR_WORLDD)
         ++*(found ? &db->figures->statements_reused : &db->figures->statements_prepared);
     return found;
@@ -89,7 +89,7 @@ int db_error(const struct db *db, struct error *err)
 
 int db_exec(struct db *db, const char *sql, struct error *err)
 {
-    return sqlite3_exec(db->handle, sql, NULL, NULL, NULL) == SQLITE_OK
+    return sqlite3_exec(db->handle, sql, nullptr, nullptr, nullptr) == SQLITE_OK
                ? 0
                : error_code(db_error(db, err));
 }
@@ -99,7 +99,7 @@ int db_prepare(struct db *db, const char *sql, sqlite3_stmt **statement, struct 
 {
     enum author author = db->author;
     db->author = AUTHOR_WORLDD;
-    int code = sqlite3_prepare_v2(db->handle, sql, -1, statement, NULL);
+    int code = sqlite3_prepare_v2(db->handle, sql, -1, statement, nullptr);
     db->author = author;
     return code == SQLITE_OK ? 0 : error_code(db_error(db, err));
 }
@@ -129,7 +129,7 @@ int db_run(struct db *db, sqlite3_stmt *statement, struct error *err)
 
 int db_integer(struct db *db, const char *sql, int64_t *value, struct error *err)
 {
-    SCOPED(cached) sqlite3_stmt *statement = NULL;
+    SCOPED(cached) sqlite3_stmt *statement = nullptr;
     int r = db_cached(db, sql, &statement, err);
     if (r >= 0)
         r = db_step(db, statement, err);
@@ -149,7 +149,7 @@ int db_finish(struct db *db, int status, struct error *err)
     if (status >= 0)
         status = db_do(db, "COMMIT", err);
     if (!sqlite3_get_autocommit(db->handle))
-        sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL);
+        sqlite3_exec(db->handle, "ROLLBACK", nullptr, nullptr, nullptr);
     return status;
 }
 

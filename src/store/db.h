@@ -8,7 +8,7 @@
 
 /* worldd_blocks' key is the component's number in the file, then the block. */
 enum { BLOCK_KEY_BITS = 14, SLOTS_NUMBER = 0 };
-_Static_assert(1 << BLOCK_KEY_BITS == BLOCKS, "a key has room for every block");
+static_assert(1 << BLOCK_KEY_BITS == BLOCKS, "a key has room for every block");
 
 /* Whose statements a connection is running. */
 enum author { AUTHOR_WORLDD, AUTHOR_USER, AUTHOR_SERVICE, AUTHOR_COUNT };
@@ -36,11 +36,11 @@ struct db {
         int64_t changes_before;
     } loan;
     const _Atomic bool *closing;
-    struct pool_figures *figures; /* Or NULL. */
+    struct pool_figures *figures; /* Or null. */
     struct statement_entry {
         char *key;
         sqlite3_stmt *value;
-    } * cache[AUTHOR_COUNT];
+    } *cache[AUTHOR_COUNT];
 
     /* The virtual tables, which follow worldd_components. */
     struct saved_schema saved;
@@ -50,7 +50,7 @@ struct db {
 /* How a component of the running schema is stored. */
 struct placement {
     int64_t number;
-    const struct component *saved; /* NULL if it is new. */
+    const struct component *saved; /* Null if it is new. */
     const struct field **sources; /* For each field, the saved one. */
     bool changed; /* Its blobs and definition must be rewritten. */
     int64_t dropped_blocks; /* Saved ones that are of no use to it. */
@@ -169,7 +169,7 @@ int migration_due(struct db *db, const struct store_job *job, msgpack_object req
 int migration_note(struct db *db, const struct store_job *job, msgpack_object request,
                    struct error *err) MUST_CHECK;
 
-/* backup.c: writes a backup's files into the folder, or with NULL only checks them. Returns 1, or 0
+/* backup.c: writes a backup's files into the folder, or with null only checks them. Returns 1, or 0
  * for a save that is no backup. */
 int backup_unpack(struct db *db, const char *folder, struct error *err) MUST_CHECK;
 

@@ -29,7 +29,7 @@ static int add_saved(struct db *db, struct saved_schema *saved, sqlite3_stmt *ro
 
 int saved_schema_read(struct db *db, struct saved_schema *saved, struct error *err)
 {
-    SCOPED(statement) sqlite3_stmt *rows = NULL;
+    SCOPED(statement) sqlite3_stmt *rows = nullptr;
     int r =
         db_prepare(db, "SELECT number, definition, checksum FROM worldd_components ORDER BY number",
                    &rows, err);
@@ -47,10 +47,10 @@ static bool rename_due(const char *was, const char *saved_was)
 static const struct component *renamed_from(const struct store *s,
                                             const struct component *component)
 {
-    const struct component *namesake = schema_component(&s->saved.schema, component->name, NULL);
-    return rename_due(component->was, namesake ? namesake->was : NULL)
-               ? schema_component(&s->saved.schema, component->was, NULL)
-               : NULL;
+    const struct component *namesake = schema_component(&s->saved.schema, component->name, nullptr);
+    return rename_due(component->was, namesake ? namesake->was : nullptr)
+               ? schema_component(&s->saved.schema, component->was, nullptr)
+               : nullptr;
 }
 
 /* One whose name another has taken with `was=` is new. */
@@ -58,29 +58,29 @@ static const struct component *find_saved(const struct store *s, const struct sc
                                           const struct component *component)
 {
     const struct component *renamed = renamed_from(s, component),
-                           *namesake = schema_component(&s->saved.schema, component->name, NULL);
-    EACH (other, renamed || !namesake ? NULL : schema->components)
+                           *namesake = schema_component(&s->saved.schema, component->name, nullptr);
+    EACH (other, renamed || !namesake ? nullptr : schema->components)
         if (renamed_from(s, *other) == namesake)
-            return NULL;
+            return nullptr;
     return renamed ? renamed : namesake;
 }
 
 static const struct field *field_renamed_from(const struct component *saved, const struct field *f)
 {
-    const struct field *namesake = component_field(saved, f->name, NULL);
-    return rename_due(f->was, namesake ? namesake->was : NULL)
-               ? component_field(saved, f->was, NULL)
-               : NULL;
+    const struct field *namesake = component_field(saved, f->name, nullptr);
+    return rename_due(f->was, namesake ? namesake->was : nullptr)
+               ? component_field(saved, f->was, nullptr)
+               : nullptr;
 }
 
 static const struct field *find_source(const struct component *saved,
                                        const struct component *component, const struct field *f)
 {
     const struct field *renamed = field_renamed_from(saved, f),
-                       *namesake = component_field(saved, f->name, NULL);
-    EACH (other, renamed || !namesake ? NULL : component->fields)
+                       *namesake = component_field(saved, f->name, nullptr);
+    EACH (other, renamed || !namesake ? nullptr : component->fields)
         if (field_renamed_from(saved, other) == namesake)
-            return NULL;
+            return nullptr;
     return renamed ? renamed : namesake;
 }
 
@@ -103,7 +103,7 @@ static void map_fields(struct placement *placement, const struct component *comp
         const struct field *source = find_source(saved, component, f);
         arrput(placement->sources, source);
         kept |= source ? component_field_bit(saved, source) : 0;
-        SCOPED(memory) char *type = source ? field_type_text(source) : NULL;
+        SCOPED(memory) char *type = source ? field_type_text(source) : nullptr;
         if (source && !field_widens(source, f))
             add_loss(report,
                      xasprintf("%s: %s.%s was saved as %s; values would be rounded, and those that "
@@ -121,7 +121,7 @@ static void map_fields(struct placement *placement, const struct component *comp
 
 static int count_blocks(struct store *s, int64_t number, int64_t *count, struct error *err)
 {
-    SCOPED(cached) sqlite3_stmt *row = NULL;
+    SCOPED(cached) sqlite3_stmt *row = nullptr;
     int r = db_cached(&s->writer, "SELECT count(*) FROM worldd_blocks WHERE key BETWEEN ? AND ?",
                       &row, err);
     if (r < 0)
@@ -135,7 +135,7 @@ static int count_blocks(struct store *s, int64_t number, int64_t *count, struct 
 
 static int check_name_free(struct store *s, const struct component *component, struct error *err)
 {
-    SCOPED(cached) sqlite3_stmt *row = NULL;
+    SCOPED(cached) sqlite3_stmt *row = nullptr;
     int r = db_cached(&s->writer,
                       "SELECT 1 FROM sqlite_schema WHERE type IN ('table', 'view') "
                       "AND name = ? COLLATE NOCASE",
@@ -192,7 +192,7 @@ static int place(struct store *s, const struct schema *schema, const struct comp
 static int keep_orphans(struct store *s, struct schema *schema, struct schema_report *report,
                         struct error *err)
 {
-    struct component_set claimed = { 0 };
+    struct component_set claimed = {};
     EACH (component, schema->components) {
         const struct component *saved = find_saved(s, schema, *component);
         if (saved && component_set_has(&claimed, saved->id))
@@ -206,7 +206,7 @@ static int keep_orphans(struct store *s, struct schema *schema, struct schema_re
         if (component_set_has(&claimed, (*saved)->id))
             continue;
         int r = count_blocks(s, s->saved.numbers[(*saved)->id], &blocks, err);
-        const struct component *taker = schema_component(schema, (*saved)->name, NULL);
+        const struct component *taker = schema_component(schema, (*saved)->name, nullptr);
         if (r >= 0 && blocks && taker)
             return error_invalid(err,
                                  "%s: the saved %s would be lost to was=%s; choose another name",
@@ -270,7 +270,7 @@ void store_adopt_match(struct store *s, struct store *side)
 {
     match_cleanup(s);
     s->saved = side->saved;
-    side->saved = (struct saved_schema){ 0 };
+    side->saved = (struct saved_schema){};
     s->placements = TAKE(side->placements);
     s->schema_unsaved = side->schema_unsaved;
 }

@@ -40,8 +40,8 @@ static void unify_nans(const struct field *f, char *values, size_t size)
 static int add_component(struct db *db, const struct component *component, XXH3_state_t *state,
                          struct error *err)
 {
-    SCOPED(statement) sqlite3_stmt *rows = NULL;
-    SCOPED(array) char *column = NULL;
+    SCOPED(statement) sqlite3_stmt *rows = nullptr;
+    SCOPED(array) char *column = nullptr;
     struct block_row row;
     struct rows_blob blob;
     int r = blocks_select(db, &rows, db->saved.numbers[component->id], 0, BLOCKS - 1, err);
@@ -64,8 +64,8 @@ static int add_component(struct db *db, const struct component *component, XXH3_
 static int add_queue(struct db *db, const struct component *event, XXH3_state_t *state,
                      struct error *err)
 {
-    SCOPED(statement) sqlite3_stmt *rows = NULL;
-    SCOPED(array) struct queued *events = NULL;
+    SCOPED(statement) sqlite3_stmt *rows = nullptr;
+    SCOPED(array) struct queued *events = nullptr;
     struct block_row row;
     struct rows_blob blob;
     int r = blocks_select(db, &rows, db->saved.numbers[event->id], 0, BLOCKS - 1, err);
@@ -89,7 +89,7 @@ static int add_queue(struct db *db, const struct component *event, XXH3_state_t 
 
 static int add_all(struct db *db, XXH3_state_t *state, struct error *err)
 {
-    SCOPED(strings) char **names = NULL;
+    SCOPED(strings) char **names = nullptr;
     int r = tables_refresh(db, err);
     EACH (component, db->saved.schema.components)
         arrput(names, xstrdup((*component)->name));
@@ -97,7 +97,7 @@ static int add_all(struct db *db, XXH3_state_t *state, struct error *err)
     if (r >= 0)
         r = blocks_each_slots(db, add_entities, state, err);
     EACH (name, names) {
-        const struct component *component = schema_component(&db->saved.schema, *name, NULL);
+        const struct component *component = schema_component(&db->saved.schema, *name, nullptr);
         if (r >= 0)
             r = (is_queue(component) ? add_queue : add_component)(db, component, state, err);
     }
@@ -119,7 +119,7 @@ int digest_run(struct db *db, struct pack *result, struct error *err)
 
     XXH128_hash_t hash = XXH3_128bits_digest(&state);
     SCOPED(memory) char *text = xasprintf("%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
-    pack_map(result, NULL);
+    pack_map(result, nullptr);
     pack_text(result, "hash", text);
     pack_uint(result, "tick", (uint64_t)tick);
     pack_end(result);

@@ -19,8 +19,7 @@ struct reader {
     FILE *csv;
 };
 
-struct export
-{
+struct export {
     struct db *db;
     FILE *out;
     struct reader *readers;
@@ -90,17 +89,17 @@ static void write_fields(FILE *out, const struct reader *reader)
 
 static const char *service_of(const struct export *x, uint64_t realm)
 {
-    EACH (record, realm ? x->ledger->services : NULL)
+    EACH (record, realm ? x->ledger->services : nullptr)
         if (realm_of(record->name) == realm)
             return record->name;
-    return NULL;
+    return nullptr;
 }
 
 /* SQL on its way, and dead letters, make sense only beside the world's tables. */
 static bool is_left_out(const struct export *x, entity_t e, uint64_t realm)
 {
     bool left_out = realm && (!x->out || !service_of(x, realm));
-    EACH (reader, realm ? x->readers : NULL)
+    EACH (reader, realm ? x->readers : nullptr)
         left_out |= text_after(reader->component->name, "worldd_") && has_row(reader, e);
     return left_out;
 }
@@ -114,7 +113,7 @@ static void write_player(const struct export *x, entity_t e)
 {
     struct label key;
     struct error unreadable;
-    SCOPED(frame) struct frame name = { 0 };
+    SCOPED(frame) struct frame name = {};
     snprintf(key.text, sizeof key.text, MEMO_OWNER "%" PRIu64, e);
     const struct memo *memo =
         bsearch(key.text, x->ledger->memos, arrlenu(x->ledger->memos), sizeof *memo, compare_memos);
@@ -226,10 +225,10 @@ static int open_readers(struct export *x, const char *folder, struct error *err)
 
 static int write_all(struct export *x, const char *folder, struct error *err)
 {
-    SCOPED(statement) sqlite3_stmt *blocks = NULL;
-    SCOPED(gauge) struct gauge gauge = { 0 };
+    SCOPED(statement) sqlite3_stmt *blocks = nullptr;
+    SCOPED(gauge) struct gauge gauge = {};
     struct slots_blob slots = { .alive = mask_first };
-    struct block_row row = { 0 };
+    struct block_row row = {};
     int64_t last;
     int r = db_integer(x->db, "SELECT max(key) FROM worldd_blocks WHERE key < 16384", &last, err);
     if (r < 0 || (r = open_readers(x, folder, err)) < 0 ||
@@ -239,7 +238,7 @@ static int write_all(struct export *x, const char *folder, struct error *err)
            (r = blocks_next_slots(x->db, blocks, &row, &slots, err)) > 0)
         if (!gauge_show(&gauge, "Exporting", row.block, (uint64_t)last))
             return error_set(err, -EINTR, "interrupted");
-    EACH (reader, r < 0 ? NULL : x->readers)
+    EACH (reader, r < 0 ? nullptr : x->readers)
         if (reader->csv && (ferror(reader->csv) | fclose(TAKE(reader->csv))))
             return error_errno(err, "cannot write %s.csv", reader->component->name);
     return r;
@@ -248,8 +247,8 @@ static int write_all(struct export *x, const char *folder, struct error *err)
 static int export_save(struct db *db, FILE *out, const char *folder, struct export_counts *counts,
                        struct error *err)
 {
-    SCOPED(ledger) struct ledger ledger = { 0 };
-    SCOPED(export) struct export x = { db, out, NULL, &ledger, counts };
+    SCOPED(ledger) struct ledger ledger = {};
+    SCOPED(export) struct export x = { db, out, nullptr, &ledger, counts };
     uint64_t blocks;
     int r = tables_refresh(db, err);
     if (r < 0 || (r = ledger_read(db, &ledger, &blocks, err)) < 0)

@@ -24,7 +24,7 @@ void ledger_cleanup(struct ledger *ledger)
 
 static int save_services(struct db *db, const struct ledger *ledger, struct error *err)
 {
-    SCOPED(cached) sqlite3_stmt *put = NULL;
+    SCOPED(cached) sqlite3_stmt *put = nullptr;
     int r = ledger->services
                 ? db_cached(db, "REPLACE INTO worldd_services VALUES (?, ?, ?, ?, ?)", &put, err)
                 : 0;
@@ -44,7 +44,7 @@ static int save_services(struct db *db, const struct ledger *ledger, struct erro
 static int save_header(struct db *db, const struct ledger *ledger, uint64_t blocks,
                        struct error *err)
 {
-    SCOPED(cached) sqlite3_stmt *put = NULL;
+    SCOPED(cached) sqlite3_stmt *put = nullptr;
     int r = db_cached(db,
                       "UPDATE worldd_world SET tick = ?, epoch_tick = ?, epoch_nsec = ?, rate = ?, "
                       "seed = ?, blocks = ?, sequence = ?",
@@ -69,17 +69,17 @@ static void bind_bytes(sqlite3_stmt *statement, int at, const char *bytes)
 /* A query may be running on a reader, so its result is not looked at. */
 static int save_batches(struct db *db, const struct ledger *ledger, struct error *err)
 {
-    SCOPED(cached) sqlite3_stmt *put = NULL;
+    SCOPED(cached) sqlite3_stmt *put = nullptr;
     /* Without the condition, even an empty table's page is written. */
     int r = db_do(db, "DELETE FROM worldd_batches WHERE entity", err);
     if (r >= 0)
         r = db_cached(db, "INSERT INTO worldd_batches VALUES (?, ?, ?, ?)", &put, err);
-    EACH (batch, r < 0 ? NULL : ledger->batches) {
+    EACH (batch, r < 0 ? nullptr : ledger->batches) {
         const struct store_job *job = *batch;
         sqlite3_bind_int64(put, 1, (int64_t)job->entity);
         sqlite3_bind_text(put, 2, job->service, -1, SQLITE_STATIC);
         bind_bytes(put, 3, job->request.data);
-        bind_bytes(put, 4, job->type == JOB_BATCH ? job->result.data : NULL);
+        bind_bytes(put, 4, job->type == JOB_BATCH ? job->result.data : nullptr);
         if ((r = db_run(db, put, err)) < 0)
             break;
     }
@@ -88,8 +88,8 @@ static int save_batches(struct db *db, const struct ledger *ledger, struct error
 
 static int save_keys(struct db *db, const struct ledger *ledger, struct error *err)
 {
-    SCOPED(cached) sqlite3_stmt *put = NULL;
-    SCOPED(cached) sqlite3_stmt *drop = NULL;
+    SCOPED(cached) sqlite3_stmt *put = nullptr;
+    SCOPED(cached) sqlite3_stmt *drop = nullptr;
     if (!arrlen(ledger->keys))
         return 0;
     int r = db_cached(db, "REPLACE INTO worldd_keys VALUES (?, ?, ?)", &put, err);
@@ -113,7 +113,7 @@ static int64_t memo_checksum(const struct memo *memo)
 
 static int save_memo(struct db *db, const struct memo *memo, struct error *err)
 {
-    SCOPED(cached) sqlite3_stmt *put = NULL;
+    SCOPED(cached) sqlite3_stmt *put = nullptr;
     int r = db_cached(db,
                       memo->value ? "REPLACE INTO worldd_memos VALUES (?, ?, ?)"
                                   : "DELETE FROM worldd_memos WHERE key = ?",
@@ -140,7 +140,7 @@ int ledger_write(struct db *db, const struct ledger *ledger, uint64_t blocks, st
 
 static int load_services(struct db *db, struct ledger *ledger, struct error *err)
 {
-    SCOPED(statement) sqlite3_stmt *rows = NULL;
+    SCOPED(statement) sqlite3_stmt *rows = nullptr;
     int r = db_prepare(
         db, "SELECT name, wanted, populated, progress, subscriptions FROM worldd_services", &rows,
         err);
@@ -165,7 +165,7 @@ static int load_services(struct db *db, struct ledger *ledger, struct error *err
 
 static int load_header(struct db *db, struct ledger *ledger, uint64_t *blocks, struct error *err)
 {
-    SCOPED(statement) sqlite3_stmt *row = NULL;
+    SCOPED(statement) sqlite3_stmt *row = nullptr;
     int r = db_prepare(
         db, "SELECT tick, epoch_tick, epoch_nsec, rate, seed, blocks, sequence FROM worldd_world",
         &row, err);
@@ -195,7 +195,7 @@ static void append_column(char **bytes, sqlite3_stmt *row, int column)
 
 static int load_batches(struct db *db, struct ledger *ledger, struct error *err)
 {
-    SCOPED(statement) sqlite3_stmt *rows = NULL;
+    SCOPED(statement) sqlite3_stmt *rows = nullptr;
     int r = db_prepare(
         db, "SELECT entity, service, request, outcome FROM worldd_batches ORDER BY rowid", &rows,
         err);
@@ -213,7 +213,7 @@ static int load_batches(struct db *db, struct ledger *ledger, struct error *err)
 
 static int load_keys(struct db *db, struct ledger *ledger, struct error *err)
 {
-    SCOPED(statement) sqlite3_stmt *rows = NULL;
+    SCOPED(statement) sqlite3_stmt *rows = nullptr;
     int r = db_prepare(db, "SELECT number, checksum, data FROM worldd_keys ORDER BY number", &rows,
                        err);
     while (r >= 0 && (r = db_step(db, rows, err)) > 0) {
@@ -231,12 +231,12 @@ static int load_keys(struct db *db, struct ledger *ledger, struct error *err)
 
 static int load_memos(struct db *db, struct ledger *ledger, struct error *err)
 {
-    SCOPED(statement) sqlite3_stmt *rows = NULL;
+    SCOPED(statement) sqlite3_stmt *rows = nullptr;
     int r =
         db_prepare(db, "SELECT key, checksum, value FROM worldd_memos ORDER BY key", &rows, err);
     while (r >= 0 && (r = db_step(db, rows, err)) > 0) {
         const char *key = (const char *)sqlite3_column_text(rows, 0);
-        arrput(ledger->memos, ((struct memo){ xstrdup(key ? key : ""), NULL }));
+        arrput(ledger->memos, ((struct memo){ xstrdup(key ? key : ""), nullptr }));
         struct memo *memo = &arrlast(ledger->memos);
         append_column(&memo->value, rows, 2);
         if (!memo->value || memo_checksum(memo) != sqlite3_column_int64(rows, 1))

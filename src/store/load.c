@@ -7,14 +7,14 @@
 /* `sql` gives "ok", or else the first fault. */
 static int check_structure(struct db *db, const char *sql, struct error *err)
 {
-    SCOPED(statement) sqlite3_stmt *check = NULL;
+    SCOPED(statement) sqlite3_stmt *check = nullptr;
     int r = db_prepare(db, sql, &check, err);
     if (r < 0 || (r = db_step(db, check, err)) < 0)
         return r;
-    const char *verdict = r ? (const char *)sqlite3_column_text(check, 0) : NULL;
+    const char *verdict = r ? (const char *)sqlite3_column_text(check, 0) : nullptr;
     if (verdict && same(verdict, "ok"))
         return 0;
-    const char *detail = verdict ? strrchr(verdict, '\n') : NULL;
+    const char *detail = verdict ? strrchr(verdict, '\n') : nullptr;
     return db_damaged(db, err, "%s",
                       detail    ? detail + 1
                       : verdict ? verdict
@@ -25,7 +25,7 @@ static int check_structure(struct db *db, const char *sql, struct error *err)
  * free pages too. */
 static int check_other_tables(struct db *db, struct error *err)
 {
-    SCOPED(statement) sqlite3_stmt *pragmas = NULL;
+    SCOPED(statement) sqlite3_stmt *pragmas = nullptr;
     int r = db_prepare(db,
                        "SELECT printf('PRAGMA quick_check(\"%w\")', name) FROM (SELECT name FROM "
                        "sqlite_schema WHERE type = 'table' AND name != 'worldd_blocks' "
@@ -44,7 +44,7 @@ static void load_slots(void *w, uint32_t block, const struct slots_blob *blob)
 static int load_component(struct db *db, struct world *w, const struct component *component,
                           const struct placement *placement, uint64_t *loaded, struct error *err)
 {
-    SCOPED(statement) sqlite3_stmt *rows = NULL;
+    SCOPED(statement) sqlite3_stmt *rows = nullptr;
     struct block_row row;
     struct rows_blob blob;
     int r = blocks_select(db, &rows, placement->number, 0, BLOCKS - 1, err);
@@ -95,7 +95,7 @@ int store_check(struct store *s, struct error *err)
 {
     int64_t orphans;
     int r = check_structure(&s->writer, "PRAGMA integrity_check(1)", err);
-    if (r >= 0 && (r = backup_unpack(&s->writer, NULL, err)) >= 0)
+    if (r >= 0 && (r = backup_unpack(&s->writer, nullptr, err)) >= 0)
         r = db_integer(&s->writer, "SELECT count(*) FROM pragma_foreign_key_check", &orphans, err);
     /* That is a mistake in how a service declared a table, and no damage. */
     if (r == -EBADMSG && strstr(err->message, "foreign key mismatch"))

@@ -8,7 +8,7 @@
 enum { STRIDE = 10000 };
 
 static sqlite3_vfs vfs, *system_vfs;
-static _Thread_local const struct db *lent;
+static thread_local const struct db *lent;
 
 static const char own_tables[] = "tables named worldd_* are worldd's own";
 
@@ -16,9 +16,9 @@ static const char *check_change(const struct db *db, const char *name)
 {
     if (text_after(name, "worldd_"))
         return own_tables;
-    if (schema_component(&db->saved.schema, name, NULL))
+    if (schema_component(&db->saved.schema, name, nullptr))
         return "a component has that name, and names ignore case; SQL cannot change components";
-    return NULL;
+    return nullptr;
 }
 
 static bool pragma_only_reads(const char *name, const char *value)
@@ -46,14 +46,14 @@ static const char *check_action(const struct db *db, int action, const char *fir
     case SQLITE_DETACH:
         return "a world has one database, so ATTACH and VACUUM are not allowed";
     case SQLITE_PRAGMA:
-        return pragma_only_reads(first, second) ? NULL : "this PRAGMA is not allowed";
+        return pragma_only_reads(first, second) ? nullptr : "this PRAGMA is not allowed";
     case SQLITE_CREATE_TEMP_TABLE:
     case SQLITE_CREATE_TEMP_VIEW:
     case SQLITE_CREATE_TEMP_INDEX:
     case SQLITE_CREATE_TEMP_TRIGGER:
         return "connections are shared, so TEMP objects are not allowed; use WITH";
     case SQLITE_READ:
-        return db->author == AUTHOR_SERVICE && text_after(first, "worldd_") ? own_tables : NULL;
+        return db->author == AUTHOR_SERVICE && text_after(first, "worldd_") ? own_tables : nullptr;
     case SQLITE_INSERT:
     case SQLITE_UPDATE:
     case SQLITE_DELETE:
@@ -67,7 +67,7 @@ static const char *check_action(const struct db *db, int action, const char *fir
     case SQLITE_CREATE_TRIGGER:
         return check_change(db, second);
     default:
-        return NULL;
+        return nullptr;
     }
 }
 
@@ -77,7 +77,8 @@ static int authorize(void *context, int action, const char *first, const char *s
 {
     struct db *db = context;
     (void)database, (void)trigger;
-    const char *why = db->author == AUTHOR_WORLDD ? NULL : check_action(db, action, first, second);
+    const char *why =
+        db->author == AUTHOR_WORLDD ? nullptr : check_action(db, action, first, second);
     if (why)
         db->loan.denied = why;
     return why ? SQLITE_DENY : SQLITE_OK;
@@ -111,7 +112,7 @@ static void sql_randomblob(sqlite3_context *context, int count, sqlite3_value **
 {
     (void)count;
     uint64_t size = (uint64_t)MAX(sqlite3_value_int64(arguments[0]), 1);
-    uint64_t *words = size <= RESULT_SIZE_MAX ? sqlite3_malloc64(round_up(size, 8)) : NULL;
+    uint64_t *words = size <= RESULT_SIZE_MAX ? sqlite3_malloc64(round_up(size, 8)) : nullptr;
     for (uint64_t i = 0; words && i * 8 < size; i++)
         words[i] = draw(context);
     if (words)
@@ -151,7 +152,7 @@ static int current_time(sqlite3_vfs *unused, sqlite3_int64 *julian_msec)
 
 static void register_vfs(void)
 {
-    vfs = *(system_vfs = sqlite3_vfs_find(NULL));
+    vfs = *(system_vfs = sqlite3_vfs_find(nullptr));
     vfs.zName = "worldd";
     vfs.xCurrentTimeInt64 = current_time;
     sqlite3_vfs_register(&vfs, false);
@@ -169,11 +170,12 @@ void loan_install(struct db *db)
     int flags = SQLITE_UTF8 | SQLITE_INNOCUOUS;
     sqlite3_set_authorizer(db->handle, authorize, db);
     sqlite3_progress_handler(db->handle, STRIDE, check_progress, db);
-    sqlite3_create_function(db->handle, "random", 0, flags, db, sql_random, NULL, NULL);
-    sqlite3_create_function(db->handle, "changes", 0, flags, db, sql_changes, NULL, NULL);
-    sqlite3_create_function(db->handle, "total_changes", 0, flags, db, sql_total_changes, NULL,
-                            NULL);
-    sqlite3_create_function(db->handle, "randomblob", 1, flags, db, sql_randomblob, NULL, NULL);
+    sqlite3_create_function(db->handle, "random", 0, flags, db, sql_random, nullptr, nullptr);
+    sqlite3_create_function(db->handle, "changes", 0, flags, db, sql_changes, nullptr, nullptr);
+    sqlite3_create_function(db->handle, "total_changes", 0, flags, db, sql_total_changes, nullptr,
+                            nullptr);
+    sqlite3_create_function(db->handle, "randomblob", 1, flags, db, sql_randomblob, nullptr,
+                            nullptr);
 }
 
 void db_lend(struct db *db, const struct store_job *job, msgpack_object request, usec_t time_max)
@@ -191,5 +193,5 @@ void db_lend(struct db *db, const struct store_job *job, msgpack_object request,
 
 void loan_forget(const struct db *db)
 {
-    lent = lent == db ? NULL : lent;
+    lent = lent == db ? nullptr : lent;
 }

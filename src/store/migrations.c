@@ -30,7 +30,7 @@ static int prepare_for(struct db *db, const char *sql, const struct store_job *j
 int migration_due(struct db *db, const struct store_job *job, msgpack_object request,
                   struct error *err)
 {
-    SCOPED(statement) sqlite3_stmt *row = NULL;
+    SCOPED(statement) sqlite3_stmt *row = nullptr;
     int r = prepare_for(db,
                         "SELECT max(number), sum(number = ?2 AND checksum != ?3) "
                         "FROM worldd_migrations WHERE service = ?1",
@@ -54,7 +54,7 @@ int migration_due(struct db *db, const struct store_job *job, msgpack_object req
 int migration_note(struct db *db, const struct store_job *job, msgpack_object request,
                    struct error *err)
 {
-    SCOPED(statement) sqlite3_stmt *note = NULL;
+    SCOPED(statement) sqlite3_stmt *note = nullptr;
     int r =
         prepare_for(db, "INSERT INTO worldd_migrations VALUES (?, ?, ?)", job, request, &note, err);
     return r < 0 ? r : db_run(db, note, err);

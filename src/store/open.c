@@ -115,7 +115,7 @@ int store_open(struct store **out, const char *place, enum store_mode mode, stru
 
 int writer_prepare(struct store *s, struct error *err)
 {
-    sqlite3_db_config(s->writer.handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+    sqlite3_db_config(s->writer.handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
     int r = db_exec(&s->writer, writer_sql, err);
     /* Readers cannot create the log, and this first read does. */
     return r < 0 ? r : db_exec(&s->writer, "SELECT 1 FROM worldd_world", err);

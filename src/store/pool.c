@@ -14,7 +14,7 @@ void store_job_cleanup(struct store_job *job)
 static void push(struct store *s, struct queue *queue, struct store_job *job)
 {
     pthread_mutex_lock(&s->lock);
-    job->next = NULL;
+    job->next = nullptr;
     *(queue->first ? &queue->last->next : &queue->first) = job;
     queue->last = job;
     pthread_mutex_unlock(&s->lock);
@@ -47,8 +47,8 @@ void pool_finish(struct store *s, struct store_job *job)
     if (job->status < 0)
         pack_cleanup(&job->result);
     if (job->service && !job->result.data) {
-        pack_map(&job->result, NULL);
-        pack_text(&job->result, "error", job->status < 0 ? job->err.message : NULL);
+        pack_map(&job->result, nullptr);
+        pack_text(&job->result, "error", job->status < 0 ? job->err.message : nullptr);
         pack_end(&job->result);
     }
     push(s, &s->finished, job);
@@ -67,7 +67,7 @@ static void *serve_reads(void *argument)
         s->figures.reads++;
         pool_finish(s, job);
     }
-    return NULL;
+    return nullptr;
 }
 
 static int note_log_size(void *store, sqlite3 *handle, const char *name, int pages)
@@ -84,9 +84,9 @@ static void checkpoint(struct store *s, usec_t *quiet_until)
     bool waits = s->figures.log_pages > 8 * (uint64_t)LOG_PAGES_MAX &&
                  clock_allows(quiet_until, 5 * USEC_PER_SEC);
     if (s->figures.log_pages > LOG_PAGES_MAX)
-        sqlite3_wal_checkpoint_v2(s->writer.handle, NULL,
+        sqlite3_wal_checkpoint_v2(s->writer.handle, nullptr,
                                   waits ? SQLITE_CHECKPOINT_RESTART : SQLITE_CHECKPOINT_PASSIVE,
-                                  NULL, NULL);
+                                  nullptr, nullptr);
 }
 
 /* The checkpoint follows the answer, since a save is durable without it. */
@@ -104,7 +104,7 @@ static void *serve_writes(void *argument)
         pool_finish(s, job);
         checkpoint(s, &quiet_until);
     }
-    return NULL;
+    return nullptr;
 }
 
 static int start_thread(struct store *s, struct db *db, void *(*serve)(void *), struct error *err)
@@ -113,7 +113,7 @@ static int start_thread(struct store *s, struct db *db, void *(*serve)(void *), 
     *made = (struct pool_thread){ .store = s, .db = db };
     db->closing = &s->closing;
     db->figures = &s->figures;
-    errno = pthread_create(&made->thread, NULL, serve, made);
+    errno = pthread_create(&made->thread, nullptr, serve, made);
     if (!errno)
         return 0;
     (void)arrpop(s->threads);
@@ -136,10 +136,10 @@ int store_start(struct store *s, unsigned readers, void (*wake)(void *context), 
 {
     s->wake = wake;
     s->wake_context = context;
-    pthread_mutex_init(&s->lock, NULL);
-    pthread_cond_init(&s->writes.filled, NULL);
-    pthread_cond_init(&s->reads.filled, NULL);
-    pthread_cond_init(&s->finished.filled, NULL);
+    pthread_mutex_init(&s->lock, nullptr);
+    pthread_cond_init(&s->writes.filled, nullptr);
+    pthread_cond_init(&s->reads.filled, nullptr);
+    pthread_cond_init(&s->finished.filled, nullptr);
     arrsetcap(s->threads, (size_t)readers + 1); /* Threads point into it. */
     int r = writer_prepare(s, err);
     if (r >= 0)
@@ -159,7 +159,7 @@ void pool_stop(struct store *s)
     pthread_cond_broadcast(&s->reads.filled);
     pthread_mutex_unlock(&s->lock);
     EACH (thread, s->threads) {
-        pthread_join(thread->thread, NULL);
+        pthread_join(thread->thread, nullptr);
         if (thread->db != &s->writer) {
             db_close(thread->db);
             free(thread->db);

@@ -5,7 +5,7 @@
 
 /* The disk is set to work after each such part of a save, so that the final sync has little left.
  */
-#define WRITE_BEHIND (4 * MIB)
+constexpr uint64_t WRITE_BEHIND = 4 * MIB;
 
 /* Unlike the database's, the log's descriptors hold no locks. */
 static void write_behind(const struct store *s)
@@ -18,8 +18,8 @@ static void write_behind(const struct store *s)
 static int save_definitions(struct store *s, struct error *err)
 {
     struct db *db = &s->writer;
-    SCOPED(statement) sqlite3_stmt *put = NULL;
-    SCOPED(statement) sqlite3_stmt *drop = NULL;
+    SCOPED(statement) sqlite3_stmt *put = nullptr;
+    SCOPED(statement) sqlite3_stmt *drop = nullptr;
     int r = db_exec(db,
                     "DELETE FROM worldd_components;"
                     "UPDATE worldd_world SET schema_version = schema_version + 1",
@@ -48,8 +48,8 @@ static int save_definitions(struct store *s, struct error *err)
 static int save_blocks(struct store *s, const struct image *image, struct error *err)
 {
     struct db *db = &s->writer;
-    SCOPED(cached) sqlite3_stmt *put = NULL;
-    SCOPED(cached) sqlite3_stmt *drop = NULL;
+    SCOPED(cached) sqlite3_stmt *put = nullptr;
+    SCOPED(cached) sqlite3_stmt *drop = nullptr;
     /* An update of the same size overwrites in place, and skips the pages that are unchanged. */
     int r = db_cached(db,
                       "INSERT INTO worldd_blocks VALUES (?1, ?2, ?3) "

@@ -100,16 +100,16 @@ static int pack_rows(struct db *db, sqlite3_stmt *statement, struct pack *p, str
     if (!columns)
         return code == SQLITE_DONE ? 0 : statement_error(db, err);
     pack_cleanup(p);
-    pack_map(p, NULL);
+    pack_map(p, nullptr);
     pack_array(p, "columns");
     for (int i = 0; i < columns; i++)
-        pack_text(p, NULL, sqlite3_column_name(statement, i));
+        pack_text(p, nullptr, sqlite3_column_name(statement, i));
     pack_end(p);
     pack_array(p, "rows");
     for (; code == SQLITE_ROW; code = sqlite3_step(statement)) {
-        pack_array(p, NULL);
+        pack_array(p, nullptr);
         for (int i = 0; i < columns && arrlenu(p->data) <= most; i++)
-            pack_object(p, NULL, column_value(statement, i));
+            pack_object(p, nullptr, column_value(statement, i));
         pack_end(p);
         if (arrlenu(p->data) > most)
             return error_set(err, -EFBIG, "the result is larger than %s; add a LIMIT",
@@ -121,8 +121,8 @@ static int pack_rows(struct db *db, sqlite3_stmt *statement, struct pack *p, str
 
 static int prepare(struct db *db, const char *sql, sqlite3_stmt **out, struct error *err)
 {
-    SCOPED(statement) sqlite3_stmt *statement = NULL;
-    SCOPED(statement) sqlite3_stmt *second = NULL;
+    SCOPED(statement) sqlite3_stmt *statement = nullptr;
+    SCOPED(statement) sqlite3_stmt *second = nullptr;
     const char *rest;
     if ((*out = db_recall(db, sql)))
         return 0;
@@ -131,7 +131,7 @@ static int prepare(struct db *db, const char *sql, sqlite3_stmt **out, struct er
         return statement_error(db, err);
     if (!statement)
         return error_invalid(err, "there is no statement");
-    if (sqlite3_prepare_v2(db->handle, rest, -1, &second, NULL) != SQLITE_OK || second)
+    if (sqlite3_prepare_v2(db->handle, rest, -1, &second, nullptr) != SQLITE_OK || second)
         return error_invalid(err, "give one statement at a time");
     db_remember(db, sql, *out = TAKE(statement));
     return 0;
@@ -140,7 +140,7 @@ static int prepare(struct db *db, const char *sql, sqlite3_stmt **out, struct er
 static int run_one(struct db *db, msgpack_object given, struct pack *result, struct error *err)
 {
     SCOPED(memory) char *sql = object_text(object_at(given, 0));
-    SCOPED(cached) sqlite3_stmt *statement = NULL;
+    SCOPED(cached) sqlite3_stmt *statement = nullptr;
     int r = prepare(db, sql ? sql : "", &statement, err);
     if (r < 0)
         return r;
@@ -156,7 +156,7 @@ static int run_one(struct db *db, msgpack_object given, struct pack *result, str
 int statements_run(struct db *db, msgpack_object statements, struct pack *result, struct error *err)
 {
     sqlite3_set_last_insert_rowid(db->handle, 0);
-    pack_map(result, NULL);
+    pack_map(result, nullptr);
     EACH_ITEM (given, statements) {
         int r = run_one(db, *given, result, err);
         if (r < 0 && object_count(statements) > 1)
@@ -174,13 +174,14 @@ int statements_run(struct db *db, msgpack_object statements, struct pack *result
 
 int script_run(struct db *db, const char *sql, struct error *err)
 {
-    return sqlite3_exec(db->handle, sql, NULL, NULL, NULL) == SQLITE_OK ? 0
-                                                                        : statement_error(db, err);
+    return sqlite3_exec(db->handle, sql, nullptr, nullptr, nullptr) == SQLITE_OK
+               ? 0
+               : statement_error(db, err);
 }
 
 int query_run(struct db *db, struct store_job *job, struct error *err)
 {
-    SCOPED(frame) struct frame request = { 0 };
+    SCOPED(frame) struct frame request = {};
     int r = frame_parse(job->request.data, arrlenu(job->request.data), &request, err);
     if (r < 0 || (r = db_do(db, "BEGIN", err)) < 0)
         return r;

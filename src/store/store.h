@@ -57,7 +57,7 @@ int store_open(struct store **out, const char *place, enum store_mode mode, stru
 void store_close(struct store *s);
 void store_cleanup(struct store **s);
 
-/* Starts as { 0 }, or with `allow_loss`. */
+/* Starts as {}, or with `allow_loss`. */
 struct schema_report {
     bool allow_loss;
     char **notes; /* A line for each difference that loses nothing. */
@@ -99,7 +99,7 @@ struct store_job {
 
     /* { statements: [[sql, [parameter]]], seed } or { migration, script }. It is not trusted. */
     struct pack request;
-    char *service; /* NULL for a user's query. */
+    char *service; /* Null for a user's query. */
     uint64_t entity; /* What stands for it in the world, if it comes from a turn. */
     usec_t time; /* What it sees as now. */
 
@@ -112,11 +112,11 @@ struct store_job {
 
 void store_job_cleanup(struct store_job *job);
 
-#define QUERY_TIME_MAX (30 * USEC_PER_SEC)
-#define WRITE_TIME_MAX (10 * USEC_PER_SEC)
-#define RESULT_SIZE_MAX (256 * MIB)
+constexpr usec_t QUERY_TIME_MAX = 30 * USEC_PER_SEC;
+constexpr usec_t WRITE_TIME_MAX = 10 * USEC_PER_SEC;
+constexpr uint64_t RESULT_SIZE_MAX = 256 * MIB;
 /* For what comes from a turn. */
-#define OUTCOME_SIZE_MAX MIB
+constexpr uint64_t OUTCOME_SIZE_MAX = MIB;
 enum { BATCH_STEPS_MAX = 20000000 };
 
 struct pool_figures {
@@ -130,7 +130,7 @@ struct pool_figures {
 int store_start(struct store *s, unsigned readers, void (*wake)(void *context), void *context,
                 struct error *err) MUST_CHECK;
 void store_submit(struct store *s, struct store_job *job);
-/* A finished job, or NULL. */
+/* A finished job, or null. */
 struct store_job *store_collect(struct store *s);
 const struct pool_figures *store_figures(const struct store *s);
 
@@ -143,7 +143,7 @@ int store_check(struct store *s, struct error *err) MUST_CHECK;
 
 struct backup {
     const char *file, *units;
-    /* Unless NULL, the *.schema files are set aside for these and the save's own definitions. */
+    /* Unless null, the *.schema files are set aside for these and the save's own definitions. */
     const char *prefabs;
 
     uint64_t files;

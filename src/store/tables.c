@@ -108,7 +108,7 @@ static int cursor_fail(struct cursor_handle *c, const struct error *err)
 
 static int next_block(struct cursor_handle *c)
 {
-    struct block_row row = { 0 };
+    struct block_row row = {};
     struct error err;
     int r = blocks_next_rows(c->source.db, c->blocks, c->source.component, &row, &c->rows, &err);
     c->ended = r <= 0;
@@ -261,7 +261,7 @@ int tables_refresh(struct db *db, struct error *err)
     db_forget_lent(db);
     db->schema_version = -1;
     EACH (component, db->saved.schema.components)
-        sqlite3_create_module(db->handle, (*component)->name, NULL, NULL);
+        sqlite3_create_module(db->handle, (*component)->name, nullptr, nullptr);
     saved_schema_cleanup(&db->saved);
     if ((r = saved_schema_read(db, &db->saved, err)) < 0)
         return r;

@@ -3,15 +3,16 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
-#define FENCE 0xc2b2ae3d27d4eb4f
+constexpr uint64_t FENCE = 0xc2b2ae3d27d4eb4f;
 
 const char *const hook_names[HOOK_COUNT] = { "provision", "populate", "up",    "turn",
                                              "handlers",  "down",     "deinit" };
 
 struct control *control_map(int fd)
 {
-    void *control = mmap(NULL, sizeof(struct control), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    return control == MAP_FAILED ? NULL : control;
+    void *control =
+        mmap(nullptr, sizeof(struct control), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    return control == MAP_FAILED ? nullptr : control;
 }
 
 void control_unmap(struct control *control)

@@ -30,7 +30,7 @@ enum {
     FD_ASSETS
 };
 
-#define CHANNEL_MESSAGE_MAX (16 * MIB)
+constexpr uint64_t CHANNEL_MESSAGE_MAX = 16 * MIB;
 
 enum hook {
     HOOK_PROVISION,
@@ -70,14 +70,14 @@ struct progress {
 
 /* What a worker is in the middle of handling: an event by its sequence, or a timer or task by its
  * id. */
-#define SUBJECT_ROW ((uint64_t)1 << 63)
+constexpr uint64_t SUBJECT_ROW = (uint64_t)1 << 63;
 
 struct blame {
     uint64_t subject; /* Or 0. */
     uint64_t others; /* How many subjects before it are as likely to be at fault. */
 };
 
-#define OUTBOX_MAX (256 * MIB)
+constexpr uint64_t OUTBOX_MAX = 256 * MIB;
 
 struct turn_order {
     uint16_t hook;
@@ -128,15 +128,15 @@ struct last_words {
 };
 
 struct control {
-    _Alignas(64) struct bell ordered;
+    alignas(64) struct bell ordered;
     _Atomic uint32_t cancelled;
     _Atomic uint32_t daemon_asleep;
     struct turn_order order;
 
-    _Alignas(64) _Atomic uint32_t finished; /* The ring that `result` answers. */
+    alignas(64) _Atomic uint32_t finished; /* The ring that `result` answers. */
     struct turn_result result;
 
-    _Alignas(64) uint64_t fence;
+    alignas(64) uint64_t fence;
     volatile struct blame blame;
     char verdict[301];
     uint64_t scripts_used[ASSETS_MAX / 64]; /* Those that were required. */
@@ -144,7 +144,7 @@ struct control {
     struct last_words last_words;
 };
 
-/* Maps the control block in `fd`, or returns NULL. */
+/* Maps the control block in `fd`, or returns null. */
 struct control *control_map(int fd);
 void control_unmap(struct control *control);
 

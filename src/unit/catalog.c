@@ -17,18 +17,18 @@ static struct unit *load_one(struct catalog *catalog, const char *name)
     EACH (u, catalog->units)
         if (same((*u)->name, name))
             return *u;
-    SCOPED(strings) char **files = NULL;
+    SCOPED(strings) char **files = nullptr;
     if (!unit_name_is_template(name))
         unit_find_files(catalog->folder, name, &files);
     if (!files)
-        return NULL;
+        return nullptr;
     if (arrlen(catalog->units) == UNITS_MAX) {
         SCOPED(memory)
         char *problem = xasprintf("%s: a world has at most %d units, so the rest are "
                                   "not loaded",
                                   catalog->folder, UNITS_MAX);
         strings_add(&catalog->problems, problem);
-        return NULL;
+        return nullptr;
     }
     struct unit *u = unit_load(name, files, catalog->overrides);
     arrput(catalog->units, u);
@@ -51,7 +51,7 @@ struct unit *catalog_add(struct catalog *catalog, const char *name)
 
 static void add_file(struct catalog *catalog, const char *file)
 {
-    SCOPED(memory) char *name = NULL;
+    SCOPED(memory) char *name = nullptr;
     SCOPED(memory) char *path = path_join(catalog->folder, file);
     struct error err;
     if (unit_name_complete(file, &name, &err) < 0)
@@ -63,7 +63,7 @@ static void add_file(struct catalog *catalog, const char *file)
 
 int catalog_load(struct catalog *catalog, struct error *err)
 {
-    SCOPED(strings) char **files = NULL;
+    SCOPED(strings) char **files = nullptr;
     int r = folder_list(catalog->folder, "", &files, err);
     EACH (file, files) {
         if (text_ends_with(*file, UNIT_SUFFIX ".d") && strchr(*file, '@'))
@@ -87,13 +87,13 @@ static bool has_problem(const struct catalog *catalog, const char *path)
 
 static void load_schemas(struct catalog *catalog, struct schema *schema, schema_pass *pass)
 {
-    SCOPED(strings) char **files = NULL;
+    SCOPED(strings) char **files = nullptr;
     struct error err;
     if (folder_list(catalog->folder, ".schema", &files, &err) < 0)
         strings_add(&catalog->problems, err.message);
     EACH (file, files) {
         SCOPED(memory) char *path = path_join(catalog->folder, *file);
-        SCOPED(memory) char *text = NULL;
+        SCOPED(memory) char *text = nullptr;
         size_t size;
         if (!has_problem(catalog, path) && (file_read(path, INI_FILE_MAX, &text, &size, &err) < 0 ||
                                             pass(schema, path, text, size, &err) < 0))
@@ -136,7 +136,7 @@ void component_set_add_named(struct component_set *set, char *const *names,
                              const struct schema *schema)
 {
     EACH (name, names) {
-        const struct component *component = schema_component(schema, *name, NULL);
+        const struct component *component = schema_component(schema, *name, nullptr);
         if (component)
             component_set_add(set, component->id);
     }
@@ -144,10 +144,10 @@ void component_set_add_named(struct component_set *set, char *const *names,
 
 bool folder_is_world(const char *folder)
 {
-    SCOPED(strings) char **files = NULL;
+    SCOPED(strings) char **files = nullptr;
     struct error unreadable;
     bool world = false;
-    EACH (file, folder_list(folder, "", &files, &unreadable) < 0 ? NULL : files)
+    EACH (file, folder_list(folder, "", &files, &unreadable) < 0 ? nullptr : files)
         world |= text_ends_with(*file, UNIT_SUFFIX) || text_ends_with(*file, ".schema") ||
                  same_nocase(*file, "world.conf") || same(*file, "state");
     return world;

@@ -19,7 +19,7 @@ void catalog_cleanup(struct catalog *catalog);
 
 /* Loads every unit in the folder, and the instances that they or their drop-in folders name. */
 int catalog_load(struct catalog *catalog, struct error *err) MUST_CHECK;
-/* Returns the unit, after loading it and the instances that it needs, or NULL if it has no file. */
+/* Returns the unit, after loading it and the instances that it needs, or null if it has no file. */
 struct unit *catalog_add(struct catalog *catalog, const char *name);
 
 /* The two passes over *.schema. A file that fails is skipped, and becomes a problem. */

@@ -102,7 +102,7 @@ static int read_size(const struct directive *d, const char *text, void *slot, st
 
 static int read_choice(const struct directive *d, const char *text, void *slot, struct error *err)
 {
-    SCOPED(strings) char **names = NULL;
+    SCOPED(strings) char **names = nullptr;
     for (unsigned i = 0; d->choices[i]; i++) {
         if (same_nocase(text, d->choices[i])) {
             *(unsigned *)slot = i;
@@ -157,7 +157,7 @@ static int read_word(const struct directive *d, const char *text, void *slot, st
 
 static int read_unit(const struct directive *d, const char *text, void *slot, struct error *err)
 {
-    SCOPED(memory) char *name = NULL;
+    SCOPED(memory) char *name = nullptr;
     int r = unit_name_complete(text, &name, err);
     return r < 0 ? r : read_word(d, name, slot, err);
 }
@@ -167,10 +167,7 @@ static void show_list(const struct directive *d, const void *slot, struct pack *
     pack_strings(p, d->name, *(char **const *)slot);
 }
 
-#define PLAIN(read, show, c_type) \
-    { \
-        .parse = (read), .pack = (show), .size = sizeof(c_type) \
-    }
+#define PLAIN(read, show, c_type) { .parse = (read), .pack = (show), .size = sizeof(c_type) }
 #define LIST(read, between) \
     .parse = (read), .pack = show_list, .size = sizeof(char **), .store = STORE_LIST, \
     .separators = (between)
@@ -242,17 +239,17 @@ const struct directive *directive_find(const struct directive *table, const char
         if (!section || same_nocase(d->section, section))
             return d;
         error_format(err, "%s= belongs in [%s]; move it there", d->name, d->section);
-        return NULL;
+        return nullptr;
     }
     for (const struct directive *d = table; d->name; d++)
         guess_offer(&guess, d->name);
     error_format(err, "unknown directive %.80s=%s", name, guess.hint);
-    return NULL;
+    return nullptr;
 }
 
 static int assign_words(const struct directive *d, const char *value, void *slot, struct error *err)
 {
-    SCOPED(strings) char **words = NULL;
+    SCOPED(strings) char **words = nullptr;
     int r = text_split(value, d->type->separators, &words, err);
     EACH (word, words)
         if (r >= 0)

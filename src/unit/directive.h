@@ -23,7 +23,7 @@ struct directive {
     const char *section, *name;
     const struct directive_type *type;
     size_t offset;
-    const char *initial; /* NULL leaves it zero. */
+    const char *initial; /* Null leaves it zero. */
     uint64_t least, most; /* For numbers; a `most` of 0 sets no bound. */
     const char *const *choices;
 };
@@ -40,13 +40,13 @@ extern const struct directive_type directive_text, directive_path, directive_fla
 /* The type and offset of a row. A member of the wrong C type does not compile. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define DIRECTIVE_SLOT(kind, c_type, owner, member) \
-    .type = &directive_##kind, .offset = _Generic(((owner *)0)->member, c_type \
-                                                  : offsetof(owner, member))
+    .type = &directive_##kind, \
+    .offset = _Generic(((owner *)0)->member, c_type: offsetof(owner, member))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 void directives_init(const struct directive *table, void *target);
 void directives_cleanup(const struct directive *table, void *target);
-/* Returns NULL with the likely fix in `err`. */
+/* Returns null with the likely fix in `err`. */
 const struct directive *directive_find(const struct directive *table, const char *section,
                                        const char *name, struct error *err);
 /* An empty value restores the default. `value` may be changed in place. */

@@ -88,7 +88,7 @@ static const char *edge_origin(const struct unit *later, const struct unit *earl
 /* Every unit that is not placed waits for another that is not, so following them must loop. */
 static void break_cycle(const struct builder *b, const bool *placed, int start)
 {
-    SCOPED(array) int *path = NULL;
+    SCOPED(array) int *path = nullptr;
     SCOPED(memory) int *position = xcalloc(arrlenu(b->units), sizeof *position);
     int at = start;
     do {
@@ -102,7 +102,7 @@ static void break_cycle(const struct builder *b, const bool *placed, int start)
     const int *cycle = path + position[at] - 1;
     size_t length = arrlenu(path) + 1 - (size_t)position[at];
     for (size_t i = 0; i < length; i++) {
-        SCOPED(array) char **names = NULL;
+        SCOPED(array) char **names = nullptr;
         for (size_t step = 0; step <= MIN(length, 20); step++)
             arrput(names, b->units[cycle[(i + step) % length]]->name);
         SCOPED(memory) char *text = text_join(names, " -> ");
@@ -144,10 +144,10 @@ static void sort_units(const struct builder *b)
 
 void links_build(struct links *links, struct unit *const *units)
 {
-    struct builder b = { links, units, NULL };
-    *links = (struct links){ 0 };
+    struct builder b = { links, units, nullptr };
+    *links = (struct links){};
     for (int i = 0; i < arrlen(units); i++) {
-        arrput(links->of, (struct link){ 0 });
+        arrput(links->of, (struct link){});
         if (units[i])
             arrput(b.sorted, ((struct named){ units[i]->name, i }));
         else

@@ -5,7 +5,9 @@
 
 /* Growable arrays of indexes. */
 struct link {
-    int *requires, *wants;
+    int *
+        requires, *
+                wants;
     int *after; /* All that it is ordered after, whichever directive said so. */
     char *error; /* A missing requirement or a cycle. Such a unit has no links. */
 };
@@ -15,6 +17,6 @@ struct links {
     int *order; /* Every unit after those that it is ordered after; ties go by name. */
 };
 
-/* `units` is a growable array. A NULL in it is a unit that does not exist. */
+/* `units` is a growable array. A null in it is a unit that does not exist. */
 void links_build(struct links *links, struct unit *const *units);
 void links_cleanup(struct links *links);

@@ -40,7 +40,7 @@ char *unit_name_template(const char *name)
 {
     const char *at = strchr(name, '@');
     if (!at || unit_name_is_template(name))
-        return NULL;
+        return nullptr;
     return xasprintf("%.*s@" UNIT_SUFFIX, (int)(at - name), name);
 }
 
@@ -51,7 +51,7 @@ static void write_unescaped(FILE *out, const char *text, size_t size)
         bool hex = i + 3 < size && text[i] == '\\' && text[i + 1] == 'x' &&
                    isxdigit((unsigned char)text[i + 2]) && isxdigit((unsigned char)text[i + 3]);
         if (hex) {
-            fputc((int)strtol((char[]){ text[i + 2], text[i + 3], 0 }, NULL, 16), out);
+            fputc((int)strtol((char[]){ text[i + 2], text[i + 3], 0 }, nullptr, 16), out);
             i += 3;
         } else {
             fputc(text[i] == '-' ? '/' : text[i], out);

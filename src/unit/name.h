@@ -11,7 +11,7 @@ int unit_name_complete(const char *text, char **name, struct error *err) MUST_CH
 /* The name without its suffix. */
 char *unit_name_short(const char *name);
 bool unit_name_is_template(const char *name);
-/* The template of an instance, or NULL. */
+/* The template of an instance, or null. */
 char *unit_name_template(const char *name);
 /* Expands %i and its kin in `text`. */
 int unit_name_expand(const char *name, const char *text, char **expanded, struct error *err)

@@ -16,13 +16,13 @@ const struct directive settings_directives[] = {
       .most = 64 },
     { "World", "MemoryMax", SLOT(size, uint64_t, memory_max), .initial = "infinity", .least = MIB },
     { "World", "BacklogMax", SLOT(size, uint64_t, backlog_max), .initial = "64M", .least = KIB },
-    { 0 },
+    {},
 };
 
 int settings_assign(struct settings *settings, const char *name, const char *value,
                     struct error *err)
 {
-    const struct directive *d = directive_find(settings_directives, NULL, name, err);
+    const struct directive *d = directive_find(settings_directives, nullptr, name, err);
     if (!d)
         return -EINVAL;
     SCOPED(memory) char *copy = xstrdup(value);
@@ -49,9 +49,9 @@ static int on_line(void *context, const struct ini_line *line, struct error *err
 
 int settings_load(struct settings *settings, const char *folder, struct error *err)
 {
-    *settings = (struct settings){ 0 };
+    *settings = (struct settings){};
     directives_init(settings_directives, settings);
-    SCOPED(strings) char **names = NULL;
+    SCOPED(strings) char **names = nullptr;
     int r = folder_list(folder, "world.conf", &names, err);
     EACH (name, names) {
         SCOPED(memory) char *path = path_join(folder, *name);

@@ -9,9 +9,9 @@
 enum { LINES_MAX = 4096 };
 
 static const char *const restart_names[] = {
-    "no", "on-failure", "always", "on-success", "on-abnormal", "on-abort", "on-watchdog", NULL,
+    "no", "on-failure", "always", "on-success", "on-abnormal", "on-abort", "on-watchdog", nullptr,
 };
-static const char *const readiness_names[] = { "simple", "exec", "notify", NULL };
+static const char *const readiness_names[] = { "simple", "exec", "notify", nullptr };
 
 const struct directive unit_directives[] = {
     { "Unit", "Description", SLOT(text, char *, description), .initial = "" },
@@ -46,7 +46,7 @@ const struct directive unit_directives[] = {
     { "Service", "TimeoutStopSec", SLOT(timeout, usec_t, timeout_stop), .initial = "10s" },
     { "Service", "MemoryMax", SLOT(size, uint64_t, memory_max), .initial = "infinity",
       .least = MIB },
-    { 0 },
+    {},
 };
 
 struct unit *unit_new(const char *name)
@@ -104,7 +104,7 @@ static char *find_unit_file(const char *folder, const char *name)
         if (file_exists(path))
             return TAKE(path);
     }
-    return NULL;
+    return nullptr;
 }
 
 static int compare_file_names(const void *a, const void *b)
@@ -117,7 +117,7 @@ static void add_drop_ins(const char *folder, const char *name, char ***drop_ins)
 {
     SCOPED(memory) char *base = path_join(folder, name);
     SCOPED(memory) char *path = xasprintf("%s.d", base);
-    SCOPED(strings) char **names = NULL;
+    SCOPED(strings) char **names = nullptr;
     struct error absent;
     if (folder_list(path, ".conf", &names, &absent) < 0)
         return;
@@ -141,7 +141,7 @@ void unit_find_files(const char *folder, const char *name, char ***files)
         return;
     arrput(*files, file);
 
-    SCOPED(array) char **drop_ins = NULL;
+    SCOPED(array) char **drop_ins = nullptr;
     add_drop_ins(folder, name, &drop_ins);
     if (template)
         add_drop_ins(folder, template, &drop_ins);
@@ -163,7 +163,7 @@ static void set_config(struct unit *u, const char *key, const char *value, const
         arrput(u->config, ((struct setting){ xstrdup(key), xstrdup(value), xstrdup(origin) }));
 }
 
-/* A NULL `d` stands for [Config]. */
+/* A null `d` stands for [Config]. */
 static int assign(struct unit *u, const struct directive *d, const char *key, char *value,
                   const char *origin, struct error *err)
 {
@@ -173,7 +173,7 @@ static int assign(struct unit *u, const struct directive *d, const char *key, ch
         size_t size = strlen(value);
         bool quoted = size > 1 && *value == '"' && strchr(value + 1, '"') == value + size - 1;
         SCOPED(memory) char *bare = xstrndup(value + quoted, size - (quoted ? 2 : 0));
-        set_config(u, key, *value ? bare : NULL, origin);
+        set_config(u, key, *value ? bare : nullptr, origin);
         return 0;
     }
     arrput(u->lines, ((struct setting){ xstrdup(d->name), xstrdup(value), xstrdup(origin) }));
@@ -202,13 +202,13 @@ static int on_line(void *context, const struct ini_line *line, struct error *err
     struct unit *u = context;
     if (!line->key)
         return check_section(line->section, err);
-    const struct directive *d = NULL;
+    const struct directive *d = nullptr;
     if (!same_nocase(line->section, "Config") &&
         !(d = directive_find(unit_directives, line->section, line->key, err)))
         return -EINVAL;
 
     SCOPED(memory) char *origin = xasprintf("%s:%u", line->path, line->number);
-    SCOPED(memory) char *value = NULL;
+    SCOPED(memory) char *value = nullptr;
     int r = unit_name_expand(
         u->name, d && !d->type->free_text ? ini_strip_comment(line->value) : line->value, &value,
         err);
@@ -220,8 +220,8 @@ static int on_line(void *context, const struct ini_line *line, struct error *err
 static const char *override_dot(const char *override)
 {
     const char *equals = strchr(override, '=');
-    const char *dot = equals ? memrchr(override, '.', (size_t)(equals - override)) : NULL;
-    return dot && dot + 1 < equals ? dot : NULL;
+    const char *dot = equals ? memrchr(override, '.', (size_t)(equals - override)) : nullptr;
+    return dot && dot + 1 < equals ? dot : nullptr;
 }
 
 int unit_override_target(const char *override, char **name, struct error *err)
@@ -236,7 +236,7 @@ int unit_override_target(const char *override, char **name, struct error *err)
 /* The key is a directive if there is one of that name, and otherwise goes in [Config]. */
 static int apply_override(struct unit *u, const char *override, struct error *err)
 {
-    SCOPED(memory) char *name = NULL;
+    SCOPED(memory) char *name = nullptr;
     SCOPED(memory) char *template = unit_name_template(u->name);
     int r = unit_override_target(override, &name, err);
     if (r < 0 || !(same(name, u->name) || (template && same(name, template))))
@@ -245,27 +245,29 @@ static int apply_override(struct unit *u, const char *override, struct error *er
     SCOPED(memory) char *origin = xasprintf("--set %s", override);
     char *value = strchrnul(key, '=');
     *value++ = 0;
-    r = assign(u, directive_find(unit_directives, NULL, key, err), key, value, origin, err);
+    r = assign(u, directive_find(unit_directives, nullptr, key, err), key, value, origin, err);
     return r < 0 ? error_wrap(err, r, "%s", origin) : 0;
 }
 
 static void check_combinations(struct unit *u)
 {
     if (u->persistent && u->owned)
-        unit_refuse(u, "Owned", NULL, "a unit cannot be both Owned= and Persistent=; remove one");
+        unit_refuse(u, "Owned", nullptr,
+                    "a unit cannot be both Owned= and Persistent=; remove one");
     if (u->module && u->exec_start)
-        unit_refuse(u, "ExecStart", NULL, "a unit has Module= or ExecStart=, not both; remove one");
+        unit_refuse(u, "ExecStart", nullptr,
+                    "a unit has Module= or ExecStart=, not both; remove one");
     if (u->module && !text_ends_with(u->module, ".so") && !text_ends_with(u->module, ".lua"))
-        unit_refuse(u, "Module", NULL,
+        unit_refuse(u, "Module", nullptr,
                     "a module is a shared object or a script; name the built file, as in crops.so, "
                     "or crops.lua");
     if (u->writes && !u->module)
-        unit_refuse(u, "Writes", NULL,
+        unit_refuse(u, "Writes", nullptr,
                     "only a unit with Module= takes turns; add one, or remove Writes=");
     if (u->readiness != READY_SIMPLE && !u->exec_start)
-        unit_refuse(u, "Type", NULL, "Type= applies only to ExecStart=; remove it");
+        unit_refuse(u, "Type", nullptr, "Type= applies only to ExecStart=; remove it");
     if (u->interval == USEC_INFINITY)
-        unit_refuse(u, "IntervalSec", NULL, "the service would never run; give a duration");
+        unit_refuse(u, "IntervalSec", nullptr, "the service would never run; give a duration");
 }
 
 struct unit *unit_load(const char *name, char *const *files, char *const *overrides)
@@ -290,7 +292,7 @@ struct unit *unit_load(const char *name, char *const *files, char *const *overri
 
 const char *unit_origin(const struct unit *u, const char *directive, const char *word)
 {
-    SCOPED(memory) char *stem = word ? unit_name_short(word) : NULL;
+    SCOPED(memory) char *stem = word ? unit_name_short(word) : nullptr;
     for (ptrdiff_t i = arrlen(u->lines) - 1; i >= 0; i--)
         if (same(u->lines[i].key, directive) && (!stem || strstr(u->lines[i].value, stem)))
             return u->lines[i].origin;
@@ -327,7 +329,7 @@ void unit_pack_dependencies(const struct unit *u, struct pack *p)
 struct unit *unit_load_template(const char *name, char *const *files)
 {
     SCOPED(memory) char *instance = xasprintf("%.*s@1" UNIT_SUFFIX, (int)strcspn(name, "@"), name);
-    return unit_load(instance, files, NULL);
+    return unit_load(instance, files, nullptr);
 }
 
 static bool binds_process(const char *name)
@@ -342,8 +344,8 @@ static bool binds_process(const char *name)
 
 static struct frame unit_frame(const struct unit *u)
 {
-    SCOPED(pack) struct pack p = { 0 };
-    unit_pack(u, &p, NULL);
+    SCOPED(pack) struct pack p = {};
+    unit_pack(u, &p, nullptr);
     return frame_from_pack(&p);
 }
 

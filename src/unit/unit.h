@@ -33,7 +33,11 @@ struct unit {
 
     char *description;
     char **documentation;
-    char **requires, **wants, **after, **before;
+    char **
+        requires,
+                **
+                wants,
+        **after, **before;
     bool persistent, owned;
     usec_t start_limit_interval;
     uint64_t start_limit_burst;
@@ -70,7 +74,7 @@ struct unit *unit_load_template(const char *name, char *const *files);
 int unit_override_target(const char *override, char **name, struct error *err) MUST_CHECK;
 
 /* Sets `error` to the origin of the directive and the message, unless it is set already. `word`
- * picks among several lines of a list, and may be NULL. */
+ * picks among several lines of a list, and may be null. */
 void unit_refuse(struct unit *u, const char *directive, const char *word, const char *message);
 /* "file:line" of a directive's last assignment that mentions `word`, or the unit file. */
 const char *unit_origin(const struct unit *u, const char *directive, const char *word);

@@ -28,7 +28,7 @@ struct search {
     const struct world *world;
     const struct filter *filter;
     struct circle sight, area;
-    const char *room; /* The player's, or NULL. */
+    const char *room; /* The player's, or null. */
 };
 
 void atlas_cleanup(struct atlas *atlas)
@@ -96,7 +96,7 @@ static inline bool holds(const struct circle *circle, struct point p)
     return x * x + y * y <= circle->radius * circle->radius;
 }
 
-/* Without a branch, since half of them miss. `column` is NULL to take the spots of any. */
+/* Without a branch, since half of them miss. `column` is null to take the spots of any. */
 static void take_spots(struct atlas *atlas, const struct grid *grid, const struct circle *circle,
                        const int64_t *column, const struct spot *spot, const struct spot *end)
 {
@@ -122,7 +122,7 @@ static void find_in_circle(struct atlas *atlas, const struct axes *axes, const s
             low = cell_of(grid, c->centre.y - reach), high = cell_of(grid, c->centre.y + reach);
     if (!chart->sorted || (double)(last - first + 1) * (double)(high - low + 1) > grid->buckets) {
         if (grid->unsorted)
-            take_spots(atlas, grid, c, NULL, grid->unsorted, &arrlast(grid->unsorted) + 1);
+            take_spots(atlas, grid, c, nullptr, grid->unsorted, &arrlast(grid->unsorted) + 1);
         return;
     }
     for (int64_t column = first; column <= last; column++) {
@@ -135,7 +135,7 @@ static void find_in_circle(struct atlas *atlas, const struct axes *axes, const s
 static void find_candidates(struct atlas *atlas, const struct named_field *by, const char *value)
 {
     struct lookup *lookup =
-        lookup_by_value(&atlas->indexes, atlas->world, NULL, by->component, by->field);
+        lookup_by_value(&atlas->indexes, atlas->world, nullptr, by->component, by->field);
     lookup_refresh(lookup);
     EACH_CANDIDATE (slot, lookup, lookup_value_key(by->field, value))
         arrput(atlas->found, world_entity_in(atlas->world, slot));
@@ -149,7 +149,7 @@ static void add_rows(struct atlas *atlas, const struct filter *f, uint32_t block
     struct mask all = *world_alive_rows(w, block), any = mask_none;
     if (without)
         mask_remove(&all, world_rows(w, without, block));
-    EACH (shown, mask_empty(&all) ? NULL : f->shown) {
+    EACH (shown, mask_empty(&all) ? nullptr : f->shown) {
         mask_or(&any, world_rows(w, shown->component, block));
         if (shown->required)
             mask_and(&all, world_rows(w, shown->component, block));
@@ -181,7 +181,7 @@ bool filter_is_plain(const struct filter *f)
 
 static const char *read_named(const struct world *w, entity_t e, const struct named_field *named)
 {
-    return named->field ? world_read(w, e, named->component, named->field) : NULL;
+    return named->field ? world_read(w, e, named->component, named->field) : nullptr;
 }
 
 static bool place_of(const struct search *s, entity_t e, struct point *at)
@@ -255,7 +255,7 @@ static void keep_matching(struct atlas *atlas, const struct search *s, bool by_a
 size_t atlas_list_block(struct atlas *atlas, const struct filter *f, uint32_t block)
 {
     ARRAY_CLEAR(atlas->found);
-    add_rows(atlas, f, block, NULL);
+    add_rows(atlas, f, block, nullptr);
     size_t seen = arrlenu(atlas->found);
     if (seen && !filter_is_plain(f)) {
         struct search s = begin_search(atlas->world, f);

@@ -66,7 +66,7 @@ int horizon_read(struct horizon *h, const struct schema *schema, msgpack_object 
     if (sight && read_sight(h, schema, sight, err) < 0)
         return error_wrap(err, -EINVAL, "Sight");
     if (read_axes(&h->axes, schema, position, err) < 0) {
-        bool has_places = sight || schema_component(schema, "Position", NULL);
+        bool has_places = sight || schema_component(schema, "Position", nullptr);
         if (!object_is_nil(position) || (has_places && isfinite(h->sight)))
             return error_set(err, -EINVAL, "%s; set Position=, or Sight=infinity", err->message);
         h->sight = INFINITY;
@@ -90,16 +90,16 @@ static const struct component *find_shown(const struct filter *f, const struct s
     if (f->player || component)
         error_format(err, "\"%.80s\" is not a component or resource%s", name ? name : "",
                      f->player ? " that players can see" : "");
-    return NULL;
+    return nullptr;
 }
 
 static struct named_field guarded(const struct filter *f, const struct component *component)
 {
-    const struct field *owner = component_field(component, "owner", NULL);
+    const struct field *owner = component_field(component, "owner", nullptr);
     return (struct named_field){
         .component = component,
         .owned = f->player && component->visible == VISIBLE_OWNER,
-        .owner = owner && owner->type == TYPE_ENTITY && !owner->length ? owner : NULL,
+        .owner = owner && owner->type == TYPE_ENTITY && !owner->length ? owner : nullptr,
     };
 }
 
@@ -130,7 +130,7 @@ static int read_shown(struct filter *f, const struct schema *schema, msgpack_obj
             show(f, component, i == 0);
         }
     }
-    EACH (component, f->shown ? NULL : schema->components)
+    EACH (component, f->shown ? nullptr : schema->components)
         if (may_show(f, *component))
             show(f, *component, false);
     return 0;
@@ -140,7 +140,7 @@ static int read_where(struct filter *f, const struct schema *schema, msgpack_obj
                       struct error *err)
 {
     bool one = where.type == MSGPACK_OBJECT_MAP && object_count(where) == 1;
-    SCOPED(memory) char *path = one ? object_text(where.via.map.ptr->key) : NULL;
+    SCOPED(memory) char *path = one ? object_text(where.via.map.ptr->key) : nullptr;
     if (!path)
         return error_invalid(err, "it must map one field, such as Place.room, to a value");
     SCOPED(memory) char *name = xstrndup(path, strcspn(path, "."));
@@ -181,7 +181,8 @@ static void list_inputs(struct filter *f)
     const struct horizon *h = &f->horizon;
     const struct component *others[] = { f->where.component, h->own_sight.component,
                                          h->room.component,
-                                         f->near || isfinite(h->sight) ? h->axes.component : NULL };
+                                         f->near || isfinite(h->sight) ? h->axes.component
+                                                                       : nullptr };
     EACH (shown, f->shown)
         arrput(f->inputs, shown->component);
     for (size_t i = 0; i < COUNT(others); i++)

@@ -5,8 +5,8 @@
 #include "ecs/grid.h"
 
 struct named_field {
-    const struct component *component; /* NULL if none was named. */
-    const struct field *field; /* NULL for a whole component. */
+    const struct component *component; /* Null if none was named. */
+    const struct field *field; /* Null for a whole component. */
     bool required;
     bool owned; /* Only its owner may see it. */
     const struct field *owner; /* Its field of that name, if that is an entity. */
@@ -16,7 +16,7 @@ enum { USUAL_SIGHT = 100 };
 
 /* How far players see. */
 struct horizon {
-    struct axes axes; /* Its component is NULL if the world has no places. */
+    struct axes axes; /* Its component is null if the world has no places. */
     double sight; /* Infinite if there is no limit. */
     struct named_field own_sight, room;
 };
@@ -49,6 +49,7 @@ void filter_cleanup(struct filter *f);
 static inline bool player_owns(const struct world *w, entity_t player, entity_t e,
                                const struct named_field *named)
 {
-    const entity_t *owner = named->owner ? world_read(w, e, named->component, named->owner) : NULL;
+    const entity_t *owner =
+        named->owner ? world_read(w, e, named->component, named->owner) : nullptr;
     return e == player || (owner && *owner == player);
 }

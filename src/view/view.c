@@ -5,7 +5,7 @@
 #include "base/hash.h"
 
 /* An update by blocks stops at the block that takes it past either. */
-#define UPDATE_SIZE (256 * KIB)
+constexpr uint64_t UPDATE_SIZE = 256 * KIB;
 enum { UPDATE_ENTITIES = 32768 };
 /* A search that finds more gives way to going by blocks, until the view has shrunk to a quarter. */
 enum { SEARCH_MAX = 16384 };
@@ -15,8 +15,8 @@ enum { SCALAR_MAX = 9 };
 /* An entity's entry is a head and then, for each component that it was sent with, a mark. A head is
  * its id and the count of marks. A mark is a hash, with the component's place in the filter. */
 enum { ID_BITS = 53, PLACE_MASK = COMPONENTS_MAX - 1 };
-#define ID_MASK (((uint64_t)1 << ID_BITS) - 1)
-#define STAYED ((uint64_t)1 << 63)
+constexpr uint64_t ID_MASK = ((uint64_t)1 << ID_BITS) - 1;
+constexpr uint64_t STAYED = (uint64_t)1 << 63;
 
 struct page {
     uint64_t stamp;
@@ -58,7 +58,7 @@ struct view *view_new(struct atlas *atlas, struct filter *filter)
                                  (SCALAR_MAX + (f->names ? NAME_SIZE_MAX : f->element_size));
     }
     v->by_blocks = filter_is_plain(filter);
-    *filter = (struct filter){ 0 };
+    *filter = (struct filter){};
     return v;
 }
 
@@ -79,7 +79,7 @@ static inline uint32_t count_marks(const uint64_t *entry)
 }
 
 #define EACH_ENTRY(entry, entries) \
-    for (uint64_t * (entry) = (entries); (entry) && (entry) < (entries) + arrlen(entries); \
+    for (uint64_t *(entry) = (entries); (entry) && (entry) < (entries) + arrlen(entries); \
          (entry) += 1 + count_marks(entry))
 
 static inline uint32_t *probe(uint64_t *entries, entity_t e)
@@ -167,7 +167,7 @@ struct news {
     uint32_t count;
     struct {
         uint32_t place;
-        const char *chunk; /* NULL if the component is gone. */
+        const char *chunk; /* Null if the component is gone. */
     } items[COMPONENTS_MAX];
 };
 
@@ -188,7 +188,7 @@ static inline void put_row(struct list *list, const struct view *v, entity_t e,
     list_end(list, cursor);
 }
 
-/* Writes the entity's new entry, given the old one or NULL. Returns its length, which is 0 if the
+/* Writes the entity's new entry, given the old one or null. Returns its length, which is 0 if the
  * entity is not in the view. */
 static inline uint32_t compare(const struct view *v, uint64_t since, entity_t e,
                                const uint64_t *old, uint64_t *entry, struct news *news)
@@ -205,7 +205,7 @@ static inline uint32_t compare(const struct view *v, uint64_t since, entity_t e,
                    (!shown->owned || player_owns(w, f->player, e, shown));
         if (!has && shown->required && e != ENTITY_WORLD)
             return 0;
-        const char *chunk = has ? block_chunk(w, b) : NULL;
+        const char *chunk = has ? block_chunk(w, b) : nullptr;
         if (has)
             entry[++marks] = had && block_stamp(w, b) <= since
                                  ? old[next]
@@ -228,7 +228,7 @@ __attribute__((flatten)) static void update_page(struct view *v, struct page *pa
     index_entries(page->entries);
     EACH (e, v->atlas->found) {
         uint32_t place = *probe(page->entries, *e);
-        uint64_t *old = place ? &page->entries[place - 1] : NULL;
+        uint64_t *old = place ? &page->entries[place - 1] : nullptr;
         arrsetlen(scratch.entries, length + 1 + arrlenu(v->filter.shown));
         uint32_t added = compare(v, page->stamp, *e, old, scratch.entries + length, &news);
         length += added;
@@ -263,8 +263,8 @@ static void search(struct view *v, const struct page *page)
          i += CACHE_LINE / sizeof *page->entries)
         __builtin_prefetch(page->entries + i, 1);
     atlas_search(v->atlas, &v->filter);
-    const struct component *first = v->filter.shown ? v->filter.shown->component : NULL;
-    EACH (e, first && arrlen(v->atlas->found) < FEW ? v->atlas->found : NULL) {
+    const struct component *first = v->filter.shown ? v->filter.shown->component : nullptr;
+    EACH (e, first && arrlen(v->atlas->found) < FEW ? v->atlas->found : nullptr) {
         const struct block *b = world_block(w, first, entity_block(*e));
         for (ptrdiff_t i = 0; b && i < MIN(arrlen(first->fields), FIELDS); i++)
             __builtin_prefetch(block_chunk(w, b) + field_offset(&first->fields[i], entity_row(*e)));
@@ -298,7 +298,7 @@ static void regroup(struct view *v, bool by_blocks)
     v->by_blocks = by_blocks;
     arrput(v->pages, old[0]);
     while (arrlenu(v->pages) < count)
-        arrput(v->pages, (struct page){ 0 });
+        arrput(v->pages, (struct page){});
     for (size_t i = 1; i < arrlenu(old); i++) {
         EACH_ENTRY(entry, old[i].entries)
         {
@@ -316,7 +316,7 @@ static size_t count_shown(const struct view *v)
     uint64_t entry[1 + COMPONENTS_MAX];
     size_t count = 0;
     for (size_t i = 0; i < arrlenu(v->atlas->found) && count <= SEARCH_MAX; i++)
-        count += compare(v, 0, v->atlas->found[i], NULL, entry, &news) != 0;
+        count += compare(v, 0, v->atlas->found[i], nullptr, entry, &news) != 0;
     return count;
 }
 
@@ -338,7 +338,7 @@ static void sweep_blocks(struct view *v)
     bool plain = filter_is_plain(&v->filter);
     size_t end = v->atlas->world->index->block_end, visited = 0;
     while (arrlenu(v->pages) < end)
-        arrput(v->pages, (struct page){ 0 });
+        arrput(v->pages, (struct page){});
     for (; v->next_page < end; v->next_page++) {
         if (visited > UPDATE_ENTITIES || size_so_far() > UPDATE_SIZE)
             return;
@@ -355,7 +355,7 @@ static void sweep_blocks(struct view *v)
 static void begin_sweep(struct view *v)
 {
     while (arrlen(v->pages) < 2)
-        arrput(v->pages, (struct page){ 0 });
+        arrput(v->pages, (struct page){});
     v->stamp = v->atlas->world->index->stamp;
     if (block_changed(v, 0)) {
         ARRAY_CLEAR(v->atlas->found);
@@ -376,11 +376,11 @@ static void pack_layout(const struct view *v, struct pack *p)
 {
     pack_array(p, "layout");
     EACH (shown, v->filter.shown) {
-        pack_map(p, NULL);
+        pack_map(p, nullptr);
         pack_text(p, "name", shown->component->name);
         pack_array(p, "fields");
         EACH (f, shown->component->fields)
-            pack_text(p, NULL, f->name);
+            pack_text(p, nullptr, f->name);
         pack_end(p);
         pack_end(p);
     }

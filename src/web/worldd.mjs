@@ -10,7 +10,6 @@ import { decode } from './msgpack.mjs';
  * @property {string} [token]
  * @property {string} [name] With `secret`, for a service to judge in place of a token.
  * @property {string} [secret]
- * @property {any} [WebSocket] The class to use, for Node before version 22.
  */
 
 const [REQUEST, RESPONSE, NOTIFICATION] = [0, 1, 2];
@@ -130,15 +129,9 @@ export class World extends Emitter {
   /** @param {Options} options */
   constructor(options) {
     super(['open', 'close', 'event', 'moved']);
-    this.#options = {
-      ...options,
-      url: options.url ?? new URL('ws', import.meta.url).href,
-      WebSocket: options.WebSocket ?? globalThis.WebSocket,
-    };
+    this.#options = { ...options, url: options.url ?? new URL('ws', import.meta.url).href };
     if (!/^(http|ws)s?:/.test(`${this.#options.url}`))
       throw new TypeError('give connect a url, such as ws://127.0.0.1:7070/ws');
-    if (!this.#options.WebSocket)
-      throw new TypeError('give connect the class WebSocket, from the package ws');
     /** Settles once it has first logged in, or been refused. @type {Promise<Identity>} */
     this.ready = new Promise((resolve, reject) =>
       this.on('open', resolve).on('close', (error, final) => final && reject(error)),
@@ -151,8 +144,7 @@ export class World extends Emitter {
     const url = new URL(String(this.#options.url).replace(/^http/, 'ws'));
     if (url.pathname === '/') url.pathname = '/ws';
     url.searchParams.set('format', 'msgpack');
-    /** @type {WebSocket} */
-    const socket = (this.#socket = new this.#options.WebSocket(url.href));
+    const socket = (this.#socket = new WebSocket(url));
     socket.binaryType = 'arraybuffer';
     socket.onopen = () => this.#logIn();
     socket.onmessage = ({ data }) => this.#receive(decode(data));

@@ -41,7 +41,7 @@ void agenda_push(struct agenda *agenda, struct appointment entry)
 const struct appointment *agenda_first(const struct agenda *agenda)
 {
     const struct appointment *line =
-        agenda->served < arrlenu(agenda->line) ? &agenda->line[agenda->served] : NULL;
+        agenda->served < arrlenu(agenda->line) ? &agenda->line[agenda->served] : nullptr;
     return arrlen(agenda->heap) && (!line || earlier(agenda->heap, line)) ? agenda->heap : line;
 }
 
@@ -66,7 +66,7 @@ void agenda_filter(struct agenda *agenda,
     SCOPED(array) struct appointment *heap = agenda->heap;
     SCOPED(array) struct appointment *line = agenda->line;
     size_t served = agenda->served;
-    *agenda = (struct agenda){ 0 };
+    *agenda = (struct agenda){};
     for (size_t i = served; i < arrlenu(line); i++)
         if (wanted(context, &line[i]))
             arrput(agenda->line, line[i]);

@@ -9,7 +9,7 @@ struct appointment {
     uint32_t tie, slot;
 };
 
-/* Starts as { 0 }. */
+/* Starts as {}. */
 struct agenda {
     struct appointment *heap;
     struct appointment *line; /* In order, from `served` on. */
@@ -17,7 +17,7 @@ struct agenda {
 };
 
 void agenda_push(struct agenda *agenda, struct appointment entry);
-/* NULL if it is empty. */
+/* Null if it is empty. */
 const struct appointment *agenda_first(const struct agenda *agenda);
 void agenda_pop(struct agenda *agenda);
 /* Drops the entries for which `wanted` is false. */

@@ -45,7 +45,7 @@ static entity_t open_batch(wd *w, const char *type, entity_t target, bool reads,
 
     r->open_batch.row = row;
     r->open_batch.reads = reads;
-    pack_map(&r->open_batch.request, NULL);
+    pack_map(&r->open_batch.request, nullptr);
     pack_uint(&r->open_batch.request, "seed", XXH3_64bits_withSeed(position, sizeof position, 1));
     pack_bool(&r->open_batch.request, "reads", reads);
     pack_array(&r->open_batch.request, "statements");
@@ -97,19 +97,19 @@ int wd_await_sql(wd *w, wd_entity batch)
 
 static wd_result read_outcome(wd *w, const char *parts)
 {
-    SCOPED(frame) struct frame frame = { 0 };
+    SCOPED(frame) struct frame frame = {};
     struct error unreadable;
     if (frame_parse(parts, arrlenu(parts), &frame, &unreadable) < 0)
         return sql_result(
             w, OBJECT_NIL,
             "its outcome was handled before this wait began, or left out of an export");
-    return sql_result(w, object_at(frame.root, 0), NULL);
+    return sql_result(w, object_at(frame.root, 0), nullptr);
 }
 
 wd_result wd_outcome(wd *w, const wd_event *event)
 {
     need_turn(w, __func__);
-    const struct component *held = event ? private_type(w, event->id) : NULL;
+    const struct component *held = event ? private_type(w, event->id) : nullptr;
     if (!held || held->sort != SORT_HELD ||
         (held->id != BUILTIN_SQL_DONE + 1 &&
          ROW(w, uint8_t, event->id, held, HELD_ROLE) != ROLE_BATCH))
@@ -147,7 +147,7 @@ static void handle_outcome(wd *w, entity_t row)
     SCOPED(array)
     char *parts = failed || w->reactor->by_target[BUILTIN_SQL_DONE]
                       ? parts_read(&w->world, w->draft, held, row)
-                      : NULL;
+                      : nullptr;
     const struct component *done = w->schema.components[BUILTIN_SQL_DONE];
     bool awaited = w->reactor->by_target[done->id] &&
                    waits_deliver(w, done, &(wd_event){ row, row, done->name, "", 0 }, parts);
@@ -164,7 +164,7 @@ static void handle_outcome(wd *w, entity_t row)
 static struct arrival {
     uint64_t order;
     entity_t row;
-} * arrivals;
+} *arrivals;
 
 static void note_arrival(wd *w, const struct component *batch, entity_t row)
 {

@@ -12,7 +12,7 @@ static wd_file map_file(wd *w, char *name, int fd)
     struct stat status;
     void *data = fstat(fd, &status) < 0
                      ? MAP_FAILED
-                     : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0);
+                     : mmap(nullptr, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0);
     if (data == MAP_FAILED)
         worker_fail(w, OUTCOME_FAILED, "cannot map %s: %s", name, strerror(errno));
     close(fd);
@@ -46,7 +46,7 @@ static struct config_entry *find(wd *w, const char *key)
             return entry;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 void wd_config_reject(wd *w, const char *key, const char *why)
@@ -70,10 +70,10 @@ static const wd_line *line_of(wd *w, const char *key)
     static wd_line line;
     const struct config_entry *entry = find(w, key);
     if (!entry)
-        return NULL;
+        return nullptr;
     xreplace(&copy, entry->value);
     line = (wd_line){ entry->origin, "Config", "", entry->key, ini_bare_value(copy) };
-    return *line.value ? &line : NULL;
+    return *line.value ? &line : nullptr;
 }
 
 double wd_config_number(wd *w, const char *key, double fallback)
@@ -107,7 +107,7 @@ const char *wd_name(wd *w)
 
 const wd_file *wd_asset_at(wd *w, size_t index)
 {
-    return index < arrlenu(w->assets) ? &w->assets[index] : NULL;
+    return index < arrlenu(w->assets) ? &w->assets[index] : nullptr;
 }
 
 const wd_file *wd_asset(wd *w, const char *name)

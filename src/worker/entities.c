@@ -34,7 +34,7 @@ static void add_word(wd *w, struct bundle *bundle, const char *word, const char 
 static struct bundle *parse_bundle(wd *w, const char *what, const char *function)
 {
     struct error err;
-    SCOPED(strings) char **words = NULL;
+    SCOPED(strings) char **words = nullptr;
     struct bundle *bundle = xcalloc(1, sizeof *bundle);
     if (text_split(what, WHITESPACE ",", &words, &err) < 0)
         worker_fail(w, OUTCOME_REFUSED, "%s: %s", function, err.message);
@@ -43,7 +43,7 @@ static struct bundle *parse_bundle(wd *w, const char *what, const char *function
     if (!bundle->assignments)
         worker_fail(w, OUTCOME_REFUSED, "%s: \"%.80s\" has no components", function, what);
 
-    struct component_set seen = { 0 };
+    struct component_set seen = {};
     EACH (item, bundle->assignments) {
         const struct component *component = item->component;
         if (!component_set_has(&seen, component->id))
@@ -201,7 +201,7 @@ HOT OUT_OF_LINE static const void *read_field(wd *w, wd_entity e, const wd_term 
         return event_value(w, e, term_component(field), term_field(field), false);
     const void *value = draft_read(w->draft, e, term_component(field), term_field(field));
     if (value)
-        draft_remember(w->draft, e, term_component(field), NULL);
+        draft_remember(w->draft, e, term_component(field), nullptr);
     else
         explain_absence(w, e, field);
     return value;
@@ -210,7 +210,8 @@ HOT OUT_OF_LINE static const void *read_field(wd *w, wd_entity e, const wd_term 
 HOT const void *wd_field_read(wd *w, wd_entity e, const wd_term *field)
 {
     const void *value =
-        w->in_turn ? draft_read_again(w->draft, e, term_component(field), term_field(field)) : NULL;
+        w->in_turn ? draft_read_again(w->draft, e, term_component(field), term_field(field))
+                   : nullptr;
     return value ? value : read_field(w, e, field);
 }
 
@@ -244,7 +245,7 @@ HOT void *wd_field_write(wd *w, wd_entity e, const wd_term *field)
 {
     void *value = w->in_turn
                       ? draft_write_again(w->draft, e, term_component(field), term_field(field))
-                      : NULL;
+                      : nullptr;
     return value ? value : write_field(w, e, field);
 }
 

@@ -8,9 +8,9 @@
 #include "worker/agenda.h"
 #include "worker/worker.h"
 
-#define NEVER UINT64_MAX
+constexpr uint64_t NEVER = UINT64_MAX;
 /* Rounding must not make something a tick late. */
-#define SLACK_NSEC 1000
+constexpr uint64_t SLACK_NSEC = 1000;
 
 enum { WAITS_MAX = 32, NOT_AWAITED = UINT8_MAX };
 
@@ -58,7 +58,7 @@ struct reactor {
     struct {
         entity_t key;
         uint64_t value;
-    } * origins;
+    } *origins;
     struct agenda agenda;
     size_t agenda_swept; /* Its size after stale entries were last removed. */
 
@@ -95,7 +95,7 @@ struct reactor {
 /* private.c: the service's own rows. */
 void *edit_row(wd *w, entity_t e, const struct component *component, const struct field *f);
 entity_t private_spawn(wd *w, const struct component *component, entity_t owner);
-/* The task type or held table of one of its own rows, or NULL. */
+/* The task type or held table of one of its own rows, or null. */
 const struct component *private_type(const wd *w, entity_t e);
 /* Calls `visit` for each of its own rows of a table. */
 void private_each(wd *w, const struct component *component,
@@ -104,7 +104,7 @@ void private_each(wd *w, const struct component *component,
 void private_owned(wd *w, const struct component *component, entity_t e, entity_t **found);
 void hold_payload(wd *w, entity_t row, const struct component *event, entity_t from);
 wd_event held_event(wd *w, entity_t row, const struct component *held);
-/* Makes a dead letter, of an event if `event` is not NULL. */
+/* Makes a dead letter, of an event if `event` is not null. */
 void bury(wd *w, const struct component *type, const wd_event *event, const char *why);
 /* Makes one of a row that it has. */
 void bury_row(wd *w, entity_t row, const struct component *type, const char *why);
@@ -165,7 +165,7 @@ void waits_settle(wd *w, struct stepping *s);
 void waits_notice(wd *w, const struct component *held);
 int waits_wish(wd *w, struct stepping *s, const struct component *event, entity_t target,
                const char *name);
-/* `parts` is a growable array that goes with the event, or NULL. Returns whether a wait took it. */
+/* `parts` is a growable array that goes with the event, or null. Returns whether a wait took it. */
 bool waits_deliver(wd *w, const struct component *type, const wd_event *event, const char *parts);
 void waits_arm(wd *w, entity_t row);
 /* Ends the waits whose markers or tasks' ends were lost in a gap. */

@@ -10,7 +10,7 @@
 #include "base/log.h"
 #include "worker/worker.h"
 
-_Thread_local const struct system *running_system;
+thread_local const struct system *running_system;
 
 static wd *service;
 static const struct link_map *module_map;
@@ -58,7 +58,7 @@ static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *arg
 static void leave_last_words(wd *w, enum outcome outcome, int signal, const char *message)
 {
     static atomic_flag dying = ATOMIC_FLAG_INIT;
-    static _Thread_local bool this_thread;
+    static thread_local bool this_thread;
     if (this_thread)
         return;
     this_thread = true;
@@ -105,9 +105,9 @@ void crash_watch_thread(void)
 {
     stack_t stack = { .ss_size = 128 * KIB };
     stack.ss_sp =
-        mmap(NULL, stack.ss_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mmap(nullptr, stack.ss_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (stack.ss_sp != MAP_FAILED)
-        sigaltstack(&stack, NULL);
+        sigaltstack(&stack, nullptr);
 }
 
 void crash_watch(wd *w)
@@ -118,7 +118,7 @@ void crash_watch(wd *w)
     service = w;
     crash_watch_thread();
     for (size_t i = 0; i < COUNT(signals); i++)
-        sigaction(signals[i], &action, NULL);
+        sigaction(signals[i], &action, nullptr);
 }
 
 void crash_note_module(void *module)
@@ -126,13 +126,13 @@ void crash_note_module(void *module)
     dlinfo(module, RTLD_DI_LINKMAP, (void *)&module_map);
 }
 
-__attribute__((noreturn)) static void fail(wd *w, enum outcome outcome, const struct error *err)
+[[noreturn]] static void fail(wd *w, enum outcome outcome, const struct error *err)
 {
     script_raise(outcome, err);
     fflush(stdout);
     if (w->escape && gettid() == getpid()) {
-        struct pack p = { 0 };
-        pack_map(&p, NULL);
+        struct pack p = {};
+        pack_map(&p, nullptr);
         pack_text(&p, "failed", err->message);
         pack_uint(&p, "outcome", outcome);
         pack_end(&p);

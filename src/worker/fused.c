@@ -7,8 +7,8 @@
 enum { WEIGH_FIRST = 8, WEIGH_EVERY = 64 };
 /* Work that is worth taking from the shared counter at a time, and that is worth waking helpers
  * for. While one is awake, closing the bank has to interrupt its core. */
-#define PIECE_MIN_NSEC (4 * NSEC_PER_USEC)
-#define SHARED_MIN_NSEC (60 * NSEC_PER_USEC)
+constexpr uint64_t PIECE_MIN_NSEC = 4 * NSEC_PER_USEC;
+constexpr uint64_t SHARED_MIN_NSEC = 60 * NSEC_PER_USEC;
 
 struct batch {
     wd *w;
@@ -37,7 +37,7 @@ void batch_add(wd *w, struct batch **batch, struct system *system)
         *batch = xcalloc(1, sizeof **batch);
         (*batch)->w = w;
         char *memory = xcalloc(w->threads + 1, sizeof(struct lane));
-        (*batch)->lanes = (struct lane *)(memory + (0 - (uintptr_t)memory) % _Alignof(struct lane));
+        (*batch)->lanes = (struct lane *)(memory + (0 - (uintptr_t)memory) % alignof(struct lane));
     }
     arrput((*batch)->systems, system);
     EACH_TERM (term, system) {
@@ -101,7 +101,7 @@ static uint64_t shape_of(const struct batch *batch, struct sweep *sweep, size_t 
 {
     const struct mask **common = &sweep->rows[place];
     uint64_t shape = 1;
-    *common = NULL;
+    *common = nullptr;
     if (batch->watches || arrlen(batch->components) > 63)
         return 0;
     EACH (component, batch->components) {
@@ -145,7 +145,7 @@ static void run_blocks(void *context, size_t first, size_t end, unsigned member)
         while (known && count < SWEEP_BLOCKS && i + count < end &&
                shape_of(batch, &p.sweep, count, batch->blocks[i + count]) == shape)
             count++;
-        lane->weights = batch->weighed - i < count ? batch->weights : NULL;
+        lane->weights = batch->weighed - i < count ? batch->weights : nullptr;
         p.sweep.blocks = &batch->blocks[i];
         p.sweep.count = count;
         p.sweep.exact = known;
@@ -204,9 +204,9 @@ static void charge(wd *w, struct batch *batch, uint64_t nsec)
 
 static void note_writes(wd *w, const struct batch *batch)
 {
-    EACH (system, w->indexes || w->spaces ? batch->active : NULL)
+    EACH (system, w->indexes || w->spaces ? batch->active : nullptr)
         EACH_TERM (term, *system)
-            EACH (block, term->access == WD_ACCESS_WRITE ? batch->blocks : NULL)
+            EACH (block, term->access == WD_ACCESS_WRITE ? batch->blocks : nullptr)
                 draft_note(w->draft, term_component(term), *block * BLOCK_ROWS, BLOCK_ROWS,
                            term_bit(term));
 }
@@ -242,7 +242,7 @@ void batch_run(wd *w, struct batch *batch)
     w->shared |= threads > 1;
     w->in_turn = false;
     w->in_row_local = true;
-    team_run(threads > 1 ? w->team : NULL, run_blocks, batch, count, grain);
+    team_run(threads > 1 ? w->team : nullptr, run_blocks, batch, count, grain);
     w->in_turn = true;
     w->in_row_local = false;
     running_system = outer;

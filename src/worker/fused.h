@@ -21,8 +21,8 @@ struct group {
     struct use {
         const struct component *component;
         uint64_t fields, written;
-    } * uses;
-    /* The distinct columns; a NULL field is the entities' ids. */
+    } *uses;
+    /* The distinct columns; a null field is the entities' ids. */
     struct column {
         const struct field *field;
         char *start, *origin; /* The second is the published one, if a carrier may read it. */
@@ -35,7 +35,7 @@ struct group {
         bool written, dense;
         bool relayed, carried, in_place; /* In the present block. */
         struct relay relay;
-    } * columns;
+    } *columns;
     /* For each step, the pointers that wd_body describes. */
     char **arrays;
     struct call {
@@ -48,20 +48,20 @@ struct group {
         bool can_carry;
         uint16_t loads, stores;
         uint32_t bursts;
-    } * calls;
+    } *calls;
     /* The arrays that are columns. */
     struct binding {
         uint16_t call, column;
         uint8_t back; /* From the call's `end`. */
         bool writes;
-    } * bindings;
+    } *bindings;
     size_t bytes; /* What it reads of one block. */
     bool sparse; /* One of its columns is. */
 };
 
 /* One thread's working state. */
 struct lane {
-    _Alignas(64) struct group *groups; /* Those that it has met lately. */
+    alignas(64) struct group *groups; /* Those that it has met lately. */
     unsigned member;
     struct step *pending;
     struct mask pending_rows;
@@ -78,13 +78,13 @@ struct lane {
     /* The columns of the next block. */
     struct span {
         const char *at, *end;
-    } * spans;
+    } *spans;
     /* The arrays that differ from block to block, and from strip to strip. */
     struct mover {
         char **array;
         char *const *start;
         size_t strip_size;
-    } * movers;
+    } *movers;
 };
 
 /* Blocks in which the same systems match. */

@@ -21,7 +21,7 @@ static struct column *column_of(const struct group *g, const wd_term *term)
 /* In the order of the schema, as chunks and their columns lie in memory. */
 static void plan_columns(wd *w, struct group *g, const struct step *steps)
 {
-    struct component_set used = { 0 };
+    struct component_set used = {};
     bool ids = false;
     EACH (step, steps) {
         EACH_TERM (term, step->system) {
@@ -105,12 +105,12 @@ static void plan_call(struct group *g, const struct step *step, char **end)
 
 static struct group plan_group(wd *w, const struct step *steps)
 {
-    struct group g = { 0 };
+    struct group g = {};
     plan_columns(w, &g, steps);
     EACH (step, steps) {
         arrput(g.steps, *step);
         for (int i = 0; i < 2 * step->system->declared->term_count; i++)
-            arrput(g.arrays, NULL);
+            arrput(g.arrays, nullptr);
     }
     char **start = g.arrays;
     EACH (step, steps) {

@@ -56,7 +56,7 @@ static void peek(const wd *w, struct source *source)
 
 static struct source *open_sources(const wd *w)
 {
-    struct source *sources = NULL;
+    struct source *sources = nullptr;
     EACH_BIT (id, w->reactor->subscriptions.bits, (uint32_t)arrlen(w->schema.components)) {
         const struct component *type = w->schema.components[id];
         if (!is_queue(type) || id == BUILTIN_CHANGE)
@@ -119,7 +119,7 @@ static void deliver(wd *w, const struct source *source)
     }
     /* One that is addressed is a dead letter sent again, and the tasks have had it. */
     if (r->by_target[type->id] && !queue_header(&w->world, type, source->position, QUEUED_TO))
-        waits_deliver(w, type, &event, NULL);
+        waits_deliver(w, type, &event, nullptr);
 }
 
 void deliver_all(wd *w)
@@ -145,7 +145,7 @@ void deliver_all(wd *w)
             peek(w, next);
         } while (next->sequence < until && !w->reactor->spent && !w->reactor->halted);
     }
-    w->reactor->delivering = NULL;
+    w->reactor->delivering = nullptr;
     EACH (source, sources)
         free(source->superseded);
 }

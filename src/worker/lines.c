@@ -32,8 +32,8 @@ static int list_line(void *context, const struct ini_line *line, struct error *e
         *gap = 0;
     }
     wd_line made = { keep(l->w, xasprintf("%s:%u", line->path, line->number)), l->section, l->name,
-                     line->key ? keep(l->w, xstrdup(line->key)) : NULL,
-                     line->key ? keep(l->w, xstrdup(ini_bare_value(line->value))) : NULL };
+                     line->key ? keep(l->w, xstrdup(line->key)) : nullptr,
+                     line->key ? keep(l->w, xstrdup(ini_bare_value(line->value))) : nullptr };
     arrput(l->lines, made);
     return 0;
 }
@@ -48,7 +48,7 @@ const wd_line *wd_lines(wd *w, const wd_file *file)
                     label_size(INI_FILE_MAX).text);
     if (ini_parse(file->name, file->data, file->size, list_line, &l, &err) < 0)
         worker_fail(w, OUTCOME_REFUSED, "%s", err.message);
-    arrput(l.lines, (wd_line){ 0 });
+    arrput(l.lines, (wd_line){});
     SCOPED(array) wd_line *lines = l.lines;
     return keep(w, xmemdup(lines, arrlenu(lines) * sizeof *lines));
 }
@@ -104,7 +104,7 @@ double wd_as_seconds(wd *w, const wd_line *line, const char *text)
 
 size_t wd_as_choice(wd *w, const wd_line *line, const char *text, const char *const *names)
 {
-    SCOPED(array) char **all = NULL;
+    SCOPED(array) char **all = nullptr;
     struct guess guess = { .word = text };
     for (size_t i = 0; names[i]; i++) {
         if (same_nocase(names[i], text))
@@ -114,20 +114,21 @@ size_t wd_as_choice(wd *w, const wd_line *line, const char *text, const char *co
     }
     char *list = keep(w, text_join(all, ", "));
     arrfree(all);
-    wd_reject(w, &(wd_line){ .origin = line->origin, .key = text == line->key ? NULL : line->key },
+    wd_reject(w,
+              &(wd_line){ .origin = line->origin, .key = text == line->key ? nullptr : line->key },
               "\"%.80s\" is unknown%s%.600s", text, *guess.hint ? guess.hint : "; choose from ",
               *guess.hint ? "" : list);
 }
 
 const char *const *wd_as_list(wd *w, const wd_line *line, const char *text, const char *separators)
 {
-    SCOPED(array) char **words = NULL;
+    SCOPED(array) char **words = nullptr;
     struct error err;
     need_provision(w, __func__);
     if (text_split(text, separators, &words, &err) < 0)
         wd_reject(w, line, "%s", err.message);
     EACH (word, words)
         *word = text_trim(keep(w, *word));
-    arrput(words, NULL);
+    arrput(words, nullptr);
     return keep(w, xmemdup(words, arrlenu(words) * sizeof *words));
 }

@@ -25,7 +25,7 @@ static void follow_daemon(void)
     }
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != strtol(daemon, NULL, 10))
+    if (getppid() != strtol(daemon, nullptr, 10))
         exit(1);
 }
 
@@ -50,7 +50,7 @@ static void watch_over_group(void)
 {
     pid_t middle = fork();
     if (middle != 0) {
-        waitpid(middle, NULL, 0);
+        waitpid(middle, nullptr, 0);
         return;
     }
     if (fork() != 0)
@@ -65,7 +65,7 @@ static void watch_over_group(void)
 static int become_program(char **arguments)
 {
     watch_over_group();
-    limit_memory(strtoull(arguments[0], NULL, 10));
+    limit_memory(strtoull(arguments[0], nullptr, 10));
     execvp(arguments[1], arguments + 1);
     dprintf(FD_CHANNEL, "cannot run %s: %s", arguments[1], strerror(errno));
     return 127;
@@ -114,25 +114,25 @@ static void set_up(wd *w)
 
 static void report_ready(wd *w)
 {
-    SCOPED(pack) struct pack p = { 0 };
+    SCOPED(pack) struct pack p = {};
     /* As it comes up it subscribes, and looks for outcomes that its last worker left. */
     uint64_t hooks = 1U << HOOK_UP | (w->activities ? 1U << HOOK_TURN : 0);
     hooks |= reactor_active(w) ? 1U << HOOK_EVENTS : 0;
     for (unsigned hook = 0; hook < HOOK_COUNT; hook++)
         hooks |= w->hooks[hook] ? 1U << hook : 0;
-    pack_map(&p, NULL);
+    pack_map(&p, nullptr);
     pack_bool(&p, "ready", true);
     pack_uint(&p, "hooks", hooks);
     pack_array(&p, "systems");
     EACH (system, w->systems)
-        pack_text(&p, NULL, (*system)->declared->name);
+        pack_text(&p, nullptr, (*system)->declared->name);
     pack_end(&p);
     reactor_pack_steps(w, &p);
     pack_strings(&p, "asked", w->asked);
     pack_array(&p, "unread");
     EACH (entry, w->config)
         if (!entry->read)
-            pack_text(&p, NULL, entry->key);
+            pack_text(&p, nullptr, entry->key);
     pack_end(&p);
     pack_end(&p);
     channel_send(&p);
@@ -149,7 +149,7 @@ static void provision(wd *w)
             w->hooks[HOOK_PROVISION](w);
         report_ready(w);
     }
-    w->escape = NULL;
+    w->escape = nullptr;
     sql_release(w);
 }
 
@@ -167,7 +167,7 @@ int main(int argc, char **argv)
     prctl(PR_SET_NAME, argv[argc - 1]);
     /* Lets its user attach gdb where Yama allows that only to ancestors. */
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-    setvbuf(stdout, NULL, _IOLBF, 0);
+    setvbuf(stdout, nullptr, _IOLBF, 0);
     w->control = control_map(FD_CONTROL);
     if (!w->control || inbox_receive(&w->inbox, FD_CHANNEL, &w->setup, &err) < 0)
         return 1;
@@ -183,7 +183,7 @@ int main(int argc, char **argv)
         turn_run(w);
     }
     if (w->draft)
-        unlock_bank(w, (struct bank_grant){ 0 });
+        unlock_bank(w, (struct bank_grant){});
     if (w->hooks[HOOK_DEINIT])
         w->hooks[HOOK_DEINIT](w);
     return 0;

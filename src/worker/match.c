@@ -15,7 +15,7 @@ const struct mask *match_rows(const wd *w, const struct system *system, uint32_t
                               struct mask *spare)
 {
     const struct mask *rows = &mask_all;
-    const struct component *last = NULL;
+    const struct component *last = nullptr;
     EACH_TERM (term, system) {
         bool required = term_required(term);
         if (term_watches(term)) {
@@ -27,7 +27,7 @@ const struct mask *match_rows(const wd *w, const struct system *system, uint32_t
         if (!term_on_rows(term) || term->access == WD_ACCESS_OPTIONAL ||
             (required && term_component(term) == last))
             continue;
-        last = required ? term_component(term) : NULL;
+        last = required ? term_component(term) : nullptr;
         struct mask own;
         const struct mask *has = draft_rows(w->draft, term_component(term), block, &own);
         if (has == (required ? &mask_all : &mask_none))

@@ -111,7 +111,7 @@ static const char *check_terms(const struct system *system)
             if (other != term && term_field(other) == term_field(term))
                 return "names a field that it writes twice; keep only the WD_WRITE";
     }
-    return has_rows ? NULL
+    return has_rows ? nullptr
                     : "names no component that its entities must have; add WD_WITH(Component)";
 }
 
@@ -191,7 +191,7 @@ void module_load(wd *w)
     for (unsigned hook = 0; hook < HOOK_COUNT; hook++) {
         char symbol[32];
         snprintf(symbol, sizeof symbol, "wd_%s", hook_names[hook]);
-        w->hooks[hook] = hook == HOOK_EVENTS ? NULL : (void (*)(wd *))dlsym(module, symbol);
+        w->hooks[hook] = hook == HOOK_EVENTS ? nullptr : (void (*)(wd *))dlsym(module, symbol);
         any = any || w->hooks[hook];
     }
     w->gap = (void (*)(wd *, uint64_t))dlsym(module, "wd_gap");

@@ -195,7 +195,7 @@ static int declare(lua_State *L)
         lua_rawgeti(L, 5, 2);
         lua_rawgeti(L, 4, 3 + i);
         read_term(L, &s->declared.terms[i], (wd_access)lua_tointeger(L, 6), lua_tostring(L, 7));
-        s->columns[i] = lua_toboolean(L, 8) ? (struct column *)lua_topointer(L, 8) : NULL;
+        s->columns[i] = lua_toboolean(L, 8) ? (struct column *)lua_topointer(L, 8) : nullptr;
         lua_settop(L, 4);
     }
     lua_rawgeti(L, 4, 2);
@@ -313,11 +313,11 @@ void natives_push(wd *w, lua_State *L)
         { "connect", take_callbacks },
         { "enter", enter },
         { "fail_in", fail_in },
-        { 0 },
+        {},
     };
     service = w;
     lua_newtable(L);
-    luaL_register(L, NULL, functions);
+    luaL_register(L, nullptr, functions);
     lua_pushlightuserdata(L, w);
     lua_setfield(L, -2, "service");
 }

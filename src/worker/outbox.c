@@ -28,9 +28,9 @@ static void *outbox_take(wd *w, size_t size)
 {
     struct reactor *r = w->reactor;
     if (!r->outbox) {
-        void *memory = mmap(NULL, OUTBOX_MAX, PROT_READ | PROT_WRITE,
+        void *memory = mmap(nullptr, OUTBOX_MAX, PROT_READ | PROT_WRITE,
                             MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        r->outbox = memory == MAP_FAILED ? NULL : memory;
+        r->outbox = memory == MAP_FAILED ? nullptr : memory;
     }
     if (!r->outbox || r->outbox_size + size > OUTBOX_MAX)
         worker_fail(w, OUTCOME_FAILED, "a turn can send at most %s of events",
@@ -91,21 +91,21 @@ OUT_OF_LINE void *event_value(wd *w, entity_t id, const struct component *event,
     if (entity_slot(id) == ID_OUTGOING) {
         size_t at = (id >> SLOT_BITS) * 8;
         const struct record *record =
-            at + record_size(event) <= r->outbox_size ? (void *)(r->outbox + at) : NULL;
+            at + record_size(event) <= r->outbox_size ? (void *)(r->outbox + at) : nullptr;
         return record && record->component == event->id && record->kind <= RECORD_FAR_EVENT
                    ? record_payload(record) + f->packed
-                   : NULL;
+                   : nullptr;
     }
     if (entity_slot(id) == ID_QUEUED) {
         if (writing)
             worker_fail(w, OUTCOME_FAILED, "an event that was received cannot be changed");
         return r->delivering == event && id == queued_id(r->position)
                    ? queue_value(&w->world, event, r->position, f)
-                   : NULL;
+                   : nullptr;
     }
     const struct component *held = schema_held(&w->schema, event);
     if (!held || draft_realm(w->draft, id) != w->rights.realm || !draft_has(w->draft, id, held))
-        return NULL;
+        return nullptr;
     const struct field *kept = &held->fields[f - event->fields - QUEUED_HEADER + HELD_HEADER];
     return writing ? edit_row(w, id, held, kept) : (void *)draft_read(w->draft, id, held, kept);
 }
@@ -153,7 +153,7 @@ static void answer(wd *w, enum record_kind kind, uint64_t sequence, msgpack_obje
     if (!sequence)
         return;
     ARRAY_CLEAR(p.data);
-    pack_object(&p, NULL, value);
+    pack_object(&p, nullptr, value);
     outbox_add_packed(w, kind, sequence, &p);
 }
 

@@ -28,7 +28,7 @@ static char *column_of(wd *w, const wd_term *term, uint32_t block)
     const struct component *component = term_component(term);
     struct mask spare;
     if (draft_rows(w->draft, component, block, &spare) == &mask_none)
-        return NULL;
+        return nullptr;
     uint64_t changed, bit = term_bit(term);
     char *chunk = (char *)draft_unchanged_chunk(w->draft, component, block, &changed);
     if ((changed | w->written_fields[component->id]) & bit)
@@ -69,13 +69,13 @@ static void *array_of(struct visit *v, const wd_term *term, uint32_t first, uint
             v->ids[row] = world_entity_at(&v->w->world, v->block, row);
         return &v->ids[first];
     }
-    char *column = term_field(term) ? v->columns[term - v->system->declared->terms] : NULL;
+    char *column = term_field(term) ? v->columns[term - v->system->declared->terms] : nullptr;
     if (!column || !term_on_rows(term))
         return column;
     if (term->access == WD_ACCESS_OPTIONAL &&
         !draft_has(v->w->draft, world_entity_at(&v->w->world, v->block, first),
                    term_component(term)))
-        return NULL;
+        return nullptr;
     return column + (size_t)first * term_field(term)->size;
 }
 
@@ -189,7 +189,7 @@ static uint32_t visit_block(struct visit *v, uint32_t row)
 static struct matched_block *match_blocks(const wd *w, const struct system *system, uint32_t first,
                                           uint32_t end)
 {
-    struct matched_block *matched = NULL;
+    struct matched_block *matched = nullptr;
     for (uint32_t word = first / 64; word * 64 < end; word++) {
         for (uint64_t bits = match_block_word(w, system, word); bits; bits &= bits - 1) {
             uint32_t block = word * 64 + (uint32_t)__builtin_ctzll(bits);

@@ -32,14 +32,14 @@ const struct component *private_type(const wd *w, entity_t e)
 {
     static const struct component *last;
     if (draft_realm(w->draft, e) != w->rights.realm)
-        return NULL;
+        return nullptr;
     if (last && draft_has(w->draft, e, last))
         return last;
     EACH (component, w->schema.components)
         if (has_owner(*component) && (*component)->id != BUILTIN_PART &&
             draft_has(w->draft, e, *component))
             return last = *component;
-    return NULL;
+    return nullptr;
 }
 
 void private_each(wd *w, const struct component *component,
@@ -139,7 +139,7 @@ void bury_row(wd *w, entity_t row, const struct component *type, const char *why
 
 void bury(wd *w, const struct component *type, const wd_event *event, const char *why)
 {
-    const struct component *held = event ? schema_held(&w->schema, type) : NULL;
+    const struct component *held = event ? schema_held(&w->schema, type) : nullptr;
     entity_t row =
         spawn_or_fail(w, private_kind(w->rights.realm, w->schema.components[BUILTIN_LETTER]));
     if (held) {

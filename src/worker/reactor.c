@@ -99,7 +99,7 @@ void reactor_pack_steps(const wd *w, struct pack *p)
 {
     pack_array(p, "steps");
     EACH (step, w->reactor->steps)
-        pack_uint(p, NULL, step_key(step->type, step->hash));
+        pack_uint(p, nullptr, step_key(step->type, step->hash));
     pack_end(p);
 }
 

@@ -6,10 +6,34 @@
 #include "base/text.h"
 
 /* The Makefile lists them here: worldd.h without its macros, and then src/lua. */
+/* worldd.h, preprocessed for the FFI. */
+static const char header[] = {
+#embed "worldd.cdef" suffix(, 0)
+};
+
 static const struct {
     const char *name, *text;
 } sources[] = {
-#include "lua_sources.inc"
+    { "worldd",
+      (const char[]){
+#embed "../lua/worldd.lua" suffix(, 0)
+      } },
+    { "worldd.async",
+      (const char[]){
+#embed "../lua/worldd/async.lua" suffix(, 0)
+      } },
+    { "worldd.core",
+      (const char[]){
+#embed "../lua/worldd/core.lua" suffix(, 0)
+      } },
+    { "worldd.fields",
+      (const char[]){
+#embed "../lua/worldd/fields.lua" suffix(, 0)
+      } },
+    { "worldd.values",
+      (const char[]){
+#embed "../lua/worldd/values.lua" suffix(, 0)
+      } },
 };
 
 lua_State *script_state;
@@ -55,13 +79,13 @@ static void note_stack(lua_State *L)
                      frame.short_src, frame.currentline);
 }
 
-/* What follows "name:12: ", or NULL. */
+/* What follows "name:12: ", or null. */
 static const char *after_place(const char *message)
 {
     const char *colon = strchr(message, ':');
     size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
     return digits && colon[1 + digits] == ':' && colon[2 + digits] == ' ' ? colon + digits + 3
-                                                                          : NULL;
+                                                                          : nullptr;
 }
 
 static void describe_error(lua_State *L, lua_State *thread)
@@ -98,7 +122,7 @@ static void describe_error(lua_State *L, lua_State *thread)
     note_stack(thread);
 }
 
-__attribute__((noreturn)) static void give_up(wd *w)
+[[noreturn]] static void give_up(wd *w)
 {
     /* As with a C module that does not compile, trying again cannot help. */
     enum outcome outcome = mistake.pending             ? mistake.outcome
@@ -154,7 +178,7 @@ void script_raise(enum outcome outcome, const struct error *why)
     if (!depth)
         return;
     if (!mistake.pending)
-        mistake = (__typeof__(mistake)){ true, outcome, *why };
+        mistake = (typeof(mistake)){ true, outcome, *why };
     luaL_error(script_state, "%s", why->message);
 }
 
@@ -214,14 +238,14 @@ static void preload(wd *w, lua_State *L)
 {
     lua_getglobal(L, "package");
     lua_getfield(L, -1, "preload");
-    for (size_t i = 1; i < COUNT(sources); i++) {
+    for (size_t i = 0; i < COUNT(sources); i++) {
         SCOPED(memory) char *name = xasprintf("=[%s]", sources[i].name);
         luaL_loadbuffer(L, sources[i].text, strlen(sources[i].text), name);
         lua_setfield(L, -2, sources[i].name);
     }
     lua_getfield(L, -2, "loaded");
     natives_push(w, L);
-    lua_pushstring(L, sources[0].text);
+    lua_pushstring(L, header);
     lua_setfield(L, -2, "header");
     lua_pushlightuserdata(L, w);
     lua_pushcclosure(L, search_scripts, 1);

@@ -14,7 +14,7 @@ void script_call(wd *w, int arguments, int results);
 /* The coroutine that is running. */
 extern lua_State *script_state;
 /* Fails the turn with the error on top of `L`, and the stack of `thread`. */
-__attribute__((noreturn)) void script_fail_in(wd *w, lua_State *L, lua_State *thread);
+[[noreturn]] void script_fail_in(wd *w, lua_State *L, lua_State *thread);
 /* The line of the user's code that is running. The file's name lasts. */
 void script_where(lua_State *L, const char **file, int *line);
 

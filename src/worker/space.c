@@ -3,7 +3,7 @@
 
 #include "worker/space.h"
 
-#define EVERY_COLUMN INT64_MIN
+constexpr int64_t EVERY_COLUMN = INT64_MIN;
 enum { FEW_HITS = 32 };
 
 /* A segment with a radius round it; both ends are the same for a circle. Or, with `box`, its
@@ -17,7 +17,7 @@ struct shape {
 static struct hit {
     double rank;
     entity_t e;
-} * hits;
+} *hits;
 
 static uint64_t cell_key(int64_t x, int64_t y)
 {
@@ -50,7 +50,7 @@ wd_space *wd_space_new(wd *w, const char *x, const char *y, double cell, const c
     space->rule =
         (struct lookup_rule){ placed,  { space->axes.x, space->axes.y },
                               row_key, space,
-                              false,   with ? bundle_components(w, with, __func__) : NULL };
+                              false,   with ? bundle_components(w, with, __func__) : nullptr };
     space->draft_version = draft_version(w->draft);
     space->lookup = lookup_new(&w->world, w->draft, &space->rule);
     return space;
@@ -302,7 +302,7 @@ wd_entity wd_nearest_where(wd *w, wd_space *space, double x, double y, double ra
 {
     need_turn(w, __func__);
     struct shape circle = { { x, y }, { x, y }, -2, false, true };
-    SCOPED(array) entity_t *ring = NULL;
+    SCOPED(array) entity_t *ring = nullptr;
     double offered = -1;
     while (widen(w, space, &circle, radius)) {
         size_t count = 0;

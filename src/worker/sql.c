@@ -75,11 +75,11 @@ static wd_table read_table(wd *w, msgpack_object outcome)
     for (size_t column = 0; column < columns; column++)
         names[column] = keep(w, object_text(object_at(object_get(outcome, "columns"), column)));
     if (!object_count(rows))
-        return (wd_table){ 0, columns, NULL, names, w->sql_serial };
+        return (wd_table){ 0, columns, nullptr, names, w->sql_serial };
     EACH_ITEM (row, rows)
         EACH_ITEM (cell, *row)
             size += has_bytes(*cell) ? cell->via.str.size + 1 : 0;
-    char *text = keep(w, xrealloc(NULL, size));
+    char *text = keep(w, xrealloc(nullptr, size));
     wd_value *cells = keep(w, xcalloc(object_count(rows) * columns, sizeof *cells)), *cell = cells;
     EACH_ITEM (row, rows)
         for (size_t column = 0; column < columns; column++)
@@ -99,11 +99,11 @@ void pack_statement(wd *w, struct pack *p, size_t count, const wd_value *values,
 {
     if (!count || values[0].type != WD_TEXT)
         worker_fail(w, OUTCOME_REFUSED, "%s: the statement must be a string", function);
-    pack_array(p, NULL);
-    pack_object(p, NULL, value_object(values[0]));
-    pack_array(p, NULL);
+    pack_array(p, nullptr);
+    pack_object(p, nullptr, value_object(values[0]));
+    pack_array(p, nullptr);
     for (size_t i = 1; i < count; i++)
-        pack_object(p, NULL, value_object(values[i]));
+        pack_object(p, nullptr, value_object(values[i]));
     pack_end(p);
     pack_end(p);
 }
@@ -118,7 +118,7 @@ static void need_blocking_hook(wd *w, const char *function)
 /* Closes and frees the request. */
 static wd_result exchange(wd *w, struct pack *request)
 {
-    SCOPED(frame) struct frame reply = { 0 };
+    SCOPED(frame) struct frame reply = {};
     struct error closed;
     pack_end(request);
     bool fits = arrlenu(request->data) <= CHANNEL_MESSAGE_MAX;
@@ -131,17 +131,17 @@ static wd_result exchange(wd *w, struct pack *request)
                                                        label_size(CHANNEL_MESSAGE_MAX).text)) };
     if (inbox_receive(&w->inbox, FD_CHANNEL, &reply, &closed) < 0)
         _exit(1);
-    return sql_result(w, reply.root, NULL);
+    return sql_result(w, reply.root, nullptr);
 }
 
 void wd_migrate(wd *w, int number, const char *statements)
 {
-    struct pack p = { 0 };
+    struct pack p = {};
     need_blocking_hook(w, __func__);
     if (number < 1)
         worker_fail(w, OUTCOME_REFUSED, "wd_migrate: migrations are numbered from 1, not %d",
                     number);
-    pack_map(&p, NULL);
+    pack_map(&p, nullptr);
     pack_uint(&p, "migration", (uint64_t)number);
     pack_text(&p, "script", statements);
     const char *error = exchange(w, &p).error;
@@ -151,10 +151,10 @@ void wd_migrate(wd *w, int number, const char *statements)
 
 wd_table wd_sql_values(wd *w, size_t count, const wd_value *values)
 {
-    struct pack p = { 0 };
+    struct pack p = {};
     struct error statement;
     need_blocking_hook(w, "wd_sql");
-    pack_map(&p, NULL);
+    pack_map(&p, nullptr);
     pack_array(&p, "statements");
     pack_statement(w, &p, count, values, "wd_sql");
     pack_end(&p);

@@ -65,7 +65,7 @@ static void aim_spans(const struct trip *t)
                                  chunk + column->offset + (size_t)column->size * BLOCK_ROWS };
     }
     /* The strips' shares are rounded up, so they run on into this. */
-    *span = (struct span){ t->lane->spans->at, NULL };
+    *span = (struct span){ t->lane->spans->at, nullptr };
 }
 
 void stream_block(const struct trip *t, uint32_t block)
@@ -88,15 +88,15 @@ void stream_plan(const struct trip *t)
     size_t strips = MAX(round_up(t->count, STRIP_ROWS) / STRIP_ROWS, 1), calls = arrlenu(g->calls);
     size_t bursts = t->count > BLOCK_ROWS / 4 ? (g->bytes / BURST + strips - 1) / strips : 0;
     while (arrlenu(lane->spans) <= arrlenu(g->columns))
-        arrput(lane->spans, (struct span){ 0 });
+        arrput(lane->spans, (struct span){});
     ARRAY_CLEAR(lane->itinerary);
     for (size_t i = 0; i < calls; i++) {
         size_t before = arrlenu(lane->itinerary);
-        EACH (column, t->packed ? NULL : g->columns)
+        EACH (column, t->packed ? nullptr : g->columns)
             if (column->relayed && !column->carried && column->first_user == i)
                 arrput(lane->itinerary, &column->relay);
         g->calls[i].loads = (uint16_t)(arrlenu(lane->itinerary) - before);
-        EACH (column, t->packed ? NULL : g->columns)
+        EACH (column, t->packed ? nullptr : g->columns)
             if (column->relayed && column->last_writer == i)
                 arrput(lane->itinerary, &column->relay);
         g->calls[i].stores = (uint16_t)(arrlenu(lane->itinerary) - before - g->calls[i].loads);

@@ -47,14 +47,14 @@ static void run_block(const struct trip *t, uint32_t block)
         *mover->array = *mover->start;
     if (t->streaming)
         stream_block(t, block);
-    EACH (call, t->streaming ? NULL : t->group->calls) {
+    EACH (call, t->streaming ? nullptr : t->group->calls) {
         running_system = call->system;
         if (t->lane->weights)
             weigh_call(t, call);
         else
             call->body(t->w, (wd_rows){ (int)t->count, t->w->order.dt }, call->end);
     }
-    running_system = NULL;
+    running_system = nullptr;
 }
 
 /* How many of the column's rows lie in scratch at one time. */
@@ -276,9 +276,9 @@ static void view_chunks(const struct trip *t, const struct sweep *sweep)
         const struct block *next =
             t->streaming && sweep->later
                 ? world_block(&t->w->world, use->component, sweep->blocks[sweep->count])
-                : NULL;
+                : nullptr;
         view[sweep->count * uses] =
-            (struct chunk_view){ .published = next ? block_chunk(&t->w->world, next) : NULL };
+            (struct chunk_view){ .published = next ? block_chunk(&t->w->world, next) : nullptr };
     }
 }
 
@@ -310,7 +310,7 @@ void group_run(wd *w, struct lane *lane, struct group *g, const struct sweep *sw
             take_rows(&t, sweep->rows[i], sweep->exact);
         if (!i || t.filled != was_filled || t.packed || was_packed || !layout_fits(&t))
             lay_out(&t);
-        EACH (use, i < sweep->later ? g->uses : NULL)
+        EACH (use, i < sweep->later ? g->uses : nullptr)
             draft_prefetch(w->draft, use->component, sweep->blocks[sweep->count + i], t.filled);
         if (g->columns && !arrlast(g->columns).field)
             list_ids(&t, sweep->blocks[i], (wd_entity *)arrlast(g->columns).start);

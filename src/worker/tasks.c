@@ -30,7 +30,7 @@ static const struct step_entry *find_step(const wd *w, const struct component *t
     EACH (step, w->reactor->steps)
         if (step->hash == hash && step->type == type)
             return step;
-    return NULL;
+    return nullptr;
 }
 
 static const struct step_entry *named_step(wd *w, const struct component *type, const char *name)
@@ -103,7 +103,7 @@ wd_entity wd_start(wd *w, const char *step, wd_entity owner)
 wd_entity wd_ensure(wd *w, const char *path, wd_entity owner)
 {
     const struct step_entry *step = first_step(w, path, __func__);
-    SCOPED(array) entity_t *running = NULL;
+    SCOPED(array) entity_t *running = nullptr;
     if (!owner)
         worker_fail(w, OUTCOME_FAILED,
                     "wd_ensure needs an owner; for a task with none, call wd_start in wd_populate");
@@ -125,7 +125,7 @@ static void task_fail(wd *w, const struct component *type, entity_t task, const 
     struct error message;
     error_format(&message, "task %llu failed in %s.%s: %s", (unsigned long long)task, type->name,
                  step, why);
-    bury(w, type, NULL, message.message);
+    bury(w, type, nullptr, message.message);
     task_end(w, task, TASK_FAILED);
 }
 
@@ -200,7 +200,7 @@ static void run_step(wd *w, const struct component *type, struct stepping *s, co
     }
     w->reactor->stepping = s;
     wd_next next = s->step->function(w, task);
-    w->reactor->stepping = NULL;
+    w->reactor->stepping = nullptr;
     if (!next.step)
         task_end(w, task->id, TASK_DONE);
     else if (draft_alive(w->draft, task->id))

@@ -5,8 +5,8 @@
 #include "worker/events.h"
 
 /* Keeps a turn finite when timers or tasks beget each other. */
-#define FIRINGS_MAX (4 * MIB)
-#define PERIOD_MIN 0.001
+constexpr uint64_t FIRINGS_MAX = 4 * MIB;
+constexpr double PERIOD_MIN = 0.001;
 
 uint64_t due_after(wd *w, double seconds, const char *function)
 {
@@ -16,7 +16,7 @@ uint64_t due_after(wd *w, double seconds, const char *function)
     return nsec < 0x1p63 ? add_saturating(w->order.time_nsec, (uint64_t)(nsec + 0.5)) : NEVER;
 }
 
-/* The table of the entry's row, or NULL if the entry is stale. */
+/* The table of the entry's row, or null if the entry is stale. */
 static const struct component *still_due(const wd *w, const struct appointment *entry)
 {
     entity_t row = world_entity_in(&w->world, entry->slot);
@@ -24,11 +24,11 @@ static const struct component *still_due(const wd *w, const struct appointment *
     if (type && type->sort == SORT_HELD &&
         (ROW(w, uint8_t, row, type, HELD_ROLE) != ROLE_TIMER ||
          ROW(w, uint32_t, row, type, HELD_ORDER) != entry->tie))
-        return NULL;
+        return nullptr;
     return type && ROW(w, uint64_t, row, type, type->sort == SORT_TASK ? TASK_DUE : HELD_DUE) ==
                        entry->due
                ? type
-               : NULL;
+               : nullptr;
 }
 
 static bool is_current(const void *w, const struct appointment *entry)

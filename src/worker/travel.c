@@ -17,8 +17,8 @@ static void route_to(wd *w, const char *world, const char *function)
     if (*w->reactor->route && world && same(world, w->reactor->route))
         return;
     read_name(w, world, name, function);
-    SCOPED(pack) struct pack p = { 0 };
-    pack_text(&p, NULL, name);
+    SCOPED(pack) struct pack p = {};
+    pack_text(&p, nullptr, name);
     outbox_add_packed(w, RECORD_ROUTE, 0, &p);
     memcpy(w->reactor->route, name, sizeof name);
 }
@@ -42,8 +42,8 @@ void wd_send(wd *w, const char *world, const wd_entity *entities, size_t count)
     route_to(w, world, __func__);
     if (same(w->reactor->route, "all"))
         worker_fail(w, OUTCOME_FAILED, "wd_send: an entity goes to one world, not to all");
-    SCOPED(pack) struct pack p = { 0 };
-    pack_array(&p, NULL);
+    SCOPED(pack) struct pack p = {};
+    pack_array(&p, nullptr);
     for (size_t i = 0; i < count; i++) {
         if (draft_alive(w->draft, entities[i]) &&
             (draft_realm(w->draft, entities[i]) || !draft_may_despawn(w->draft, entities[i])))
@@ -51,7 +51,7 @@ void wd_send(wd *w, const char *world, const wd_entity *entities, size_t count)
                         "wd_send: entity %" PRIu64 " has no component that is in the unit's "
                         "Writes=; a task or timer goes with its owner",
                         entities[i]);
-        pack_uint(&p, NULL, entities[i]);
+        pack_uint(&p, nullptr, entities[i]);
     }
     pack_end(&p);
     outbox_add_packed(w, RECORD_SEND, 0, &p);

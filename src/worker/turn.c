@@ -11,16 +11,16 @@
 /* The most iterations between two looks at the clock. */
 enum { FUEL_MAX = 64 };
 /* In world time. Copies in the draft that go unused for this long are freed. */
-#define TIDY_EVERY_NSEC (10 * NSEC_PER_SEC)
+constexpr uint64_t TIDY_EVERY_NSEC = 10 * NSEC_PER_SEC;
 /* A service with nothing to do is woken for that only if its draft is larger than this. */
-#define TIDY_FROM MIB
+constexpr uint64_t TIDY_FROM = MIB;
 
 void wd_each(wd *w, wd_system *declared)
 {
     need_provision(w, __func__);
     if (!declared->row_local || !w->activities || !arrlast(w->activities).batch)
         arrput(w->activities,
-               ((struct activity){ declared->row_local ? NULL : declared->bound, NULL }));
+               ((struct activity){ declared->row_local ? nullptr : declared->bound, nullptr }));
     if (declared->row_local)
         batch_add(w, &arrlast(w->activities).batch, declared->bound);
 }
@@ -237,10 +237,11 @@ static void finish_parts(void *context, size_t first, size_t end, unsigned membe
 static void finish(wd *w, const struct turn_result *result)
 {
     if (w->rights.bank.size && !module_has_threads(w)) {
-        team_run(w->shared ? w->team : NULL, finish_parts, &(struct finishing){ w, result }, 2, 1);
+        team_run(w->shared ? w->team : nullptr, finish_parts, &(struct finishing){ w, result }, 2,
+                 1);
         return;
     }
-    unlock_bank(w, (struct bank_grant){ 0 });
+    unlock_bank(w, (struct bank_grant){});
     control_finish(w->control, w->ring, result);
 }
 
@@ -266,7 +267,7 @@ void turn_run(wd *w)
     w->rights.lease_step = MAX(w->order.lease_step, 1);
     w->rights.bank = w->order.bank;
     /* A flip would make the daemon move whatever this hook does not write off the shelf. */
-    unlock_bank(w, w->hook == HOOK_TURN ? w->rights.bank : (struct bank_grant){ 0 });
+    unlock_bank(w, w->hook == HOOK_TURN ? w->rights.bank : (struct bank_grant){});
     follow_crowd(w);
     team_set_spin(w->team, w->order.spin_nsec);
     draft_begin(w->draft, &w->rights, w->order.stamp);

@@ -41,7 +41,7 @@ int wd_await_task(wd *w, wd_entity task)
 {
     struct stepping *s = need_step(w, __func__);
     bool is_task = !draft_alive(w->draft, task);
-    EACH (type, is_task ? NULL : w->schema.components)
+    EACH (type, is_task ? nullptr : w->schema.components)
         is_task |= (*type)->sort == SORT_TASK && draft_has(w->draft, task, *type);
     if (!is_task || task == s->task)
         worker_fail(w, OUTCOME_FAILED, "wd_await_task: %llu is not another task",
@@ -52,14 +52,14 @@ int wd_await_task(wd *w, wd_entity task)
 const wd_event *wd_awaited(wd *w, int wait)
 {
     struct stepping *s = need_step(w, __func__);
-    EACH (row, wait >= 0 && wait < WAITS_MAX ? s->rows : NULL) {
+    EACH (row, wait >= 0 && wait < WAITS_MAX ? s->rows : nullptr) {
         const struct component *held = private_type(w, *row);
         if (held && FLAG(w, *row, held, HELD_INDEX) == wait && FLAG(w, *row, held, HELD_FULL)) {
             s->awaited[wait] = held_event(w, *row, held);
             return &s->awaited[wait];
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 /* A task may also own timers. */
@@ -108,8 +108,9 @@ void waits_notice(wd *w, const struct component *held)
     const struct component *event = schema_held_event(&w->schema, held);
     const struct field *second =
         &held->fields[event->sort == SORT_SIGNAL ? HELD_HEADER : HELD_ROLE];
-    struct lookup_rule rule = { held, { &held->fields[HELD_TARGET], second }, row_key, event, true,
-                                NULL };
+    struct lookup_rule rule = { held,    { &held->fields[HELD_TARGET], second },
+                                row_key, event,
+                                true,    nullptr };
     if (w->reactor->by_target[event->id])
         return;
     w->reactor->by_target[event->id] = lookup_new(&w->world, w->draft, &rule);

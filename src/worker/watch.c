@@ -20,7 +20,7 @@ static struct watch *watch_of(const wd *w, const struct component *component)
     EACH (watch, w->watches)
         if ((*watch)->component == component)
             return *watch;
-    return NULL;
+    return nullptr;
 }
 
 void watch_component(wd *w, const struct component *component)

@@ -87,7 +87,7 @@ struct wd {
     struct bundle_entry {
         char *key;
         struct bundle *value;
-    } * bundles;
+    } *bundles;
     struct bundle_memo {
         const char *text, *given;
         struct bundle *bundle;
@@ -157,16 +157,14 @@ static inline bool still_says(const wd *w, const char *given, const char *before
 /* fail.c */
 
 /* The system that this thread is in, for crash reports. */
-extern _Thread_local const struct system *running_system;
+extern thread_local const struct system *running_system;
 
 void crash_watch(wd *w);
 void crash_watch_thread(void);
 void crash_note_module(void *module);
-__attribute__((noreturn)) void worker_fail(wd *w, enum outcome outcome, const char *format, ...)
-    PRINTF(3, 4);
-__attribute__((noreturn)) void fail_wrong_hook(wd *w, const char *function, const char *where);
-__attribute__((noreturn)) void fail_overrun(wd *w, const struct component *component,
-                                            const struct field *f);
+[[noreturn]] void worker_fail(wd *w, enum outcome outcome, const char *format, ...) PRINTF(3, 4);
+[[noreturn]] void fail_wrong_hook(wd *w, const char *function, const char *where);
+[[noreturn]] void fail_overrun(wd *w, const struct component *component, const struct field *f);
 /* Fails the turn if the draft ran out of memory. */
 void check_memory(wd *w);
 void channel_send(const struct pack *message);
@@ -208,7 +206,7 @@ struct blame reactor_blame(const wd *w);
 void reactor_seal(wd *w, struct turn_result *result);
 /* Frees what a burst of events took. Not while any wait in the outbox. */
 void outbox_release(wd *w);
-/* A field of an event that is being sent, delivered or held; or NULL. */
+/* A field of an event that is being sent, delivered or held; or null. */
 void *event_value(wd *w, entity_t id, const struct component *event, const struct field *f,
                   bool writing);
 
@@ -276,7 +274,7 @@ static inline bool term_on_rows(const wd_term *term)
 
 /* fused.c, pass.c */
 
-/* Appends a row-local system to *batch, which may be NULL. */
+/* Appends a row-local system to *batch, which may be null. */
 void batch_add(wd *w, struct batch **batch, struct system *system);
 void batch_run(wd *w, struct batch *batch);
 /* Runs from `slot` on. With `metered`, stops when the budget is used up and returns the slot at
@@ -308,6 +306,6 @@ void sql_release(wd *w);
 /* Adds [sql, [arguments]] to the open array. */
 void pack_statement(wd *w, struct pack *p, size_t count, const wd_value *values,
                     const char *function);
-/* Reads a store job's result. `error`, unless NULL, stands in for it. */
+/* Reads a store job's result. `error`, unless null, stands in for it. */
 wd_result sql_result(wd *w, msgpack_object outcome, const char *error);
 msgpack_object value_object(wd_value value);

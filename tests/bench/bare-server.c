@@ -32,7 +32,7 @@ static void on_timer(uv_timer_t *timer)
 int main(int argc, char **argv)
 {
     static const struct lws_protocols protocols[] = {
-        { .name = "bare", .callback = on_event, .tx_packet_size = 128 * KIB }, { 0 }
+        { .name = "bare", .callback = on_event, .tx_packet_size = 128 * KIB }, {}
     };
     static uv_timer_t timer;
     void *loops[] = { uv_default_loop() };
@@ -44,9 +44,9 @@ int main(int argc, char **argv)
         .gid = -1,
         .uid = -1,
     };
-    message_size = strtoul(argv[argc - 1], NULL, 10);
+    message_size = strtoul(argv[argc - 1], nullptr, 10);
     message = xcalloc(LWS_PRE + message_size, 1);
-    lws_set_log_level(LLL_ERR, NULL);
+    lws_set_log_level(LLL_ERR, nullptr);
     struct lws_context *context = lws_create_context(&info);
     if (!context)
         return 1;

@@ -47,7 +47,8 @@ double time_program(char *const *arguments)
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
     pid_t pid;
     uint64_t started = clock_nsec();
-    if (posix_spawnp(&pid, arguments[0], &actions, NULL, arguments, environ) != 0 || reap(pid) != 0)
+    if (posix_spawnp(&pid, arguments[0], &actions, nullptr, arguments, environ) != 0 ||
+        reap(pid) != 0)
         give_up("%s failed", arguments[0]);
     double elapsed = (double)(clock_nsec() - started) / 1000;
     posix_spawn_file_actions_destroy(&actions);
@@ -56,7 +57,7 @@ double time_program(char *const *arguments)
 
 int main(void)
 {
-    setvbuf(stdout, NULL, _IOLBF, 0);
+    setvbuf(stdout, nullptr, _IOLBF, 0);
     harness_open();
     bench_main();
     harness_close();
@@ -65,7 +66,8 @@ int main(void)
 
 double proportional_bytes(int64_t pid)
 {
-    return 1024 * strtod(must("awk '/^Pss:/ { print $2 }' /proc/%d/smaps_rollup", (int)pid), NULL);
+    return 1024 *
+           strtod(must("awk '/^Pss:/ { print $2 }' /proc/%d/smaps_rollup", (int)pid), nullptr);
 }
 
 double family_cpu_nsec(int pid)
@@ -75,12 +77,12 @@ double family_cpu_nsec(int pid)
             "for p in %d $(cat /proc/%d/task/*/children); do cat /proc/$p/task/*/schedstat; done | "
             "awk '{ sum += $1 } END { print sum }'",
             pid, pid),
-        NULL);
+        nullptr);
 }
 
 void print_pair(const char *what, double *ours, double *theirs, bool more_is_better)
 {
-    double *ratios = NULL;
+    double *ratios = nullptr;
     for (ptrdiff_t i = 0; i < arrlen(ours); i++)
         arrput(ratios, more_is_better ? ours[i] / theirs[i] : theirs[i] / ours[i]);
     printf("%-42s %-26s %-26s %s\n", what, spread(ours).text, spread(theirs).text,
@@ -105,7 +107,7 @@ double step_usec(long steps)
 
 double peer_usec(const char *output)
 {
-    return json_number_value(json_object_get(json_loads(output, 0, NULL), "step_us"));
+    return json_number_value(json_object_get(json_loads(output, 0, nullptr), "step_us"));
 }
 
 double swarm_baseline_usec(long count, long steps, int threads)
@@ -119,7 +121,7 @@ double pipe_round_trip_nsec(void)
     enum { TRIPS = 20000 };
     int there[2], back[2];
     char byte = 0;
-    cpu_set_t all, one = { 0 };
+    cpu_set_t all, one = {};
     CPU_SET(sched_getcpu(), &one);
     if (pipe(there) < 0 || pipe(back) < 0 || sched_getaffinity(0, sizeof all, &all) < 0 ||
         sched_setaffinity(0, sizeof one, &one) < 0)

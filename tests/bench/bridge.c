@@ -25,7 +25,7 @@ static struct {
 static void require(natsStatus status)
 {
     if (status != NATS_OK)
-        give_up("NATS: %s", nats_GetLastError(NULL));
+        give_up("NATS: %s", nats_GetLastError(nullptr));
 }
 
 static void on_bare_message(natsConnection *connection, natsSubscription *subscription,
@@ -60,31 +60,32 @@ static void open_bare(int port)
     require(natsConnection_ConnectTo(&bare.publisher, url));
     require(natsConnection_ConnectTo(&bare.consumer, url));
     require(natsConnection_JetStream(&bare.out, bare.publisher, &options));
-    require(natsConnection_JetStream(&in, bare.consumer, NULL));
-    require(js_AddStream(NULL, bare.out, &stream, NULL, NULL));
-    require(js_Subscribe(&subscription, in, subject, on_bare_message, NULL, NULL, &reading, NULL));
+    require(natsConnection_JetStream(&in, bare.consumer, nullptr));
+    require(js_AddStream(nullptr, bare.out, &stream, nullptr, nullptr));
+    require(js_Subscribe(&subscription, in, subject, on_bare_message, nullptr, nullptr, &reading,
+                         nullptr));
 }
 
 static double bare_rate(void)
 {
     uint64_t started = clock_nsec(), until = bare.got + BARE_MESSAGES;
     for (uint64_t i = 0; i < BARE_MESSAGES; i++)
-        require(js_PublishAsync(bare.out, "bare", (uint64_t[]){ i, 0 }, 16, NULL));
+        require(js_PublishAsync(bare.out, "bare", (uint64_t[]){ i, 0 }, 16, nullptr));
     WAIT_UNTIL(bare.got == until);
     double rate = BARE_MESSAGES * 1e9 / (double)(clock_nsec() - started);
     /* Its acknowledgements must not be left for the next measurement. */
-    for (jsStreamInfo *info = NULL; !info || info->State.Msgs; usleep(10000))
-        require(js_GetStreamInfo(&info, bare.out, "bare", NULL, NULL));
+    for (jsStreamInfo *info = nullptr; !info || info->State.Msgs; usleep(10000))
+        require(js_GetStreamInfo(&info, bare.out, "bare", nullptr, nullptr));
     return rate;
 }
 
 static double *bare_waits(void)
 {
-    double *waits = NULL;
+    double *waits = nullptr;
     for (uint64_t i = 0; i < SAMPLES; i++) {
         uint64_t until = bare.got + 1;
-        require(
-            js_Publish(NULL, bare.out, "bare", (uint64_t[]){ i, clock_nsec() }, 16, NULL, NULL));
+        require(js_Publish(nullptr, bare.out, "bare", (uint64_t[]){ i, clock_nsec() }, 16, nullptr,
+                           nullptr));
         WAIT_UNTIL(bare.got == until);
         arrput(waits, bare.waits[(until - 1) % SAMPLES]);
     }
@@ -129,7 +130,7 @@ static double rate_of(const char *what)
 
 static double *waits_of(const char *what)
 {
-    double *waits = NULL;
+    double *waits = nullptr;
     int64_t until = number_in(trade_in("east"), "got") + SAMPLES;
     order(what);
     while (number_in(trade_in("east"), "got") < until)
@@ -149,9 +150,9 @@ static double rpc_rate(void)
     must("svcctl set world Trade.sent=%ld", first + RPC_EVENTS);
     uint64_t started = clock_nsec();
     for (int i = 0; i < RPC_EVENTS + 1000; i++) {
-        SCOPED(pack) struct pack p = { 0 };
-        SCOPED(rpc_reply) struct rpc_reply reply = { 0 };
-        pack_map(&p, NULL);
+        SCOPED(pack) struct pack p = {};
+        SCOPED(rpc_reply) struct rpc_reply reply = {};
+        pack_map(&p, nullptr);
         pack_text(&p, "event", "Offer");
         pack_text(&p, "world", "east");
         pack_map(&p, "fields");
@@ -194,9 +195,9 @@ static void print_rates(void)
         { "hand-offs, C", "trader.so", "Trade.entities=25000" },
         { "events, Lua", "trader.lua", "Trade.events=40000" },
         { "hand-offs, Lua", "trader.lua", "Trade.entities=25000" },
-        { "events, pipelined RPC", "trader.so", NULL },
+        { "events, pipelined RPC", "trader.so", nullptr },
     };
-    double *ours[COUNT(rows)] = { 0 }, *theirs = NULL;
+    double *ours[COUNT(rows)] = {}, *theirs = nullptr;
     for (int round = 0; round < ROUNDS; round++) {
         arrput(theirs, bare_rate());
         for (size_t i = 0; i < COUNT(rows); i++) {

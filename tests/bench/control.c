@@ -7,7 +7,7 @@
 static void compare(const char *title, char *const *ours, const char *other_title,
                     char *const *other, int rounds)
 {
-    double *mine = NULL, *theirs = NULL;
+    double *mine = nullptr, *theirs = nullptr;
     for (int round = 0; round < rounds; round++) {
         arrput(mine, time_program(ours));
         arrput(theirs, time_program(other));
@@ -30,9 +30,9 @@ static void compare_with_supervisor(char *svcctl)
         "[program:weather]\ncommand=sleep 1000\nstartsecs=0\n");
     int pid = launch("exec supervisord -c supervisord.conf >/dev/null 2>&1");
     WAIT_UNTIL(run("supervisorctl -c supervisord.conf status").status == 0);
-    compare("svcctl restart weather", (char *[]){ svcctl, "restart", "weather", NULL },
+    compare("svcctl restart weather", (char *[]){ svcctl, "restart", "weather", nullptr },
             "supervisorctl restart",
-            (char *[]){ "supervisorctl", "-c", "supervisord.conf", "restart", "weather", NULL },
+            (char *[]){ "supervisorctl", "-c", "supervisord.conf", "restart", "weather", nullptr },
             15);
     kill(pid, SIGTERM);
     reap(pid);
@@ -41,7 +41,7 @@ static void compare_with_supervisor(char *svcctl)
 /* Each unit requires one of the earlier ones, so they form a tree. */
 static void boot(int units)
 {
-    double *times = NULL;
+    double *times = nullptr;
     scratch_enter();
     for (int i = 0; i < units; i++)
         put(xasprintf("w/u%d.service", i),
@@ -66,8 +66,8 @@ void bench_main(void)
     must("svcctl init w");
     int pid = world_start("%s", "");
     printf("\n%-24s %-26s %-22s %-28s %s\n", "command", "us", "peer", "us", "ratio");
-    compare("svcctl status", (char *[]){ svcctl, "status", NULL }, "/bin/true",
-            (char *[]){ "/bin/true", NULL }, 300);
+    compare("svcctl status", (char *[]){ svcctl, "status", nullptr }, "/bin/true",
+            (char *[]){ "/bin/true", nullptr }, 300);
     compare_with_supervisor(svcctl);
     world_stop(pid);
     for (int units = 50; units <= 800; units *= 2)

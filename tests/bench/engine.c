@@ -37,12 +37,12 @@ static double world_bytes(int pid, const char *unit)
 static json_t *plain_load(const char *role, long count, long steps)
 {
     return json_loads(must("\"$BUILD/tests/bench/loads-baseline\" %s %ld %ld", role, count, steps),
-                      0, NULL);
+                      0, nullptr);
 }
 
 static void time_load(const char *role, long count, long steps)
 {
-    double *ours = NULL, *theirs = NULL;
+    double *ours = nullptr, *theirs = nullptr;
     int pid = start_load(role, count);
     step_usec(20);
     for (int round = 0; round < ROUNDS; round++) {
@@ -69,14 +69,14 @@ static void time_loads(void)
 static void time_operations(void)
 {
     static const char *const names[] = { "spawn", "random get", "add", "remove", "despawn" };
-    double *ours[COUNT(names)] = { 0 }, *theirs[COUNT(names)] = { 0 };
+    double *ours[COUNT(names)] = {}, *theirs[COUNT(names)] = {};
     int pid = start_load("cycle", MILLION);
     if (getenv("ENTT"))
-        must("c++ -std=c++20 -O3 -march=native -DNDEBUG -I\"$ENTT\" "
+        must("c++ -std=c++23 -O3 -march=native -DNDEBUG -I\"$ENTT\" "
              "\"$SOURCE/tests/bench/cycle-entt.cpp\" -o entt");
     step_usec(COUNT(names));
     for (int round = 0; round < ROUNDS; round++) {
-        json_t *entt = getenv("ENTT") ? json_loads(must("./entt"), 0, NULL) : NULL;
+        json_t *entt = getenv("ENTT") ? json_loads(must("./entt"), 0, nullptr) : nullptr;
         for (size_t i = 0; i < COUNT(names); i++) {
             arrput(ours[i], step_usec(1) * 1000 / MILLION / (i == 1 ? GETS_EACH : 1));
             arrput(theirs[i], json_number_value(json_array_get(entt, i)));
@@ -89,7 +89,7 @@ static void time_operations(void)
 
 static void time_few_changes(const char *role)
 {
-    double *usec[2] = { 0 };
+    double *usec[2] = {};
     for (int large = 0; large < 2; large++) {
         int pid = start_load(role, large ? MILLION : 1000);
         for (int round = -1; round < ROUNDS; round++)
@@ -104,7 +104,7 @@ static void time_few_changes(const char *role)
 
 static void time_empty_turns(void)
 {
-    double *ours = NULL, *pipes = NULL;
+    double *ours = nullptr, *pipes = nullptr;
     scratch_enter();
     for (int i = 0; i < 100; i++)
         put(xasprintf("w/s%d.service", i),
@@ -122,7 +122,7 @@ static void time_empty_turns(void)
 
 static void time_against_swarm(const char *what, long live, int threads)
 {
-    double *ours = NULL, *theirs = NULL;
+    double *ours = nullptr, *theirs = nullptr;
     step_usec(20);
     for (int round = 0; round < ROUNDS; round++) {
         arrput(theirs, swarm_baseline_usec(live, 200, threads));
@@ -169,7 +169,7 @@ static void time_seven_services(int threads)
     must("svcctl init w --example swarm && mv w/swarm.service .");
     for (size_t i = 0; i < COUNT(names); i++)
         put(xasprintf("w/%s.service", names[i]), "%s\nCount=%d\nOnly=%s\n[Unit]\nAfter=%s\n",
-            slurp("swarm.service", NULL), i ? 0 : SWARM, names[i], i ? names[i - 1] : "");
+            slurp("swarm.service", nullptr), i ? 0 : SWARM, names[i], i ? names[i - 1] : "");
     int pid = world_start("--paused --threads %d", threads);
     time_against_swarm("seven services", SWARM, threads);
     if (!swarm_matches_baseline(SWARM))
@@ -179,7 +179,7 @@ static void time_seven_services(int threads)
 
 static void time_save_start(void)
 {
-    double *with_save = NULL, *ordinary = NULL;
+    double *with_save = nullptr, *ordinary = nullptr;
     scratch_enter();
     must("svcctl init w --example swarm");
     int pid = world_start("--paused --set swarm.Count=%d", SWARM);

@@ -31,7 +31,7 @@ static double tick_nsec(long steps)
 
 static void time_each(const char *role, const char *order, long count)
 {
-    double *each = NULL, *trips = NULL, *ratios = NULL;
+    double *each = nullptr, *trips = nullptr, *ratios = nullptr;
     long a_tick = *order ? LOOKUPS : count;
     long steps = (same(role, "send") ? 3000000 : *order ? 200000 : 1000000) / a_tick;
     int pid = start_load(role, count, order);
@@ -54,7 +54,7 @@ static void time_each(const char *role, const char *order, long count)
 
 static double time_sleepers(const char *role, long count, double empty_bytes)
 {
-    double *ticks = NULL;
+    double *ticks = nullptr;
     int pid = start_load(role, count, "");
     for (int round = 0; round < ROUNDS; round++)
         arrput(ticks, tick_nsec(20000));
@@ -73,12 +73,12 @@ static double time_sleepers(const char *role, long count, double empty_bytes)
 
 static void time_svcctl(void)
 {
-    double *emit = NULL, *call = NULL;
+    double *emit = nullptr, *call = nullptr;
     char *svcctl = BUILD_DIR "/svcctl";
     int pid = start_load("receive", 0, "");
     for (int i = 0; i < 200; i++) {
-        arrput(emit, time_program((char *[]){ svcctl, "emit", "Bell", "n=1", NULL }));
-        arrput(call, time_program((char *[]){ svcctl, "call", "Ping", NULL }));
+        arrput(emit, time_program((char *[]){ svcctl, "emit", "Bell", "n=1", nullptr }));
+        arrput(call, time_program((char *[]){ svcctl, "call", "Ping", nullptr }));
     }
     printf("\nsvcctl emit, us  %s\nsvcctl call, us  %s\n", spread(emit).text, spread(call).text);
     world_stop(pid);

@@ -49,7 +49,7 @@ static double p99_usec(void)
 
 static void time_real_ticks(void)
 {
-    double *p99 = NULL, *limit = NULL;
+    double *p99 = nullptr, *limit = nullptr;
     for (int round = 0; round < ROUNDS; round++) {
         arrput(limit, 2 * swarm_baseline_usec(1048576, 200, 1));
         int64_t from = number_in(ctl("resume"), "tick");
@@ -71,18 +71,19 @@ struct running {
 
 static void turn_to(const struct running *world)
 {
-    if (chdir(world->folder) < 0)
-        give_up("cannot enter %s", world->folder);
+    if (!world->folder || chdir(world->folder) < 0)
+        give_up("cannot enter a world's folder");
     setenv("WORLDD_SOCKET", xasprintf("%s/socket", world->folder), true);
 }
 
 static void time_game(const struct game *game)
 {
     struct running worlds[2];
-    double *ratios = NULL;
+    double *ratios = nullptr;
     for (int large = 0; large < 2; large++) {
         scratch_enter();
-        worlds[large] = (struct running){ game->start(large ? 10 : 1), getcwd(NULL, 0), NULL };
+        worlds[large] =
+            (struct running){ game->start(large ? 10 : 1), getcwd(nullptr, 0), nullptr };
     }
     for (int round = 0; round < SCALING_ROUNDS; round++) {
         for (int large = 0; large < 2; large++) {

@@ -10,7 +10,7 @@
 #include "bench.h"
 
 enum { ROUNDS = 5, ROUND_SECONDS = 4, ENTITIES = 100000, SEEN = 100, SIGHT = 100, RATE = 10 };
-#define COMMAND_EVERY (20 * USEC_PER_MSEC)
+constexpr usec_t COMMAND_EVERY = 20 * USEC_PER_MSEC;
 
 struct crowd {
     int epoll;
@@ -77,7 +77,7 @@ static struct crowd gather(int port, size_t count, bool players)
         if (players)
             client_ask(crowd.clients[i], "login", "{'name':'walker'}");
     }
-    EACH (c, players ? crowd.clients : NULL)
+    EACH (c, players ? crowd.clients : nullptr)
         client_ask(*c, "subscribe", "{'components':['Position']}");
     listen_for(&crowd, 2 * USEC_PER_SEC, false);
     return crowd;
@@ -111,13 +111,13 @@ static int start_bare(double size, int *port)
 {
     put("port", "%s", "");
     int pid = launch("exec \"$BUILD/tests/bench/bare-server\" %.0f >port", size);
-    WAIT_UNTIL((*port = (int)strtol(slurp("port", NULL), NULL, 10)));
+    WAIT_UNTIL((*port = (int)strtol(slurp("port", nullptr), nullptr, 10)));
     return pid;
 }
 
 static void time_players(size_t count)
 {
-    double *ours = NULL, *theirs = NULL, *rates = NULL;
+    double *ours = nullptr, *theirs = nullptr, *rates = nullptr;
     scratch_enter();
     put("w/crowd.schema", "[Component Position visible=all]\nx=f32\ny=f32\n[Component Velocity]\n"
                           "x=f32\ny=f32\n[Event Turn client]\n");
@@ -171,5 +171,5 @@ void bench_main(void)
     print_pair_titles();
     for (size_t i = 0; i < COUNT(counts); i++)
         if (wants_part(counts[i]))
-            time_players(strtoul(counts[i], NULL, 10));
+            time_players(strtoul(counts[i], nullptr, 10));
 }

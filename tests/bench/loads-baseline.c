@@ -16,7 +16,7 @@
 
 static struct pair {
     float x, y;
-} * places, *paces;
+} *places, *paces;
 static int32_t *lives, *heats;
 static uint32_t *targets, (*diaries)[DIARY_WORDS];
 static uint32_t count, moving, burning, rare;
@@ -24,6 +24,7 @@ static uint32_t count, moving, burning, rare;
 static void move(void)
 {
     for (uint32_t i = 0; i < moving; i++)
+        /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): no more move than there are. */
         places[i] = (struct pair){ places[i].x + paces[i].x, places[i].y + paces[i].y };
 }
 
@@ -84,13 +85,13 @@ static void *array_of(size_t size)
 
 int main(int argc, char **argv)
 {
-    if (argc != 4 || !(count = (uint32_t)strtoul(argv[2], NULL, 10)))
+    if (argc != 4 || !(count = (uint32_t)strtoul(argv[2], nullptr, 10)))
         return 2;
     void (*volatile step)(void) = !strcmp(argv[1], "mixed")    ? step_mixed
                                   : !strcmp(argv[1], "rare")   ? step_rare
                                   : !strcmp(argv[1], "random") ? step_random
                                                                : step_churn;
-    long steps = strtol(argv[3], NULL, 10);
+    long steps = strtol(argv[3], nullptr, 10);
     places = array_of(sizeof *places);
     paces = array_of(sizeof *paces);
     lives = array_of(sizeof *lives);

@@ -43,7 +43,7 @@ static double tick_p99_usec(int sync_msec)
 
 static void execute(sqlite3 *db, const char *sql)
 {
-    if (sqlite3_exec(db, sql, NULL, NULL, NULL) != SQLITE_OK)
+    if (sqlite3_exec(db, sql, nullptr, nullptr, nullptr) != SQLITE_OK)
         give_up("%s: %s", sql, sqlite3_errmsg(db));
 }
 
@@ -58,7 +58,7 @@ static sqlite3 *open_rows(void)
     sqlite3 *db;
     if (sqlite3_open_v2("rows.db", &db,
                         SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
-                        NULL) != SQLITE_OK)
+                        nullptr) != SQLITE_OK)
         give_up("cannot open rows.db");
     execute(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
                 "PRAGMA wal_autocheckpoint = 0;"
@@ -79,7 +79,7 @@ static double save_rows(int round)
     usec_t start = clock_usec();
     execute(db, "BEGIN");
     sqlite3_prepare_v2(db, "REPLACE INTO entity VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                       -1, &put, NULL);
+                       -1, &put, nullptr);
     for (int row = 0; row < ENTITIES; row++) {
         sqlite3_bind_int(put, 1, row);
         for (int column = 0; column < COLUMNS; column++)
@@ -103,7 +103,7 @@ static double load_rows(void)
     sqlite3 *db = open_rows();
     sqlite3_stmt *rows;
     union cell(*loaded)[COLUMNS] = malloc(sizeof cells);
-    sqlite3_prepare_v2(db, "SELECT * FROM entity", -1, &rows, NULL);
+    sqlite3_prepare_v2(db, "SELECT * FROM entity", -1, &rows, nullptr);
     while (loaded && sqlite3_step(rows) == SQLITE_ROW) {
         union cell *row = loaded[sqlite3_column_int(rows, 0)];
         for (int column = 0; column < COLUMNS; column++)
@@ -123,7 +123,7 @@ static double load_rows(void)
 
 static void time_million(void)
 {
-    double *saves = NULL, *loads = NULL, *row_saves = NULL, *row_loads = NULL;
+    double *saves = nullptr, *loads = nullptr, *row_saves = nullptr, *row_loads = nullptr;
     scratch_enter();
     must("svcctl init w --example swarm && worldd --units w --ticks 1 --set swarm.Count=%d 2>&1",
          ENTITIES);
@@ -156,7 +156,7 @@ struct client {
 /* Each returns how many replies the bytes complete. */
 static int count_worldd(struct client *c, const char *data, size_t size)
 {
-    SCOPED(frame) struct frame reply = { 0 };
+    SCOPED(frame) struct frame reply = {};
     struct error err;
     int count = 0;
     inbox_add(&c->inbox, data, size);
@@ -184,7 +184,7 @@ static double drive(const char *socket, char *const *requests,
 {
     static struct client clients[CLIENTS];
     struct error err;
-    SCOPED(array) char *out = NULL;
+    SCOPED(array) char *out = nullptr;
     SCOPED(fd) int poller = epoll_create1(0);
     long sent = 0, answered = 0;
     int ready = CLIENTS;
@@ -222,8 +222,8 @@ static double drive(const char *socket, char *const *requests,
 
 static char *worldd_request(int purse)
 {
-    struct pack fields = { 0 }, request = { 0 };
-    pack_map(&fields, NULL);
+    struct pack fields = {}, request = {};
+    pack_map(&fields, nullptr);
     pack_text(&fields, "event", "Transfer");
     pack_map(&fields, "fields");
     pack_uint(&fields, "from", 1024 + (uint64_t)purse);
@@ -241,7 +241,7 @@ static char *redis_request(int purse, const char *script)
              xasprintf("*6\r\n$7\r\nEVALSHA\r\n$40\r\n%.40s\r\n$1\r\n2\r\n$4\r\n%d\r\n$4\r\n%d\r\n"
                        "$1\r\n1\r\n",
                        script, 1000 + purse, 1000 + (purse + 1) % PURSES),
-         *request = NULL;
+         *request = nullptr;
     memcpy(arraddnptr(request, strlen(text)), text, strlen(text));
     return request;
 }
@@ -249,7 +249,7 @@ static char *redis_request(int purse, const char *script)
 static void time_transfers(void)
 {
     static char *ours[PURSES], *theirs[PURSES];
-    double *worldd = NULL, *redis = NULL;
+    double *worldd = nullptr, *redis = nullptr;
     scratch_enter();
     if (run("command -v redis-server").status)
         give_up("install redis-server for this benchmark");
@@ -291,13 +291,13 @@ static void time_long_life(void)
     must("svcctl init w --example bank");
     printf("\n%9s  %-14s %s\n", "ticks", "world.db, KiB", "boot and exit, ms");
     for (int quarter = 1; quarter <= 4; quarter++) {
-        double *boots = NULL;
+        double *boots = nullptr;
         struct stat status;
         must("worldd --units w --ticks 250000 2>&1");
         for (int i = 0; i < 9; i++)
-            arrput(boots,
-                   time_program((char *[]){ "sh", "-c", "worldd --units w --ticks 0 2>&1", NULL }) /
-                       1000);
+            arrput(boots, time_program((char *[]){ "sh", "-c", "worldd --units w --ticks 0 2>&1",
+                                                   nullptr }) /
+                              1000);
         stat("w/state/world.db", &status);
         printf("%9d  %-14ld %s\n", quarter * 250000, (long)status.st_size / 1024,
                spread(boots).text);
@@ -311,7 +311,7 @@ void bench_main(void)
         time_million();
     if (wants_part("transfers"))
         time_transfers();
-    double *slow = NULL, *fast = NULL;
+    double *slow = nullptr, *fast = nullptr;
     for (int round = 0; wants_part("disk") && round < 3; round++) {
         arrput(slow, tick_p99_usec(1000));
         arrput(fast, tick_p99_usec(0));

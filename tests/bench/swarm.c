@@ -20,7 +20,7 @@ static void compare(long count, int threads, bool lua)
 {
     /* Long enough that each round has its share of periodic saves. */
     long steps = MIN(600000000 / count, 20000) * threads / (lua ? 10 : 1);
-    double *baseline = NULL, *worldd = NULL, *ratios = NULL, *traffic = NULL;
+    double *baseline = nullptr, *worldd = nullptr, *ratios = nullptr, *traffic = nullptr;
     scratch_enter();
     must("svcctl init w --example swarm");
     int pid = world_start("--paused --threads %d --set swarm.Count=%ld --set swarm.Module=swarm.%s",

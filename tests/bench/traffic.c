@@ -5,7 +5,6 @@
  *   traffic ENTITIES STEPS THREADS READ WRITTEN */
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -55,7 +54,7 @@ static void *run_share(void *unused)
         const line *from = copies[step % 2];
         line *to = copies[1 - step % 2];
         for (long g = groups * share / threads; g < groups * (share + 1) / threads; g++) {
-            line sum = { 0 };
+            line sum = {};
             for (long i = g * only_read; i < (g + 1) * only_read; i++)
                 sum ^= *fetch(&constants[i]);
             for (long i = g * written; i < (g + 1) * written; i++) {
@@ -87,11 +86,11 @@ static double step_usec(void)
     arrivals = next_share = 0;
     clock_gettime(CLOCK_MONOTONIC, &start);
     for (long i = 1; i < count; i++)
-        if (pthread_create(&helpers[i], NULL, run_share, NULL) != 0)
+        if (pthread_create(&helpers[i], nullptr, run_share, nullptr) != 0)
             exit(1);
-    run_share(NULL);
+    run_share(nullptr);
     for (long i = 1; i < count; i++)
-        pthread_join(helpers[i], NULL);
+        pthread_join(helpers[i], nullptr);
     clock_gettime(CLOCK_MONOTONIC, &end);
     return ((double)(end.tv_sec - start.tv_sec) * 1e6 +
             (double)(end.tv_nsec - start.tv_nsec) / 1e3) /
@@ -100,12 +99,12 @@ static double step_usec(void)
 
 int main(int argc, char **argv)
 {
-    if (argc != 6 || (threads = strtol(argv[3], NULL, 10)) < 1 || threads > THREADS_MAX)
+    if (argc != 6 || (threads = strtol(argv[3], nullptr, 10)) < 1 || threads > THREADS_MAX)
         return 2;
-    groups = strtol(argv[1], NULL, 10) / 16;
-    steps = strtol(argv[2], NULL, 10);
-    written = strtol(argv[5], NULL, 10) / 4;
-    only_read = strtol(argv[4], NULL, 10) / 4 - written;
+    groups = strtol(argv[1], nullptr, 10) / 16;
+    steps = strtol(argv[2], nullptr, 10);
+    written = strtol(argv[5], nullptr, 10) / 4;
+    only_read = strtol(argv[4], nullptr, 10) / 4 - written;
     constants = lines(groups * only_read);
     copies[0] = lines(groups * written);
     copies[1] = lines(groups * written);

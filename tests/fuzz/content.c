@@ -7,9 +7,9 @@ void read_colony(wd *w);
 
 void read_colony(wd *w)
 {
-    static const struct behaviour behaviours[] = { { "shoot", NULL, NULL },
-                                                   { "water", NULL, NULL } };
+    static const struct behaviour behaviours[] = { { "shoot", nullptr, nullptr },
+                                                   { "water", nullptr, nullptr } };
     struct content content = { .behaviours = behaviours, .behaviour_count = 2 };
-    struct start start = { 0 };
+    struct start start = {};
     content_read(w, &content, &start);
 }

@@ -12,17 +12,17 @@ static void require_named(const char *message, const char *file)
 
 void fuzz_units(const char *data, size_t size)
 {
-    SCOPED(strings) char **files = NULL;
-    SCOPED(pack) struct pack shown = { 0 };
+    SCOPED(strings) char **files = nullptr;
+    SCOPED(pack) struct pack shown = {};
     SCOPED(memory) char *conf = fuzz_file("world.conf", data, size);
     struct settings settings;
     struct error err;
     arrput(files, fuzz_file("a@.service", data, size));
-    SCOPED(unit) struct unit *u = unit_load("a@b.service", files, NULL);
+    SCOPED(unit) struct unit *u = unit_load("a@b.service", files, nullptr);
     unit_check_schema(u, fuzz_schema());
     if (u->error)
         require_named(u->error, "a@.service");
-    unit_pack(u, &shown, NULL);
+    unit_pack(u, &shown, nullptr);
     if (settings_load(&settings, fuzz_folder(), &err) < 0)
         require_named(err.message, conf);
 }
@@ -30,8 +30,8 @@ void fuzz_units(const char *data, size_t size)
 /* What is accepted must come back from its text, which is how workers and saves get it. */
 void fuzz_schemas(const char *data, size_t size)
 {
-    SCOPED(schema) struct schema schema = { 0 };
-    SCOPED(schema) struct schema again = { 0 };
+    SCOPED(schema) struct schema schema = {};
+    SCOPED(schema) struct schema again = {};
     struct error err;
     schema_add_builtins(&schema);
     if (schema_parse_types(&schema, "a.schema", data, size, &err) < 0 ||
@@ -63,6 +63,6 @@ void fuzz_imports(const char *data, size_t size)
         cargo_put(&cargo, line, plot.editor.draft,
                   line->id ? draft_spawn(plot.editor.draft, cargo_kind(&cargo, line)) : 0, 5);
     REQUIRE(editor_seal(&plot.editor, &err) >= 0, err);
-    REQUIRE(changes_apply(&plot.editor.changes, &plot.world, 2, NULL, &err) >= 0, err);
+    REQUIRE(changes_apply(&plot.editor.changes, &plot.world, 2, nullptr, &err) >= 0, err);
     require_loadable(&plot.world);
 }

@@ -71,9 +71,9 @@ void plot_open(struct plot *plot)
     REQUIRE(editor_begin(&plot->editor, 1, &err) >= 0, err);
     for (int i = 0; i < 20; i++)
         draft_assign(plot->editor.draft, draft_spawn(plot->editor.draft, draft_kind(thing)), thing);
-    draft_add(plot->editor.draft, ENTITY_WORLD, schema_component(fuzz_schema(), "Sky", NULL));
+    draft_add(plot->editor.draft, ENTITY_WORLD, schema_component(fuzz_schema(), "Sky", nullptr));
     REQUIRE(editor_seal(&plot->editor, &err) >= 0, err);
-    REQUIRE(changes_apply(&plot->editor.changes, &plot->world, 1, NULL, &err) >= 0, err);
+    REQUIRE(changes_apply(&plot->editor.changes, &plot->world, 1, nullptr, &err) >= 0, err);
 }
 
 void plot_cleanup(struct plot *plot)
@@ -106,7 +106,7 @@ void require_loadable(const struct world *w)
     static struct image image;
     struct world copy;
     struct error err;
-    REQUIRE(image_take(&image, w, 0, NULL, &err) >= 0, err);
+    REQUIRE(image_take(&image, w, 0, nullptr, &err) >= 0, err);
     REQUIRE(world_create(&copy, w->schema, 1024 * MIB, &err) >= 0, err);
     for (int slots = 1; slots >= 0; slots--)
         EACH (blob, image.blobs)

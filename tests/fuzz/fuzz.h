@@ -13,8 +13,7 @@ fuzz_target fuzz_units, fuzz_schemas, fuzz_imports, fuzz_content, fuzz_worker, f
 
 #define REQUIRE(condition, err) \
     ((condition) ? (void)0 : fuzz_fail(__FILE__, __LINE__, #condition, (err).message))
-__attribute__((noreturn)) void fuzz_fail(const char *file, int line, const char *what,
-                                         const char *why);
+[[noreturn]] void fuzz_fail(const char *file, int line, const char *what, const char *why);
 
 /* Writes a file in a scratch folder, and returns its path. The caller frees it. */
 char *fuzz_file(const char *name, const char *data, size_t size);

@@ -42,7 +42,7 @@ static struct frame converse(struct pack *requests, const char *last)
 {
     SCOPED(rpc_client) struct rpc_client client = connect_to_world();
     SCOPED(memory) char *ending = xasprintf("[0,%d,%s]", LAST_ID, last);
-    struct frame frame = { 0 };
+    struct frame frame = {};
     struct error err;
     add_json(requests, ending);
     file_write_all(client.fd, requests->data, arrlenu(requests->data));
@@ -55,7 +55,7 @@ static struct frame converse(struct pack *requests, const char *last)
             return frame;
     }
     frame_cleanup(&frame);
-    return (struct frame){ 0 };
+    return (struct frame){};
 }
 
 static void *run_daemon(void *unused)
@@ -70,15 +70,15 @@ static void open_world(void)
 {
     struct error err;
     REQUIRE(daemon_open(&live.daemon, &live.options, &err) >= 0, err);
-    pthread_create(&live.thread, NULL, run_daemon, NULL);
+    pthread_create(&live.thread, nullptr, run_daemon, nullptr);
 }
 
 static void close_world(void)
 {
-    SCOPED(pack) struct pack none = { 0 };
+    SCOPED(pack) struct pack none = {};
     struct frame reply = converse(&none, "\"shutdown\",[]");
     frame_cleanup(&reply);
-    pthread_join(live.thread, NULL);
+    pthread_join(live.thread, nullptr);
 }
 
 static void end_world(void)
@@ -107,7 +107,7 @@ static void prepare_folder(void)
 
 static void keep_world(void)
 {
-    SCOPED(pack) struct pack p = { 0 };
+    SCOPED(pack) struct pack p = {};
     if (live.inputs++ % WORLD_LIFE)
         return;
     if (live.options.units)
@@ -143,10 +143,10 @@ static void read_lines(struct pack *requests, const char *data, size_t size, wra
 {
     bool binary = size && *data != '[' && *data != '{';
     for (const char *end = data + size; data < end;) {
-        const char *newline = binary ? NULL : memchr(data, '\n', (size_t)(end - data));
+        const char *newline = binary ? nullptr : memchr(data, '\n', (size_t)(end - data));
         size_t length = (size_t)((newline ? newline : end) - data);
-        SCOPED(pack) struct pack message = { 0 };
-        SCOPED(frame) struct frame frame = { 0 };
+        SCOPED(pack) struct pack message = {};
+        SCOPED(frame) struct frame frame = {};
         struct error err;
         if (binary && frame_measure(data, length))
             length = frame_measure(data, length);
@@ -154,7 +154,7 @@ static void read_lines(struct pack *requests, const char *data, size_t size, wra
             (frame_parse(message.data, arrlenu(message.data), &frame, &err) < 0 ||
              is_harmless(frame.root)))
             wrap(requests, &message);
-        data += length + (newline != NULL);
+        data += length + (newline != nullptr);
     }
 }
 
@@ -168,14 +168,14 @@ static bool send_lines(struct pack *requests, const char *data, size_t size, wra
 
 static void as_it_is(struct pack *requests, const struct pack *message)
 {
-    pack_nested(requests, NULL, message);
+    pack_nested(requests, nullptr, message);
 }
 
 /* However a stream is cut into reads, it gives the same frames. */
 static size_t count_frames(const char *data, size_t size, size_t step)
 {
     SCOPED(inbox) struct inbox inbox = { .limit = RPC_REQUEST_MAX };
-    SCOPED(frame) struct frame frame = { 0 };
+    SCOPED(frame) struct frame frame = {};
     struct error err;
     size_t count = 0;
     int r = 0;
@@ -189,7 +189,7 @@ static size_t count_frames(const char *data, size_t size, size_t step)
 
 void fuzz_rpc(const char *data, size_t size)
 {
-    SCOPED(pack) struct pack requests = { 0 };
+    SCOPED(pack) struct pack requests = {};
     REQUIRE(count_frames(data, size, 3) == count_frames(data, size, size), (struct error){ "" });
     keep_world();
     send_lines(&requests, data, size, as_it_is);
@@ -206,14 +206,14 @@ void fuzz_channel(const char *data, size_t size)
     static const char *const commands[] = { "\"start\",[{\"units\":[\"b\"]}]", "\"step\",[]",
                                             "\"status\",[{\"unit\":\"b\"}]",
                                             "\"stop\",[{\"units\":[\"b\"]}]" };
-    SCOPED(pack) struct pack said = { 0 };
+    SCOPED(pack) struct pack said = {};
     keep_world();
     read_lines(&said, data, size, as_it_is);
     free(fuzz_file("said", said.data, arrlenu(said.data)));
     free(fuzz_file("b.service", unit, strlen(unit)));
     free(fuzz_file("b.lua", script, strlen(script)));
     for (size_t i = 0; i < COUNT(commands); i++) {
-        SCOPED(pack) struct pack none = { 0 };
+        SCOPED(pack) struct pack none = {};
         SCOPED(frame) struct frame reply = converse(&none, commands[i]);
         REQUIRE(object_is_nil(object_at(reply.root, 2)) ? !object_is_nil(reply.root) : !i,
                 (struct error){ "a command failed" });
@@ -230,8 +230,8 @@ static void in_session(struct pack *requests, const struct pack *message)
 
 void fuzz_gateway(const char *data, size_t size)
 {
-    SCOPED(pack) struct pack requests = { 0 };
-    SCOPED(pack) struct pack login = { 0 };
+    SCOPED(pack) struct pack requests = {};
+    SCOPED(pack) struct pack login = {};
     keep_world();
     SCOPED(memory) char *text = xasprintf("[0,1,\"login\",[{\"token\":\"%s\"}]]", live.token);
     add_json(&requests, "[2,\"carry\",[{\"update_rate\":1000}]]");
@@ -246,12 +246,12 @@ void fuzz_gateway(const char *data, size_t size)
 static void from_abroad(struct pack *requests, const struct pack *message)
 {
     static uint64_t id;
-    SCOPED(pack) struct pack parcel = { 0 };
-    SCOPED(frame) struct frame frame = { 0 };
+    SCOPED(pack) struct pack parcel = {};
+    SCOPED(frame) struct frame frame = {};
     struct error err;
     bool items = frame_parse(message->data, arrlenu(message->data), &frame, &err) > 0 &&
                  frame.root.type == MSGPACK_OBJECT_ARRAY;
-    pack_map(&parcel, NULL);
+    pack_map(&parcel, nullptr);
     pack_uint(&parcel, "worldd", 1);
     pack_text(&parcel, "kind", "parcel");
     pack_text(&parcel, "from", "east");
@@ -267,8 +267,8 @@ static void from_abroad(struct pack *requests, const struct pack *message)
 
 void fuzz_parcels(const char *data, size_t size)
 {
-    SCOPED(pack) struct pack requests = { 0 };
-    SCOPED(pack) struct pack hello = { 0 };
+    SCOPED(pack) struct pack requests = {};
+    SCOPED(pack) struct pack hello = {};
     keep_world();
     add_json(&hello, "{\"worldd\":1,\"kind\":\"hello\",\"from\":\"east\"}");
     add_json(&requests, "[2,\"forget\",[{\"world\":\"east\",\"force\":true}]]");

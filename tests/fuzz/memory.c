@@ -75,7 +75,7 @@ void fuzz_worker(const char *data, size_t size)
     enum { DRAFT_SIZE = 512 * 1024, LIST_SIZE = 4096 };
     struct input in = { (const uint8_t *)data, (const uint8_t *)data + size };
     SCOPED(memory) char *memory = xcalloc(DRAFT_SIZE, 1);
-    SCOPED(changes) struct changes changes = { 0 };
+    SCOPED(changes) struct changes changes = {};
     SCOPED(plot) struct plot plot;
     struct arena draft = { .base = memory, .size = DRAFT_SIZE };
     struct rights rights = { .lease_step = 2, .realm = realm_of("a.service") };
@@ -97,13 +97,13 @@ void fuzz_worker(const char *data, size_t size)
 
     if (changes_read(&changes, &draft, place, &err) >= 0 &&
         changes_validate(&changes, &plot.world, &rights, &err) >= 0) {
-        SCOPED(array) entity_t *touched = NULL;
-        SCOPED(array) char *news = NULL;
+        SCOPED(array) entity_t *touched = nullptr;
+        SCOPED(array) char *news = nullptr;
         plot.world.index->watched = rights.writes;
         changes_describe(&changes, &plot.world, &news);
         changes_list_dying(&changes, &plot.world, &touched);
         changes_list_owners(&changes, &plot.world, &touched);
-        REQUIRE(changes_apply(&changes, &plot.world, 2, NULL, &err) >= 0, err);
+        REQUIRE(changes_apply(&changes, &plot.world, 2, nullptr, &err) >= 0, err);
     }
     try_records(&plot.world, in);
     require_loadable(&plot.world);
@@ -122,7 +122,7 @@ static bool load_next_blob(struct world *w, struct input *in)
                   : form % 4 == 2 ? sizeof mask + 8 + (form & 4 ? 4096 : 0) + (form & 8 ? 4 : 0)
                                   : sizeof mask + (size_t)mask_count(&mask) * saved->row_size;
     SCOPED(memory) char *data = xcalloc(size + !size, 1);
-    const struct field *sources[FIELDS_MAX] = { 0 };
+    const struct field *sources[FIELDS_MAX] = {};
     struct slots_blob slots;
     struct rows_blob rows;
     struct error err;

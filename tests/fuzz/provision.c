@@ -35,7 +35,7 @@ void fail_wrong_hook(wd *w, const char *function, const char *where)
 const wd_file *wd_asset_at(wd *w, size_t index)
 {
     (void)w;
-    return index ? NULL : &asset;
+    return index ? nullptr : &asset;
 }
 
 void fuzz_content(const char *data, size_t size)

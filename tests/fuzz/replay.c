@@ -5,7 +5,7 @@
 int main(int argc, char **argv)
 {
     for (int i = 1; i < argc; i++) {
-        SCOPED(memory) char *text = NULL;
+        SCOPED(memory) char *text = nullptr;
         struct error err;
         size_t size;
         REQUIRE(file_read(argv[i], SIZE_MAX, &text, &size, &err) >= 0, err);

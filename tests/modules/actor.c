@@ -43,7 +43,7 @@ static void note(wd *w, const char *hook)
 void wd_provision(wd *w)
 {
     const wd_file *asset;
-    if (wd_config_text(w, "Greeting", NULL))
+    if (wd_config_text(w, "Greeting", nullptr))
         wd_log(w, "%s", wd_config_text(w, "Greeting", ""));
     for (size_t i = 0; (asset = wd_asset_at(w, i)); i++)
         wd_log(w, "asset %s has %zu bytes: %.20s", asset->name, asset->size,

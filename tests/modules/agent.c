@@ -133,7 +133,7 @@ static void on_do(wd *w, const wd_event *event)
     } else if (strcmp(op, "count") == 0) {
         for (int i = 0; i < n; i++)
             wd_set(w, wd_emit_to(w, "east", "Ping", 0), Ping, n,
-                   (int32_t) - ++*wd_edit(w, WD_WORLD, Notes, sum));
+                   (int32_t)-++*wd_edit(w, WD_WORLD, Notes, sum));
     } else if (strcmp(op, "full") == 0) {
         made = wd_backlog_full(w, "east");
     } else if (strcmp(op, "stop") == 0) {

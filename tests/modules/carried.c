@@ -17,7 +17,7 @@ static struct model {
     uint8_t small, mood;
     triple three;
     char letter;
-} * models;
+} *models;
 static int64_t population;
 static volatile int slow;
 

@@ -14,7 +14,7 @@ static struct model {
     double wide;
     uint8_t small;
     int16_t last;
-} * models;
+} *models;
 static int64_t population, churn, visited;
 
 WD_SYSTEM(by_id, WD_ID(id), WD_WRITE(int32_t, Count, value), WD_READ(uint64_t, Tally, turns))

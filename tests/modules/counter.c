@@ -43,6 +43,8 @@ static void scribble(const char *name, int byte)
             access[1] == 'w' && strstr(line, name))
             memset(start, byte, (size_t)(end - start));
     }
+    if (maps)
+        fclose(maps);
 }
 
 static void crash_somehow(void)
@@ -104,7 +106,7 @@ void wd_provision(wd *w)
     at = wd_config_integer(w, "At", 0);
     rows_total = wd_config_integer(w, "Rows", 0);
     if (wd_config_bool(w, "Thread", false))
-        pthread_create(&thread, NULL, sleep_forever, NULL);
+        pthread_create(&thread, nullptr, sleep_forever, nullptr);
     wd_each(w, &count);
 }
 

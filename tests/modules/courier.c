@@ -77,7 +77,7 @@ void wd_provision(wd *w)
     wd_step(w, "Job.rest", rest);
     wd_step(w, "Job.work", work);
     if (is("near"))
-        space = wd_space_new(w, "Spot.x", "Spot.y", 2, NULL);
+        space = wd_space_new(w, "Spot.x", "Spot.y", 2, nullptr);
 }
 
 void wd_populate(wd *w)

@@ -11,7 +11,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sqlite3.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -44,7 +43,7 @@ static struct unsynced {
 static long setting(const char *name)
 {
     const char *value = getenv(name);
-    return value ? strtol(value, NULL, 10) : 0;
+    return value ? strtol(value, nullptr, 10) : 0;
 }
 
 static void forget(struct unsynced *list)
@@ -104,7 +103,7 @@ static sqlite3_file *real(sqlite3_file *file)
     return ((struct file *)file)->real;
 }
 
-#define REAL(method, ...) real(file)->pMethods->method(real(file), ##__VA_ARGS__)
+#define REAL(method, ...) real(file)->pMethods->method(real(file) __VA_OPT__(, ) __VA_ARGS__)
 
 static void note_write(sqlite3_file *file, const void *data, int size, sqlite3_int64 offset)
 {
@@ -164,7 +163,7 @@ static int file_close(sqlite3_file *file)
 #define PASS_ON(name, method, parameters, ...) \
     static int name parameters \
     { \
-        return REAL(method, ##__VA_ARGS__); \
+        return REAL(method __VA_OPT__(, ) __VA_ARGS__); \
     }
 
 PASS_ON(file_size, xFileSize, (sqlite3_file * file, sqlite3_int64 *size), size)
@@ -186,13 +185,13 @@ static void shm_barrier(sqlite3_file *file)
 static int open_file(sqlite3_vfs *unused, const char *name, sqlite3_file *file, int flags, int *got)
 {
     struct file *ours = (struct file *)file;
-    const char *base = name ? strrchr(name, '/') : NULL;
+    const char *base = name ? strrchr(name, '/') : nullptr;
     (void)unused;
     if (!base || (strcmp(base, "/world.db") != 0 && strcmp(base, "/world.db-wal") != 0))
         return system_vfs->xOpen(system_vfs, name, file, flags, got);
     *ours = (struct file){ .is_log = flags & SQLITE_OPEN_WAL, .real = (sqlite3_file *)(ours + 1) };
     int code = system_vfs->xOpen(system_vfs, name, ours->real, flags, got);
-    file->pMethods = code == SQLITE_OK ? &methods : NULL;
+    file->pMethods = code == SQLITE_OK ? &methods : nullptr;
     return code;
 }
 
@@ -205,9 +204,9 @@ __attribute__((constructor)) static void install(void)
     methods = (sqlite3_io_methods){
         2,         file_close,  file_read,     file_write,   file_truncate, file_sync,   file_size,
         file_lock, file_unlock, file_reserved, file_control, file_sector,   file_traits, shm_map,
-        shm_lock,  shm_barrier, shm_unmap,     NULL,         NULL
+        shm_lock,  shm_barrier, shm_unmap,     nullptr,      nullptr
     };
-    vfs = *(system_vfs = sqlite3_vfs_find(NULL));
+    vfs = *(system_vfs = sqlite3_vfs_find(nullptr));
     vfs.zName = "faults";
     vfs.szOsFile += (int)sizeof(struct file);
     vfs.xOpen = open_file;

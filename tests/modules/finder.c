@@ -178,7 +178,7 @@ WD_PASS(jump, WD_WRITE(float, Spot, x), WD_WRITE(int32_t, Spot, team))
 
 void wd_provision(wd *w)
 {
-    space = wd_space_new(w, "Spot.x", "Spot.y", wd_config_number(w, "Cell", 8), NULL);
+    space = wd_space_new(w, "Spot.x", "Spot.y", wd_config_number(w, "Cell", 8), nullptr);
     flagged = wd_space_new(w, "Spot.x", "Spot.y", 8, "Flag");
 }
 

@@ -143,7 +143,7 @@ void wd_provision(wd *w)
     turn = is("cycle")              ? cycle
            : is("few") || is("any") ? change_few
            : is("holes")            ? make_holes
-                                    : NULL;
+                                    : nullptr;
     if (is("mixed") || is("churn"))
         wd_each(w, &move);
     if (is("mixed"))

@@ -8,7 +8,7 @@ void wd_provision(wd *w)
 
 void wd_turn(wd *w)
 {
-    wd_batch(w, NULL, 0);
+    wd_batch(w, nullptr, 0);
     wd_queue(w, "INSERT INTO diary VALUES (?, random(), randomblob(9), julianday('now'))",
              wd_tick(w));
 }

@@ -46,8 +46,8 @@ static wd_next ask(wd *w, const wd_task *task)
 {
     (void)task;
     for (int i = 0; i < JOINED - 1; i++)
-        wd_await_sql(w, wd_query(w, NULL, 0, "SELECT ? * 10", i));
-    wd_await_sql(w, wd_batch(w, NULL, 0));
+        wd_await_sql(w, wd_query(w, nullptr, 0, "SELECT ? * 10", i));
+    wd_await_sql(w, wd_batch(w, nullptr, 0));
     wd_queue(w, "INSERT INTO nowhere VALUES (1)");
     return wd_all("gather");
 }
@@ -82,8 +82,8 @@ static void on_sql(wd *w, const wd_event *order)
             wd_start(w, "Join.ask", 0);
         return;
     }
-    wd_entity batch =
-        mode == QUERY ? wd_query(w, "Ran", 0, a) : wd_batch(w, mode == UNHANDLED ? NULL : "Ran", 0);
+    wd_entity batch = mode == QUERY ? wd_query(w, "Ran", 0, a)
+                                    : wd_batch(w, mode == UNHANDLED ? nullptr : "Ran", 0);
     wd_set(w, batch, Ran, n, n);
     wd_set(w, batch, Ran, crash, mode == CRASH);
     if (mode != QUERY) {
@@ -111,7 +111,7 @@ void wd_provision(wd *w)
 void wd_turn(wd *w)
 {
     for (int32_t i = 0; i < flood; i++) {
-        wd_batch(w, NULL, 0);
+        wd_batch(w, nullptr, 0);
         wd_queue(w, "INSERT INTO t (more) VALUES (1)");
     }
 }

@@ -3,7 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* <sys/socket.h> declares it only under _GNU_SOURCE, and then with a union. */
+/* NOLINTNEXTLINE(readability-redundant-declaration): glibc has it only under _GNU_SOURCE. */
 __attribute__((visibility("default"))) int accept4(int listener, struct sockaddr *peer,
                                                    socklen_t *size, int flags);
 
@@ -12,7 +12,7 @@ int accept4(int listener, struct sockaddr *peer, socklen_t *size, int flags)
     int fd = (int)syscall(SYS_accept4, listener, peer, size, flags);
     struct in_addr *host = fd >= 0 && peer && peer->sa_family == AF_INET
                                ? &((struct sockaddr_in *)peer)->sin_addr
-                               : NULL;
+                               : nullptr;
     if (host && ntohl(host->s_addr) > INADDR_LOOPBACK)
         host->s_addr = htonl(0xc0000200 | (ntohl(host->s_addr) & 0xff));
     return fd;

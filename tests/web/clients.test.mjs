@@ -5,7 +5,6 @@ import { createConnection } from 'node:net';
 import test from 'node:test';
 import { createDecodeStream, encode } from 'msgpack-lite';
 import rpc from 'msgpack-rpc-lite';
-import WebSocket from 'ws';
 import { connect } from '../../src/web/worldd.mjs';
 import { startWorld, until } from './world.mjs';
 
@@ -26,7 +25,7 @@ test('a stock WebSocket client, in JSON', async (t) => {
   const socket = new WebSocket(`${address}ws`);
   /** @type {any[]} */
   const received = [];
-  socket.on('message', (data) => received.push(JSON.parse(`${data}`)));
+  socket.onmessage = ({ data }) => received.push(JSON.parse(data));
   await once(socket, 'open');
   socket.send(JSON.stringify([0, 1, 'login', [{ token: token('--player', 'ann') }]]));
   socket.send(JSON.stringify([0, 2, 'subscribe', [{ components: ['Pilot', 'Velocity'] }]]));
@@ -47,16 +46,17 @@ test('a stock WebSocket client, in JSON', async (t) => {
 
 test('the client keeps its copy through the deaths of gateway and daemon', async (t) => {
   const { address, ctl, token, crash } = await startWorld(t, 'village');
-  const world = connect({ url: `${address}ws`, token: token('--admin'), WebSocket });
+  const world = connect({ url: `${address}ws`, token: token('--admin') });
   t.after(() => world.close());
   const view = await world.subscribe({
     components: ['Position', 'Citizen'],
     optional: ['Calendar'],
   }).ready;
+  const citizens = [...view.entities.keys()];
   for (const harm of [() => process.kill(ctl('status', 'gateway').pid, 'SIGKILL'), crash]) {
     const back = new Promise((resolve) => world.on('open', resolve));
     await harm();
-    ctl('despawn', [...view.entities.keys()][0]);
+    ctl('despawn', Number(citizens.pop()));
     await back;
   }
   const { tick } = await world.request('pause');
@@ -74,7 +74,7 @@ test('the client keeps its copy through the deaths of gateway and daemon', async
 
 test('the client reads every kind of value', async (t) => {
   const { address, token } = await startWorld(t, 'village');
-  const world = connect({ url: `${address}ws`, token: token('--admin'), WebSocket });
+  const world = connect({ url: `${address}ws`, token: token('--admin') });
   t.after(() => world.close());
   await world.ready;
   const values = [
@@ -103,11 +103,8 @@ test('the client reads every kind of value', async (t) => {
 
 test('the client gives up when it is refused or revoked', async (t) => {
   const { address, ctl, token } = await startWorld(t, 'arena');
-  await assert.rejects(
-    connect({ url: `${address}ws`, name: 'guest', WebSocket }).ready,
-    /takes no guests/,
-  );
-  const world = connect({ url: `${address}ws`, token: token('--player', 'ann'), WebSocket });
+  await assert.rejects(connect({ url: `${address}ws`, name: 'guest' }).ready, /takes no guests/);
+  const world = connect({ url: `${address}ws`, token: token('--player', 'ann') });
   await assert.rejects(world.subscribe({ components: ['Shot'] }).ready, /players can see/);
   await assert.rejects(world.call('Steer', { x: 'nan' }), /no direction/);
   const closed = new Promise((resolve) =>
@@ -132,7 +129,7 @@ test('the client follows its player to another world', async (t) => {
       bridges[1 - i].socket.write(encode([2, 'deliver', [{ data }]]));
     });
   const [west, east] = bridges.map(({ zone }) => zone);
-  const world = connect({ url: west.address, token: west.token('--player', 'ann'), WebSocket });
+  const world = connect({ url: west.address, token: west.token('--player', 'ann') });
   t.after(() => world.close());
   const view = world.subscribe({ components: ['Pilot'] });
   const moved = new Promise((resolve) => world.on('moved', resolve));

@@ -99,7 +99,7 @@ void wd_provision(wd *w)
     if (count < 0 || count > 16000000)
         wd_config_reject(w, "Count", "use 0 to 16000000");
     /* For running the systems as services of their own. */
-    const char *only = wd_config_text(w, "Only", NULL);
+    const char *only = wd_config_text(w, "Only", nullptr);
     wd_system *systems[] = { &think, &steer, &move, &locate, &tire, &hurt, &heal };
     for (size_t i = 0; i < sizeof systems / sizeof(wd_system *); i++)
         if (!only || strcmp(only, systems[i]->name) == 0)

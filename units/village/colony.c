@@ -19,7 +19,7 @@ static void water(struct land *land, uint64_t crop, double setting)
 /* What content can name with Behaviour= and Do=. */
 static const struct behaviour behaviours[] = {
     { "shoot", shoot_hold, shoot },
-    { "water", NULL, water },
+    { "water", nullptr, water },
 };
 
 static struct content content = { .behaviours = behaviours,

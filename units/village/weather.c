@@ -141,7 +141,7 @@ static void end_day(wd *w, int64_t day, uint8_t month)
     if (wettest[month] > 0 && fallen > wettest[month])
         wd_log(w, "%.1f mm of rain, the most on record for month %d", fallen, month);
     wettest[month] = fmax(wettest[month], fallen);
-    wd_batch(w, NULL, 0);
+    wd_batch(w, nullptr, 0);
     wd_queue(w, "REPLACE INTO history VALUES (?, ?, ?, ?, ?)", day, month, fallen,
              wd_get(w, WD_WORLD, Today, coldest), wd_get(w, WD_WORLD, Today, warmest));
     wd_queue(w, "DELETE FROM history WHERE day <= ?", day - DAYS_KEPT);

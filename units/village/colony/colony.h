@@ -50,11 +50,11 @@ struct start {
         struct point offset;
         enum stage stage;
         const wd_line *line;
-    } * buildings;
+    } *buildings;
     struct band {
         const char *priorities;
         int count;
-    } * citizens;
+    } *citizens;
     size_t building_count, citizen_count;
     struct amounts goods, deposits;
 };
@@ -63,7 +63,7 @@ struct start {
 void content_read(wd *w, struct content *content, struct start *start);
 /* Such as "a, b", for an error. Each of the types starts with its name. */
 const char *names_listed(const void *types, size_t count, size_t size);
-/* Says what is wrong with a list of priorities, or returns NULL. */
+/* Says what is wrong with a list of priorities, or returns null. */
 const char *priorities_check(const struct content *content, const char *text);
 
 /* settle.c */

@@ -37,7 +37,7 @@ static wd *service(const struct land *land)
 
 static struct name name_in(const char (*field)[NAME_SIZE])
 {
-    struct name name = { 0 };
+    struct name name = {};
     if (field)
         memcpy(name.text, *field, NAME_SIZE);
     return name;
@@ -61,7 +61,7 @@ wd_entity spawn_at(wd *w, const char *prefab, struct point at)
 static bool get_building(const struct land *land, uint64_t e, struct building *b)
 {
     wd *w = service(land);
-    const char(*kind)[NAME_SIZE] = wd_peek(w, e, Building, kind);
+    const char (*kind)[NAME_SIZE] = wd_peek(w, e, Building, kind);
     if (kind)
         *b = (struct building){ name_in(kind),
                                 wd_get(w, e, Building, stage),
@@ -97,7 +97,7 @@ static uint64_t put_building(struct land *land, uint64_t e, const struct buildin
 static bool get_deposit(const struct land *land, uint64_t e, struct deposit *d)
 {
     wd *w = service(land);
-    const char(*kind)[NAME_SIZE] = wd_peek(w, e, Deposit, kind);
+    const char (*kind)[NAME_SIZE] = wd_peek(w, e, Deposit, kind);
     if (!kind && !wd_peek(w, e, Ripe, since))
         return false;
     *d = (struct deposit){ name_in(kind), position_of(w, e), wd_get(w, e, Depletion, taken),
@@ -292,10 +292,10 @@ void land_tidy(wd *w)
     size_t buildings = wd_removed(w, "Building", gone, FEW);
     bool stranded = buildings > FEW;
     for (size_t i = 0; !stranded && i < buildings; i++)
-        stranded = wd_find(w, Stock, holder, gone[i], NULL, 0);
+        stranded = wd_find(w, Stock, holder, gone[i], nullptr, 0);
     if (stranded)
         wd_run(w, &drop_stock);
-    if (wd_removed(w, "Citizen", NULL, 0))
+    if (wd_removed(w, "Citizen", nullptr, 0))
         wd_run(w, &drop_steps);
 }
 

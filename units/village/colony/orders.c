@@ -32,7 +32,7 @@ static void place(wd *w, const wd_event *order)
     struct point at = { wd_get(w, order->id, Place, x), wd_get(w, order->id, Place, y) };
     const char *kind = *wd_peek(w, order->id, Place, kind);
     const struct building_type *type =
-        name_make(&name, kind, strlen(kind)) ? content_building(land->content, &name) : NULL;
+        name_make(&name, kind, strlen(kind)) ? content_building(land->content, &name) : nullptr;
     if (!type)
         wd_refuse(
             w, order, "there is no kind of building \"%s\"; choose from %s", kind,

@@ -24,7 +24,7 @@ static wd_entity nearest_raider(wd_entity tower, double range)
 const char *shoot_hold(const struct land *land, uint64_t tower, double range)
 {
     (void)land;
-    return nearest_raider(tower, range) ? NULL : "no raider is in range";
+    return nearest_raider(tower, range) ? nullptr : "no raider is in range";
 }
 
 void shoot(struct land *land, uint64_t tower, double range)

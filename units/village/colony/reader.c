@@ -11,7 +11,7 @@
 enum { TYPES_MAX = 256, COUNT_MAX = 1000000 };
 enum section { SECTION_BUILDING, SECTION_RESOURCE, SECTION_JOB, SECTION_START };
 
-#define CHOICES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+#define CHOICES(...) ((const char *const[]){ __VA_ARGS__, nullptr })
 #define EACH_KEY(line, header) for (const wd_line *(line) = (header) + 1; (line)->key; (line)++)
 
 struct names {
@@ -40,7 +40,7 @@ static void *grow(wd *w, void *array, size_t *count, size_t size)
 }
 
 #define APPEND(w, array, count) \
-    ((array) = grow(w, array, &(count), sizeof *(array)), &(array)[(count)-1])
+    ((array) = grow(w, array, &(count), sizeof *(array)), &(array)[(count) - 1])
 
 static struct name read_name(wd *w, const wd_line *line, const char *text)
 {
@@ -60,7 +60,7 @@ static const wd_line *add_name(wd *w, struct names *names, const wd_line *line, 
         wd_reject(w, line, "there can be at most %d such names", TYPES_MAX);
     names->lines[names->count] = line;
     names->texts[names->count++] = text;
-    return NULL;
+    return nullptr;
 }
 
 static const char *const *read_words(wd *w, const wd_line *line, const char *text, size_t least,
@@ -102,7 +102,7 @@ static void read_amounts(wd *w, const wd_line *line, struct amounts *amounts, st
 
 static struct amount read_product(struct reader *r, const wd_line *line)
 {
-    struct amounts amounts = { 0 };
+    struct amounts amounts = {};
     read_amounts(r->w, line, &amounts, &r->goods);
     if (amounts.count != 1)
         wd_reject(r->w, line, "give one good, as in \"1 plank\"");
@@ -244,7 +244,7 @@ static void check_job(struct reader *r, const struct job *job, const wd_line *co
     const char *wrong = job_check(job, &at);
     if (wrong)
         wd_reject(r->w, lines[at], "%s", wrong);
-    const struct resource_type *source = NULL;
+    const struct resource_type *source = nullptr;
     for (at = 0; at < job->phase_count; at++) {
         const struct phase *phase = &job->phases[at];
         source = phase->act == ACT_GO ? content_resource(r->content, &phase->name) : source;
@@ -329,7 +329,7 @@ static void read_founding(struct reader *r, const wd_line *line, enum stage stag
 static void read_deposits(struct reader *r, const wd_line *line)
 {
     struct amounts *deposits = &r->start->deposits;
-    read_amounts(r->w, line, deposits, NULL);
+    read_amounts(r->w, line, deposits, nullptr);
     for (int i = 0; i < deposits->count; i++) {
         const struct resource_type *type = content_resource(r->content, &deposits->items[i].good);
         wd_as_choice(r->w, line, deposits->items[i].good.text, r->places.texts + GOAL_KIND);
@@ -413,7 +413,7 @@ void content_read(wd *w, struct content *content, struct start *start)
 {
     static const wd_line built_in = { .origin = "a word of GoTo=" };
     static struct reader r;
-    const wd_line **headers = NULL;
+    const wd_line **headers = nullptr;
     size_t count = 0;
     r = (struct reader){ .w = w, .content = content, .start = start };
     for (const char *const *word = goal_names; *word; word++)

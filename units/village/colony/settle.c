@@ -92,7 +92,7 @@ void hamlet_found(wd *w, const struct start *start, int hamlet)
 {
     struct land *land = land_now(w);
     struct point middle = hamlet_middle(hamlet);
-    struct inventory goods = { 0 };
+    struct inventory goods = {};
     wd_entity first = 0;
     for (int i = 0; i < start->deposits.count; i++)
         for (int n = 0; n < start->deposits.items[i].count; n++)

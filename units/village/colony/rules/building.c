@@ -11,11 +11,11 @@ bool premises_load(const struct land *land, uint64_t id, struct premises *p)
     if (!land->building(land, id, &p->building))
         return false;
     enum stage stage = p->building.stage;
-    p->type = stage == STAGE_HEAP ? NULL : content_building(land->content, &p->building.kind);
-    p->recipe = !p->type                      ? NULL
+    p->type = stage == STAGE_HEAP ? nullptr : content_building(land->content, &p->building.kind);
+    p->recipe = !p->type                      ? nullptr
                 : stage == STAGE_SITE         ? &p->type->construction
                 : p->type->recipe.seconds > 0 ? &p->type->recipe
-                                              : NULL;
+                                              : nullptr;
     return true;
 }
 
@@ -106,7 +106,7 @@ void building_demolish(struct land *land, uint64_t id)
     if (!land->building(land, id, &b))
         return;
     land->inventory(land, id, &goods);
-    land->put_inventory(land, id, &(struct inventory){ 0 });
+    land->put_inventory(land, id, &(struct inventory){});
     land->remove(land, id);
     heap_make(land, building_door(&b), &goods);
 }
@@ -135,7 +135,7 @@ static struct prospect prospect_of(const struct land *land, const struct premise
                                    const struct inventory *goods)
 {
     const struct recipe *recipe = p->recipe;
-    struct prospect found = { 0, recipe_obstacle(recipe, goods, p->type->capacity), NULL };
+    struct prospect found = { 0, recipe_obstacle(recipe, goods, p->type->capacity), nullptr };
     if (found.obstacle || (recipe->behaviour && recipe->behaviour->hold &&
                            (found.hold = recipe->behaviour->hold(land, p->id, recipe->setting))))
         return found;
@@ -145,7 +145,7 @@ static struct prospect prospect_of(const struct land *land, const struct premise
     found.pace = !recipe->workers                 ? 1
                  : call.present < recipe->workers ? call.present
                                                   : recipe->workers;
-    found.hold = found.pace ? NULL : "nobody is working here";
+    found.hold = found.pace ? nullptr : "nobody is working here";
     return found;
 }
 

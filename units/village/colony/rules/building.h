@@ -12,8 +12,8 @@
 struct premises {
     uint64_t id;
     struct building building;
-    const struct building_type *type; /* NULL for a heap, or if the content has lost it. */
-    const struct recipe *recipe; /* What it does at this stage, or NULL. */
+    const struct building_type *type; /* Null for a heap, or if the content has lost it. */
+    const struct recipe *recipe; /* What it does at this stage, or null. */
 };
 
 bool premises_load(const struct land *land, uint64_t id, struct premises *p);

@@ -56,7 +56,7 @@ static const struct resource_type *type_of(const struct content *content,
         if (name_equal(&type->yield.good, good) &&
             (type->crop ? !*deposit->kind.text : name_equal(&type->name, &deposit->kind)))
             return type;
-    return NULL;
+    return nullptr;
 }
 
 static int gather(struct land *land, const struct step *step, struct deposit *deposit)
@@ -147,14 +147,14 @@ static void end_job(struct land *land, struct citizen *c)
     if (c->load.count > 0)
         heap_make(land, c->at, &(struct inventory){ 1, { c->load } });
     c->step = 0;
-    c->job = (struct name){ 0 };
-    c->load = (struct amount){ 0 };
+    c->job = (struct name){};
+    c->load = (struct amount){};
 }
 
 static void begin_job(struct land *land, struct citizen *c)
 {
     struct plan plan;
-    if (!schedule(land, c, &plan, NULL, 0))
+    if (!schedule(land, c, &plan, nullptr, 0))
         return;
     c->job = plan.job->name;
     for (int i = plan.job->phase_count - 1; i >= 0; i--) {

@@ -3,12 +3,12 @@
 #include <ctype.h>
 #include <string.h>
 
-const char *const goal_names[] = { "hub", "site", "building", "anywhere", NULL };
-const char *const level_names[] = { "never", "low", "normal", "high", NULL };
+const char *const goal_names[] = { "hub", "site", "building", "anywhere", nullptr };
+const char *const level_names[] = { "never", "low", "normal", "high", nullptr };
 
 bool name_make(struct name *name, const char *text, size_t length)
 {
-    *name = (struct name){ 0 };
+    *name = (struct name){};
     if (!length || length >= NAME_SIZE)
         return false;
     for (size_t i = 0; i < length; i++) {
@@ -30,7 +30,7 @@ static const void *find(const void *types, size_t count, size_t size, const stru
     for (const char *type = types; count--; type += size)
         if (name_equal((const struct name *)type, name))
             return type;
-    return NULL;
+    return nullptr;
 }
 
 const struct building_type *content_building(const struct content *c, const struct name *name)
@@ -53,7 +53,7 @@ const struct behaviour *content_behaviour(const struct content *c, const struct 
     for (size_t i = 0; i < c->behaviour_count; i++)
         if (strcmp(c->behaviours[i].name, name->text) == 0)
             return &c->behaviours[i];
-    return NULL;
+    return nullptr;
 }
 
 const char *job_check(const struct job *job, int *phase)
@@ -75,7 +75,7 @@ const char *job_check(const struct job *job, int *phase)
         laden_since = p->act == ACT_PICK_UP ? *phase : p->act == ACT_DELIVER ? -1 : laden_since;
     }
     *phase = laden_since;
-    return laden_since < 0 ? NULL : "this load is never delivered; add GoTo= and Deliver=";
+    return laden_since < 0 ? nullptr : "this load is never delivered; add GoTo= and Deliver=";
 }
 
 static bool take_word(const char **text, struct name *word)
@@ -114,5 +114,5 @@ const char *priorities_parse(const char *text, struct priorities *p)
             if (name_equal(&p->items[i].job, &p->items[p->count].job))
                 return "the list has a job twice";
     }
-    return NULL;
+    return nullptr;
 }

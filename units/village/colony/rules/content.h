@@ -1,7 +1,6 @@
 /* What a colony can gather, build and do. Content files fill it in; the rules only read it. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -24,7 +23,7 @@ struct amounts {
 
 struct land;
 
-/* What does not fit as data. `hold` says why it cannot act now, or NULL; it may itself be NULL. */
+/* What does not fit as data. `hold` says why it cannot act now, or null; it may itself be null. */
 struct behaviour {
     const char *name;
     const char *(*hold)(const struct land *land, uint64_t place, double setting);
@@ -57,7 +56,7 @@ struct resource_type {
 
 enum act { ACT_GO, ACT_WORK, ACT_PICK_UP, ACT_DELIVER, ACT_DO };
 enum goal { GOAL_HUB, GOAL_SITE, GOAL_BUILDING, GOAL_ANYWHERE, GOAL_KIND, GOAL_RESOURCE };
-/* Of the goals before GOAL_KIND, and then NULL. */
+/* Of the goals before GOAL_KIND, and then null. */
 extern const char *const goal_names[];
 
 struct phase {
@@ -69,7 +68,7 @@ struct phase {
 };
 
 enum level { LEVEL_NEVER, LEVEL_LOW, LEVEL_NORMAL, LEVEL_HIGH };
-/* By level, and then NULL. */
+/* By level, and then null. */
 extern const char *const level_names[];
 
 struct job {
@@ -91,13 +90,13 @@ struct content {
 bool name_make(struct name *name, const char *text, size_t length);
 bool name_equal(const struct name *a, const struct name *b);
 
-/* These return NULL for a name that the content lacks. */
+/* These return null for a name that the content lacks. */
 const struct building_type *content_building(const struct content *c, const struct name *name);
 const struct resource_type *content_resource(const struct content *c, const struct name *name);
 const struct job *content_job(const struct content *c, const struct name *name);
 const struct behaviour *content_behaviour(const struct content *c, const struct name *name);
 
-/* What is wrong with the order of a job's phases, and at which; or NULL. */
+/* What is wrong with the order of a job's phases, and at which; or null. */
 const char *job_check(const struct job *job, int *phase);
 
 struct priorities {
@@ -108,5 +107,5 @@ struct priorities {
     } items[PRIORITIES_MAX];
 };
 
-/* Reads a list such as "builder high, woodcutter, hauler low". Returns what is wrong, or NULL. */
+/* Reads a list such as "builder high, woodcutter, hauler low". Returns what is wrong, or null. */
 const char *priorities_parse(const char *text, struct priorities *priorities);

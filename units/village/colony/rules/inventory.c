@@ -66,7 +66,7 @@ const struct amount *recipe_obstacle(const struct recipe *recipe, const struct i
     for (int i = 0; i < recipe->inputs.count; i++)
         if (inventory_count(inventory, &inputs[i].good) < inputs[i].count)
             return &inputs[i];
-    return output->count > inventory_room(inventory, &output->good, capacity) ? output : NULL;
+    return output->count > inventory_room(inventory, &output->good, capacity) ? output : nullptr;
 }
 
 bool recipe_run(const struct recipe *recipe, struct inventory *inventory, int capacity)

@@ -20,7 +20,7 @@ bool inventory_empty(const struct inventory *inventory);
 
 /* How many of the good one batch takes. */
 int recipe_needs(const struct recipe *recipe, const struct name *good);
-/* The input that is short, or the output if that has no room, or NULL. */
+/* The input that is short, or the output if that has no room, or null. */
 const struct amount *recipe_obstacle(const struct recipe *recipe, const struct inventory *inventory,
                                      int capacity);
 /* Makes one batch, or returns false and changes nothing. */

@@ -179,7 +179,7 @@ static bool try_deliver(struct stop *s, int phase, struct cargo cargo)
     step->name = *good;
     step->count = p->plan->steps[cargo.picked_at].count = count;
     inventory_put(&s->goods, good, count, INT_MAX);
-    bool found = try_phases(s, phase + 1, (struct cargo){ 0 });
+    bool found = try_phases(s, phase + 1, (struct cargo){});
     inventory_take(&s->goods, good, count);
     return found;
 }
@@ -269,7 +269,7 @@ static bool try_building(void *context, uint64_t id)
     return s->found = try_phases(s, s->phase + 1, s->cargo);
 }
 
-/* Its count is the largest load that has failed there, or -1. NULL if the list is full. */
+/* Its count is the largest load that has failed there, or -1. Null if the list is full. */
 static struct dead_end *dead_end_of(struct planner *p, int phase, const struct cargo *cargo)
 {
     struct dead_end *end = p->dead_ends;
@@ -278,7 +278,7 @@ static struct dead_end *dead_end_of(struct planner *p, int phase, const struct c
             name_equal(&end->cargo.load.good, &cargo->load.good))
             return end;
     if (p->dead_end_count == DEAD_ENDS_MAX)
-        return NULL;
+        return nullptr;
     p->dead_end_count++;
     *end = (struct dead_end){ phase, *cargo, false };
     end->cargo.load.count = -1;
@@ -354,8 +354,8 @@ static bool try_job(struct planner *p, const struct job *job, char *why, size_t 
 {
     p->plan->job = job;
     p->dead_end_count = 0;
-    p->furthest = (struct dead_end){ 0 };
-    if (plan_stop(p, 0, (struct cargo){ 0 }))
+    p->furthest = (struct dead_end){};
+    if (plan_stop(p, 0, (struct cargo){}))
         return true;
     if (why)
         explain(p, why, size);
@@ -386,7 +386,7 @@ bool schedule(const struct land *land, const struct citizen *citizen, struct pla
         for (int i = 0; i < priorities.count; i++) {
             const struct job *job = priorities.items[i].level == level
                                         ? content_job(content, &priorities.items[i].job)
-                                        : NULL;
+                                        : nullptr;
             if (job && try_job(&p, job, why, size))
                 return true;
             if (!job && why && priorities.items[i].level == level)

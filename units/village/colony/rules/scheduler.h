@@ -9,7 +9,7 @@ struct plan {
     struct step steps[PHASES_MAX];
 };
 
-/* Plans the first job, by priority, that can be done from start to end. If `why` is not NULL, it
+/* Plans the first job, by priority, that can be done from start to end. If `why` is not null, it
  * gets the reason against each job before that one. */
 bool schedule(const struct land *land, const struct citizen *citizen, struct plan *plan, char *why,
               size_t size);
