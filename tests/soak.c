@@ -8,7 +8,7 @@
 #include "invariants.h"
 #include "zones.h"
 
-enum { SWARM_COUNT = 2000, SHEPHERDS = 40 };
+enum { SWARM_COUNT = 2000, SHEPHERDS = 40, TIMED_TICKS = 300 };
 enum measure { MEMORY, DESCRIPTORS, PROCESSES, DISK, TICK, MEASURES };
 
 /* The last quarter's median may be this many times the second's, and this much more. */
@@ -16,8 +16,8 @@ static const struct {
     const char *name;
     double times, more;
 } levels[MEASURES] = {
-    { "memory, MiB", 1.1, 4 }, { "descriptors", 1, 4 }, { "processes", 1, 1 },
-    { "disk, MiB", 1.1, 1 },   { "tick, us", 1.5, 5 },
+    { "memory, MiB", 1.1, 4 }, { "descriptors", 1, 4 },      { "processes", 1, 1 },
+    { "disk, MiB", 1.1, 1 },   { "tick, % of new", 1.5, 5 },
 };
 
 static struct world {
@@ -165,21 +165,33 @@ static void sample(struct world *w)
 
 static void tell_all(const char *verb)
 {
-    EACH_WORLD(w)
-    {
+    EACH_WORLD (w) {
         zone_enter(w->name);
         must("svcctl %s", verb);
     }
 }
 
-/* One at a time, or the wait for a core would drown the tick. */
+static double new_world_tick_usec(const struct world *w)
+{
+    zone_enter("new");
+    must("rm -r w log; svcctl init w --example %s && rm -f w/bridge.service w/gateway.service",
+         w->example);
+    int pid = world_start("--paused --threads 1 %s", w->options);
+    must("svcctl start $(basename -a w/*.service) && svcctl step 100");
+    double usec = step_usec(TIMED_TICKS);
+    world_stop(pid);
+    return usec;
+}
+
+/* One at a time, or the wait for a core would drown the tick. A shared machine's speed can halve
+ * within minutes, so each is timed beside a new world of its example. */
 static void time_ticks(void)
 {
     tell_all("pause");
-    EACH_WORLD(w)
-    {
+    EACH_WORLD (w) {
         zone_enter(w->name);
-        arrput(w->samples[TICK], step_usec(300));
+        double usec = step_usec(TIMED_TICKS);
+        arrput(w->samples[TICK], 100 * usec / new_world_tick_usec(w));
     }
     tell_all("resume");
 }
@@ -199,8 +211,7 @@ static bool report(void)
            (unsigned long long)disturbances, "", "ticks");
     for (int m = 0; m < MEASURES; m++)
         printf(" %17s", levels[m].name);
-    EACH_WORLD(w)
-    {
+    EACH_WORLD (w) {
         printf("\n%-8s %11lld", w->name, (long long)w->tick);
         for (int m = 0; m < MEASURES; m++) {
             double early = median_of_quarter(w->samples[m], 1),
@@ -223,8 +234,7 @@ static void check_at_rest(void)
     int64_t shepherds = 0;
     tell_all("pause");
     WAIT_UNTIL(!zone_backlog("west") && !zone_backlog("east"));
-    EACH_WORLD(w)
-    {
+    EACH_WORLD (w) {
         zone_enter(w->name);
         shepherds += same(w->example, "zones") ? query_number("SELECT count(*) FROM Shepherd") : 0;
         if (same(w->example, "zones") && !query_number("SELECT greetings FROM Zone"))
@@ -249,8 +259,7 @@ void bench_main(void)
     double minutes = given ? strtod(given, nullptr) : 30;
     scratch_enter();
     int port = spare_port(), broker = broker_start(port, "");
-    EACH_WORLD(w)
-    {
+    EACH_WORLD (w) {
         zone_enter(w->name);
         must("svcctl init w --example %s", w->example);
         if (same(w->example, "zones"))
@@ -258,8 +267,7 @@ void bench_main(void)
         boot(w);
     }
     for (usec_t end = clock_usec() + (usec_t)(minutes * 60e6); clock_usec() < end;) {
-        EACH_WORLD(w)
-        {
+        EACH_WORLD (w) {
             zone_enter(w->name);
             disturb(w);
             sample(w);
