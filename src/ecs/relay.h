@@ -11,7 +11,7 @@
 
 #include "ecs/rows.h"
 
-/* Work and memory overlap best in strips this short. It is also one word of a mask. */
+/* One word of a mask. */
 enum { STRIP_ROWS = 64, STRIPS = BLOCK_ROWS / STRIP_ROWS };
 /* Lines are compared, stored and prefetched in bursts of so many. */
 enum { BURST_LINES = 4, BURST = BURST_LINES * CACHE_LINE };
@@ -20,7 +20,7 @@ enum { BURST_LINES = 4, BURST = BURST_LINES * CACHE_LINE };
 struct relay {
     const char *from;
     char *to;
-    char *stop; /* Room for one strip. */
+    char *stop; /* Room for the strips that are on their way. */
     /* A byte for each burst, with a bit for each line in which `to` may differ from `from`. */
     uint8_t *lags;
     size_t size; /* Of a row, which is also how many lines a strip has. */
@@ -52,6 +52,19 @@ INLINE void stream_narrow(cache_line *to, const cache_line *from)
 }
 
 #ifdef __x86_64__
+AVX2 INLINE bool differ_medium(const cache_line *a, const cache_line *b)
+{
+    const __m256i *x = (const __m256i *)a, *y = (const __m256i *)b;
+    __m256i bits = (x[0] ^ y[0]) | (x[1] ^ y[1]);
+    return !_mm256_testz_si256(bits, bits);
+}
+
+AVX2 INLINE void stream_medium(cache_line *to, const cache_line *from)
+{
+    _mm256_stream_si256((__m256i *)to, ((const __m256i *)from)[0]);
+    _mm256_stream_si256((__m256i *)to + 1, ((const __m256i *)from)[1]);
+}
+
 AVX512 INLINE bool differ_wide(const cache_line *a, const cache_line *b)
 {
     return _mm512_cmpneq_epi32_mask((__m512i)*a, (__m512i)*b);
@@ -88,62 +101,73 @@ INLINE void copy_lines(cache_line *to, const cache_line *from, size_t count)
     }
 }
 
-/* Copies a strip to the stop. Rows that `present` lacks become copies of the block's row `filler`.
- */
-INLINE void relay_load(const struct relay *r, size_t strip, uint64_t present, size_t filler)
+/* Copies a strip to a place in the stop. Rows that `present` lacks become copies of the block's row
+ * `filler`. */
+INLINE void relay_load(const struct relay *r, size_t strip, size_t place, uint64_t present,
+                       size_t filler)
 {
     const cache_line *from = (const cache_line *)r->from + strip * r->size;
+    cache_line *to = (cache_line *)r->stop + place * r->size;
     if (present != UINT64_MAX)
-        rows_fill(r->stop, (const char *)from, &present, STRIP_ROWS, r->size,
+        rows_fill((char *)to, (const char *)from, &present, STRIP_ROWS, r->size,
                   r->from + filler * r->size);
     else if (r->size == BURST_LINES)
-        copy_lines((cache_line *)r->stop, from, BURST_LINES);
+        copy_lines(to, from, BURST_LINES);
     else
-        copy_lines((cache_line *)r->stop, from, r->size);
+        copy_lines(to, from, r->size);
 }
 
-INLINE void stream_lines(cache_line *to, const cache_line *from, size_t count, line_stream *stream)
+/* Returns a bit for each of the lines that `to` lacks, and leaves in *lags which may have changed.
+ */
+INLINE unsigned survey_burst(const cache_line *values, const cache_line *old, uint8_t *lags,
+                             size_t count, bool thorough, line_test *differ)
 {
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++)
-        stream(to + i, from + i);
-}
-
-/* Testing all the lines first makes for fewer branches. */
-INLINE void store_burst(const struct relay *r, size_t strip, size_t size, size_t first,
-                        size_t count, bool thorough, line_test *differ, line_stream *stream)
-{
-    const cache_line *values = (const cache_line *)r->stop + first;
-    cache_line *to = (cache_line *)r->to + strip * size + first;
-    uint8_t *lags = r->lags + strip * bursts_a_strip(size) + first / BURST_LINES;
-    unsigned changed = 0, all = (1U << count) - 1;
-    if (*lags == all && !thorough) {
-        stream_lines(to, values, count, stream);
-        return;
-    }
-    const cache_line *old = (const cache_line *)r->from + strip * size + first;
+    unsigned changed = 0, before = *lags, all = (1U << count) - 1;
+    if (before == all && !thorough)
+        return all;
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; i++)
         changed |= (unsigned)differ(values + i, old + i) << i;
-    unsigned needed = (changed | *lags) & all;
     *lags = (uint8_t)changed;
-    for (; needed; needed &= needed - 1)
-        stream(to + __builtin_ctz(needed), values + __builtin_ctz(needed));
+    return (changed | before) & all;
 }
 
-/* Streams the lines that `to` lacks from the stop, and leaves in `lags` which may have changed.
- * Unless it is `thorough`, it assumes that a burst that changed throughout has done so again. Call
- * memory_fence before another thread reads them. */
-INLINE void relay_store(const struct relay *r, size_t strip, bool thorough, line_test *differ,
-                        line_stream *stream)
+INLINE void stream_lines(cache_line *to, const cache_line *from, unsigned needed, size_t count,
+                         line_stream *stream)
 {
-    size_t size = r->size, first = 0;
-    if (size == BURST_LINES) {
-        store_burst(r, strip, BURST_LINES, 0, BURST_LINES, thorough, differ, stream);
+    if (needed == (1U << count) - 1) {
+#pragma GCC unroll 16
+        for (size_t i = 0; i < count; i++)
+            stream(to + i, from + i);
         return;
     }
-    for (; first + BURST_LINES <= size; first += BURST_LINES)
-        store_burst(r, strip, size, first, BURST_LINES, thorough, differ, stream);
-    if (first < size)
-        store_burst(r, strip, size, first, size - first, thorough, differ, stream);
+    for (; needed; needed &= needed - 1)
+        stream(to + __builtin_ctz(needed), from + __builtin_ctz(needed));
+}
+
+/* Streams the lines that `to` lacks from the stop, which holds `count` strips, at most 4. Unless it
+ * is `thorough`, it assumes that a burst that changed throughout has done so again. Call
+ * memory_fence before another thread reads them. */
+INLINE void relay_store(struct relay r, size_t strip, size_t count, bool thorough,
+                        line_test *differ, line_stream *stream)
+{
+    const cache_line *values = (const cache_line *)r.stop;
+    const cache_line *old = (const cache_line *)r.from + strip * r.size;
+    cache_line *to = (cache_line *)r.to + strip * r.size;
+    if (r.size == BURST_LINES) {
+        unsigned needed = 0;
+#pragma GCC unroll 4
+        for (size_t i = 0; i < count; i++)
+            needed |= survey_burst(values + i * BURST_LINES, old + i * BURST_LINES,
+                                   r.lags + strip + i, BURST_LINES, thorough, differ)
+                      << i * BURST_LINES;
+        stream_lines(to, values, needed, count * BURST_LINES, stream);
+        return;
+    }
+    uint8_t *lags = r.lags + strip * bursts_a_strip(r.size);
+    for (size_t at = 0, lines; at < count * r.size; at += lines) {
+        lines = MIN(r.size - at % r.size, BURST_LINES);
+        unsigned needed = survey_burst(values + at, old + at, lags++, lines, thorough, differ);
+        stream_lines(to + at, values + at, needed, lines, stream);
+    }
 }

@@ -5,6 +5,7 @@
 #include "ecs/mask.h"
 
 /* For functions that run only if cpu_simd allows. */
+#define AVX2 __attribute__((target("avx2")))
 #define AVX512 __attribute__((target("avx512f,popcnt,bmi2")))
 
 /* Column to a dense array, and back. Both return the bytes of the dense array. */

@@ -3,6 +3,10 @@
 /* Below this, the daemon's copy costs less than changing the worker's mappings. */
 constexpr uint64_t SHELF_FROM = 256 * KIB;
 
+/* The second bank starts half a page late. A load has to wait for any earlier store at the same
+ * place in another page, and stores that bypass the cache take long. */
+constexpr uint64_t SKEW = 2 * KIB;
+
 /* How long a shelf may go mostly unused, and how long to wait after failing to make one. */
 enum { IDLE_TURNS_MAX = 256, REST_TURNS = 4096 };
 
@@ -45,7 +49,7 @@ void block_shelve(struct world *w, const struct component *component, struct blo
 
 static uint64_t open_bank(const struct shelf_state *state)
 {
-    return state->base == state->start ? state->start + state->size : state->start;
+    return state->base == state->start ? state->start + state->size + SKEW : state->start;
 }
 
 void shelf_flip(struct world *w, uint32_t id, uint64_t stamp)
@@ -125,7 +129,7 @@ void shelf_close(struct shelf *shelf, struct world *w)
 static void resize(struct shelf *shelf, struct world *w, uint64_t wanted)
 {
     /* A world that has outgrown one shelf is likely to go on growing. */
-    uint64_t size = round_up(wanted + (shelf->id ? wanted / 4 : 0), HUGE_PAGE);
+    uint64_t size = round_up(wanted + SKEW + (shelf->id ? wanted / 4 : 0), HUGE_PAGE);
     shelf_close(shelf, w);
     shelf->epoch++;
     shelf->idle_turns = 0;
@@ -145,6 +149,6 @@ struct bank_grant shelf_open(struct shelf *shelf, struct world *w, uint64_t want
         resize(shelf, w, wanted);
 
     const struct shelf_state *state = &w->index->shelves[shelf->id];
-    return (struct bank_grant){ open_bank(state), state->size, state->base, shelf->id,
-                                shelf->epoch };
+    return (struct bank_grant){ open_bank(state), shelf->id ? state->size - SKEW : 0, state->base,
+                                shelf->id, shelf->epoch };
 }

@@ -10,7 +10,7 @@
 
 #include "ecs/world.h"
 
-/* The bank that a turn may fill. `size` is 0 if there is none. */
+/* The bank that a turn may fill. `size` is 0 if there is none. It has its huge pages to itself. */
 struct bank_grant {
     uint64_t offset, size;
     uint64_t other; /* The offset of the bank that it gets after a flip. */

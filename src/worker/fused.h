@@ -123,6 +123,8 @@ struct group *group_find(wd *w, struct lane *lane);
 void groups_refresh(wd *w, struct lane *lane);
 void group_run(wd *w, struct lane *lane, struct group *g, const struct sweep *sweep);
 
+/* How many rows go through the systems together, in a world that does not fit the cache. */
+size_t stream_rows(void);
 /* The first is for each new layout, and the second for each block. */
 void stream_plan(const struct trip *t);
 void stream_block(const struct trip *t, uint32_t block);

@@ -7,6 +7,10 @@
 /* Ticks. A prime, so that a service with IntervalSec= is unlikely to keep step with it. */
 enum { THOROUGH_EVERY = 17 };
 
+/* Strips that go through the systems together. Work and memory overlap best with few, but narrower
+ * vectors need two to pay for the calls. */
+enum { PACE_WIDE = 1, PACE = 2 };
+
 /* Prefetching goes through one column after another, since memory serves one straight run faster
  * than a dozen at once. */
 INLINE void look_ahead(struct span *span, const struct span **later, size_t bursts)
@@ -21,23 +25,32 @@ INLINE void look_ahead(struct span *span, const struct span **later, size_t burs
     }
 }
 
-INLINE void run_with(const struct trip *t, bool thorough, line_test *differ, line_stream *stream)
+size_t stream_rows(void)
+{
+    return (size_t)STRIP_ROWS * (cpu_simd() == SIMD_AVX512 ? PACE_WIDE : PACE);
+}
+
+INLINE void run_with(const struct trip *t, bool thorough, size_t pace, line_test *differ,
+                     line_stream *stream)
 {
     const struct lane *lane = t->lane;
     const struct call *calls = t->group->calls, *last = &arrlast(calls);
     const struct span *later = lane->spans + 1;
     struct span span = *lane->spans;
-    for (size_t strip = 0; strip * STRIP_ROWS < t->count; strip++) {
-        wd_rows rows = { (int)MIN(t->count - strip * STRIP_ROWS, STRIP_ROWS), t->w->order.dt };
-        uint64_t present = t->filled ? t->rows->words[strip] : UINT64_MAX;
+    wd *w = t->w;
+    for (size_t strip = 0; strip * STRIP_ROWS < t->count; strip += pace) {
+        wd_rows rows = { (int)MIN(t->count - strip * STRIP_ROWS, pace * STRIP_ROWS),
+                         t->w->order.dt };
+        const uint64_t *present = (t->filled ? t->rows : &mask_all)->words + strip;
         struct relay *const *relay = lane->itinerary;
         for (const struct call *call = calls; call <= last; call++) {
-            for (size_t left = call->loads; left; left--)
-                relay_load(*relay++, strip, present, t->filler);
+            for (size_t left = call->loads; left; left--, relay++)
+                for (size_t i = 0; i < pace; i++)
+                    relay_load(*relay, strip + i, i, present[i], t->filler);
             running_system = call->system;
-            call->body(t->w, rows, call->end);
-            for (size_t left = call->stores; left; left--)
-                relay_store(*relay++, strip, thorough, differ, stream);
+            call->body(w, rows, call->end);
+            for (size_t left = call->stores; left; left--, relay++)
+                relay_store(**relay, strip, pace, thorough, differ, stream);
             look_ahead(&span, &later, call->bursts);
         }
         EACH (mover, lane->movers)
@@ -46,9 +59,14 @@ INLINE void run_with(const struct trip *t, bool thorough, line_test *differ, lin
 }
 
 #ifdef __x86_64__
+AVX2 __attribute__((flatten)) static void run_medium(const struct trip *t, bool thorough)
+{
+    run_with(t, thorough, PACE, differ_medium, stream_medium);
+}
+
 AVX512 __attribute__((flatten)) static void run_wide(const struct trip *t, bool thorough)
 {
-    run_with(t, thorough, differ_wide, stream_wide);
+    run_with(t, thorough, PACE_WIDE, differ_wide, stream_wide);
 }
 #endif
 
@@ -73,19 +91,20 @@ void stream_block(const struct trip *t, uint32_t block)
     bool thorough = (t->w->order.tick + block / SWEEP_BLOCKS) % THOROUGH_EVERY == 0;
     aim_spans(t);
 #ifdef __x86_64__
-    if (cpu_simd() == SIMD_AVX512) {
-        run_wide(t, thorough);
+    if (cpu_simd() != SIMD_BASE) {
+        (cpu_simd() == SIMD_AVX512 ? run_wide : run_medium)(t, thorough);
         return;
     }
 #endif
-    run_with(t, thorough, differ_narrow, stream_narrow);
+    run_with(t, thorough, PACE, differ_narrow, stream_narrow);
 }
 
 void stream_plan(const struct trip *t)
 {
     struct lane *lane = t->lane;
     struct group *g = t->group;
-    size_t strips = MAX(round_up(t->count, STRIP_ROWS) / STRIP_ROWS, 1), calls = arrlenu(g->calls);
+    size_t strips = MAX(round_up(t->count, stream_rows()) / stream_rows(), 1),
+           calls = arrlenu(g->calls);
     size_t bursts = t->count > BLOCK_ROWS / 4 ? (g->bytes / BURST + strips - 1) / strips : 0;
     while (arrlenu(lane->spans) <= arrlenu(g->columns))
         arrput(lane->spans, (struct span){});

@@ -61,7 +61,7 @@ static void run_block(const struct trip *t, uint32_t block)
 static size_t scratch_rows(const struct trip *t, const struct column *column)
 {
     return t->packed || !column->field || (t->filled && !column->written) ? t->count
-           : column->relayed                                              ? STRIP_ROWS
+           : column->relayed                                              ? stream_rows()
                                                                           : 0;
 }
 
@@ -123,7 +123,7 @@ static void bind_array(const struct trip *t, const struct binding *binding)
     const struct call *call = &t->group->calls[binding->call];
     char **end = (char **)call->end;
     bool early = column->carried && binding->call < column->first_writer;
-    size_t strip_size = (size_t)column->size * STRIP_ROWS;
+    size_t strip_size = column->size * stream_rows();
     if (column->relayed && !t->packed && !early)
         end[-binding->back] = column->start;
     else
@@ -236,7 +236,7 @@ static void unpack_relay(const struct trip *t, const struct column *column)
     rows_unpack(t->spare, column->start, t->rows, column->size);
     for (size_t strip = 0; strip < STRIPS; strip++) {
         relay.stop = t->spare + strip * STRIP_ROWS * relay.size;
-        relay_store(&relay, strip, true, differ_narrow, stream_narrow);
+        relay_store(relay, strip, 1, true, differ_narrow, stream_narrow);
     }
 }
 

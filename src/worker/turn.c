@@ -193,7 +193,8 @@ static char *bank_address(const wd *w, struct bank_grant bank)
 
 static void protect(wd *w, struct bank_grant bank, int access)
 {
-    if (bank.size && mprotect(bank_address(w, bank), bank.size, access) < 0)
+    bank.offset -= bank.offset % HUGE_PAGE;
+    if (bank.size && mprotect(bank_address(w, bank), round_up(bank.size, HUGE_PAGE), access) < 0)
         worker_fail(w, OUTCOME_FAILED, "cannot protect the published world: %s", strerror(errno));
 }
 
