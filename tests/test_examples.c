@@ -126,11 +126,11 @@ START_TEST(holes_in_the_swarm_change_nothing_for_the_rest)
         "USING (entity) JOIN Brain USING (entity) WHERE entity %% 7 OR entity > 30000'";
     const char *got[2];
     must("svcctl init w --example swarm");
-    setenv("WORLDD_SIMD", _i % 2 ? "base" : "", true);
+    setenv("WORLDD_SIMD", (const char *[]){ "base", "avx2", "avx512" }[_i % 3], true);
     for (int holes = 0; holes < 2; holes++) {
         must("rm -rf w/state");
         int pid = world_start("--paused --set swarm.WatchdogSec=1min --set swarm.Count=%d",
-                              _i / 2 ? 400000 : 40000);
+                              _i / 3 ? 400000 : 40000);
         must("svcctl step 5 && %s svcctl despawn $(seq 1029 7 30000) && svcctl step 70",
              holes ? "" : ":");
         got[holes] = must(sums);
@@ -159,7 +159,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, holes_in_the_swarm_change_nothing_for_the_rest, 0, 4);
+    tcase_add_loop_test(tests, holes_in_the_swarm_change_nothing_for_the_rest, 0, 6);
     tcase_add_test(tests, crops_are_planted_on_call_and_flattened_by_a_storm);
     tcase_add_test(tests, weather_stops_and_starts_while_the_tick_goes_on);
     tcase_add_test(tests, the_same_seed_gives_the_same_village);

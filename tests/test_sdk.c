@@ -213,7 +213,7 @@ START_TEST(rows_reach_the_bank_whole_in_small_and_large_worlds)
                        "[Config]\nPopulation=%d",
                        population));
     ASSERT_HAS(must("WORLDD_SIMD=%s worldd --units w --ticks 14 --threads %d 2>&1",
-                    _i / 2 ? "base" : "avx512", 1 + _i / 2),
+                    (const char *[]){ "avx512", "avx2", "base" }[_i / 2], 1 + _i / 4),
                xasprintf("checked %d", population));
 }
 END_TEST
@@ -240,7 +240,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, the_hash_does_not_tell_one_nan_from_another);
-    tcase_add_loop_test(tests, rows_reach_the_bank_whole_in_small_and_large_worlds, 0, 4);
+    tcase_add_loop_test(tests, rows_reach_the_bank_whole_in_small_and_large_worlds, 0, 6);
     tcase_add_loop_test(tests, a_field_that_is_only_read_cannot_be_written_beside_one_that_is, 0,
                         2);
     tcase_add_test(tests, a_string_keeps_nothing_behind_its_end);

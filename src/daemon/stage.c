@@ -68,11 +68,11 @@ void stage_begin(struct daemon *d, struct process *const *processes, size_t coun
     struct turn_order order = { .hook = hook, .tick = clock->tick + (hook == HOOK_TURN) };
     order.time_nsec = tick_time_nsec(clock, order.tick);
     order.spin_nsec = flat_out(d) && arrlenu(d->ticker.plan) <= d->cores ? LONG_SPIN_NSEC : 0;
-    uint64_t longest = 0;
+    uint64_t longest = 0, busy_threads = 0;
     for (size_t i = 0; i < count; i++) {
         struct process *p = processes[i];
         longest = MAX(longest, p->result.nsec);
-
+        busy_threads += p->result.shared ? d->settings.threads : 1;
         p->rights.bank = shelf_open(&p->shelf, &d->world, p->result.changes.shelf_wanted);
     }
     order.lease_step = hook == HOOK_TURN ? d->ticker.leases : 1;
@@ -84,7 +84,7 @@ void stage_begin(struct daemon *d, struct process *const *processes, size_t coun
     d->stage.watched_at = d->stage.started_nsec / NSEC_PER_USEC;
     d->stage.watch_at = d->stage.watched_at + WATCH_SLICE;
     d->stage.first_unfinished = 0;
-    bool spare_core = order.spin_nsec && count * d->settings.threads < d->cores;
+    bool spare_core = order.spin_nsec && busy_threads < d->cores;
     uint64_t spin = spare_core ? LONG_SPIN_NSEC : SHORT_SPIN_NSEC;
     d->stage.spin_nsec = longest < spin ? spin : 0;
     for (size_t i = 0; i < count; i++) {

@@ -58,8 +58,8 @@ AVX512 static size_t move_lanes(enum move move, char *to, const char *from, cons
     return dense;
 }
 
-AVX512 static void fill_lanes(char *to, const char *from, const uint64_t *present, size_t rows,
-                              size_t size, const char *filler)
+AVX512 static void fill_wide(char *to, const char *from, const uint64_t *present, size_t rows,
+                             size_t size, const char *filler)
 {
     if (size == 4) {
         __m512i fill = _mm512_set1_epi32(*(const int32_t *)filler);
@@ -75,6 +75,36 @@ AVX512 static void fill_lanes(char *to, const char *from, const uint64_t *presen
     for (size_t i = 0; i < rows / 8; i++)
         _mm512_store_si512(to + i * 64, _mm512_mask_load_epi64(fill, ((const __mmask8 *)present)[i],
                                                                from + i * 64));
+}
+
+/* Each 4-byte lane tests the bit of its own row. */
+AVX2 INLINE void fill_lanes(char *to, const char *from, const uint64_t *present, size_t rows,
+                            size_t size, const char *filler)
+{
+    __m256i fill = size == 4 ? _mm256_set1_epi32(*(const int32_t *)filler)
+                             : _mm256_set1_epi64x(*(const int64_t *)filler);
+    __m256i to_sign = size == 4 ? _mm256_setr_epi32(31, 30, 29, 28, 27, 26, 25, 24)
+                                : _mm256_setr_epi32(31, 31, 30, 30, 29, 29, 28, 28);
+    for (size_t half = 0; half < rows / 32; half++) {
+        __m256i bits = _mm256_set1_epi32((int32_t)(present[half / 2] >> half % 2 * 32));
+#pragma GCC unroll 8
+        for (size_t i = 0; i < size; i++, to += 32, from += 32) {
+            __m256 kept = (__m256)_mm256_sllv_epi32(bits, to_sign);
+            _mm256_store_ps(
+                (float *)to,
+                _mm256_blendv_ps((__m256)fill, _mm256_load_ps((const float *)from), kept));
+            bits = _mm256_srli_epi32(bits, (int)(32 / size));
+        }
+    }
+}
+
+AVX2 static void fill_medium(char *to, const char *from, const uint64_t *present, size_t rows,
+                             size_t size, const char *filler)
+{
+    if (size == 4)
+        fill_lanes(to, from, present, rows, 4, filler);
+    else
+        fill_lanes(to, from, present, rows, 8, filler);
 }
 
 AVX512 static void stream_wide(char *to, const char *from, size_t bytes, const char *next)
@@ -158,8 +188,9 @@ void rows_fill(char *to, const char *from, const uint64_t *present, size_t rows,
                const char *filler)
 {
 #ifdef __x86_64__
-    if ((size == 4 || size == 8) && cpu_simd() == SIMD_AVX512) {
-        fill_lanes(to, from, present, rows, size, filler);
+    if ((size == 4 || size == 8) && cpu_simd() != SIMD_BASE) {
+        (cpu_simd() == SIMD_AVX512 ? fill_wide : fill_medium)(to, from, present, rows, size,
+                                                              filler);
         return;
     }
 #endif

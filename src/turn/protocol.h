@@ -105,6 +105,7 @@ struct turn_result {
     uint8_t ends_run;
     uint8_t departs; /* It has records for other worlds. */
     uint8_t fails; /* Once the turn is committed, with the message in its last words. */
+    uint8_t shared; /* It used its helper threads. */
     uint64_t nsec, draft_size;
     uint64_t swept; /* The bytes that its row-local systems read. */
     struct change_place changes;

@@ -9,6 +9,9 @@ enum { WEIGH_FIRST = 8, WEIGH_EVERY = 64 };
  * for. While one is awake, closing the bank has to interrupt its core. */
 constexpr uint64_t PIECE_MIN_NSEC = 4 * NSEC_PER_USEC;
 constexpr uint64_t SHARED_MIN_NSEC = 60 * NSEC_PER_USEC;
+/* Sharing inflates the time of short work, so every so many runs that is timed alone. */
+constexpr uint64_t INFLATED_MAX_NSEC = 4 * SHARED_MIN_NSEC;
+enum { ALONE_EVERY = 256, ALONE_RUNS = 3 };
 
 struct batch {
     wd *w;
@@ -211,6 +214,13 @@ static void note_writes(wd *w, const struct batch *batch)
                            term_bit(term));
 }
 
+static bool worth_sharing(const struct batch *batch, size_t count)
+{
+    bool checking = batch->runs % ALONE_EVERY - WEIGH_FIRST < ALONE_RUNS;
+    return !batch->runs ||
+           batch->block_nsec * count >= (checking ? INFLATED_MAX_NSEC : SHARED_MIN_NSEC);
+}
+
 void batch_run(wd *w, struct batch *batch)
 {
     uint64_t started = clock_nsec();
@@ -231,8 +241,7 @@ void batch_run(wd *w, struct batch *batch)
     /* Streaming takes short strips, and a call into Lua costs more than they save. */
     batch->streaming = MAX(w->order.swept, batch->bytes) >= STREAM_FROM &&
                        batch->bytes >= STREAM_FROM / 16 && !w->scripts;
-    unsigned threads =
-        !batch->runs || batch->block_nsec * count >= SHARED_MIN_NSEC ? w->threads : 1;
+    unsigned threads = worth_sharing(batch, count) ? w->threads : 1;
     if (batch->runs % 2 && !batch->streaming && !w->scripts)
         reverse_shares(batch->blocks, count, threads);
 
@@ -255,7 +264,9 @@ void batch_run(wd *w, struct batch *batch)
     w->swept += batch->bytes;
     note_writes(w, batch);
     uint64_t nsec = clock_nsec() - started;
-    batch->block_nsec = nsec * threads / count;
+    /* One interrupted run says little. */
+    batch->block_nsec =
+        MIN(nsec * threads / count, batch->runs ? batch->block_nsec * 5 / 4 + 1 : UINT64_MAX);
     batch->runs++;
     charge(w, batch, nsec);
 }

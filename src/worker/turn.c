@@ -302,6 +302,7 @@ void turn_run(wd *w)
     result.progress = w->progress;
     result.draft_size = w->arena.size;
     result.swept = w->swept;
+    result.shared = w->shared;
     result.nsec = clock_nsec() - w->meter.started;
     finish(w, &result);
 }
