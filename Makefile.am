@@ -125,7 +125,7 @@ dist_luaworld_DATA = src/lua/worldd/async.lua src/lua/worldd/core.lua src/lua/wo
 
 BUILT_SOURCES = worldd.cdef
 worldd.cdef: src/sdk/worldd.h
-	$(AM_V_GEN)$(SED) '/^#include/d' $< | $(CPP) -P -DWD_IMPLEMENTATION '-D__attribute__(x)=' - >$@
+	$(AM_V_GEN)$(SED) '/^#include/d' $< | $(CPP) -std=gnu23 -P -DWD_IMPLEMENTATION '-D__attribute__(x)=' - >$@
 
 # So that a world's Makefile works with the svcctl of this tree.
 noinst_DATA = worldd-uninstalled.pc

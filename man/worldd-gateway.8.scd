@@ -216,11 +216,12 @@ world.emit('Steer', { x: 1 });
 console.log(await world.call('Buy', { item: 'rope' }));
 ```
 
-*connect* takes _token_, or _name_ and _secret_. In Node.js 26, copy the two files from the
-gateway, and give it _url_. It reconnects, follows its player to other worlds, and subscribes again, until
-*close*() is called or the error's code is _denied_, _replaced_, or _moved_ with no address. Until it
-has logged in, *subscribe* waits, *emit* does nothing and the rest fail. Integers beyond 2^53 come as
-BigInt, and an f32 with all its digits, as in 0.10000000149.
+*connect* takes _token_, or _name_ and _secret_. In Node.js 26, copy the two files from
+the gateway, and give it _url_. It reconnects, follows its player to other worlds, and
+subscribes again, until *close*() is called or the error's code is _denied_, _replaced_,
+or _moved_ with no address. Until it has logged in, *subscribe* waits, *emit* does
+nothing and the rest fail. Integers beyond 2^53 come as BigInt, and an f32 with all its
+digits, as in 0.10000000149.
 
 |[ *world.ready*, *world.identity*
 :[ A promise of the first login's result; the present one, or null

@@ -55,8 +55,8 @@ void wd_turn(wd *w)
 }
 ```
 
-Build it and start worldd, which reads schemas as it starts. Then, in another
-terminal, run *svcctl start rabbits*.
+Modules are C23. Build it and start worldd, which reads schemas as it starts. Then,
+in another terminal, run *svcctl start rabbits*.
 
 ```
 cc -shared -g $(pkg-config --cflags worldd) rabbits.c -o rabbits.so

@@ -7,7 +7,7 @@
 
 enum { WAIT_MSEC = 2000, NAME_WAIT_MSEC = 500, STORED_PER_PAIR = 1024 };
 constexpr int64_t PAYLOAD_LEAST = 768 * KIB;
-constexpr uint64_t STORED_NSEC = (int64_t)(3600 * NSEC_PER_SEC);
+constexpr int64_t STORED_NSEC = 3600 * NSEC_PER_SEC;
 
 struct broker {
     const struct settings *settings;

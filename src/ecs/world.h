@@ -51,7 +51,7 @@ enum { SHELVES_MAX = 256 };
 
 struct shelf_state {
     uint64_t base, stamp; /* The bank that is published, and since when. */
-    uint64_t start, size; /* Of the first bank; the second follows it. */
+    uint64_t start, size; /* Of the first bank's pages; the second's follow. */
     uint32_t chunks, checked_chunks; /* The second counts those with checked fields. */
     bool owned;
     struct component_set components;

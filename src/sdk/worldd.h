@@ -10,6 +10,10 @@
 #ifndef WORLDD_H
 #define WORLDD_H
 
+#if __STDC_VERSION__ < 202311L
+#error "modules are C23: build with the flags of pkg-config --cflags worldd"
+#endif
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -203,7 +207,7 @@ WD_API void wd_on(wd *w, const char *type, wd_handler *handler);
 WD_API wd_entity wd_emit(wd *w, const char *type, wd_entity target);
 /* The same for a signal on an entity. The name has at most 31 bytes. */
 WD_API wd_entity wd_signal(wd *w, const char *type, wd_entity e, const char *name);
-/* Answers `svcctl call` with a number, string or null, or an error. The first answer counts. */
+/* Answers `svcctl call` with a number, string or nullptr, or an error. The first answer counts. */
 #define wd_reply(w, event, value) wd_reply_value(w, event, (wd_value[]){ WD_VALUE_(1, value) }[0])
 WD_API void wd_refuse(wd *w, const wd_event *event, const char *format, ...) WD_PRINTF(3);
 /* Asks for a unit to "start", "stop", "restart" or "reload". The event ServiceChanged tells of it,
@@ -436,7 +440,7 @@ WD_API bool wd_cancelled(wd *w);
 
 /* ---- SQL ----
  * A statement takes up to 23 arguments, which are bound to its ? marks: integers, floating point,
- * strings, null and wd_blob. */
+ * strings, nullptr and wd_blob. */
 
 typedef enum wd_sql_type { WD_NULL, WD_INTEGER, WD_REAL, WD_TEXT, WD_BLOB } wd_sql_type;
 

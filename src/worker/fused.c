@@ -9,7 +9,7 @@ enum { WEIGH_FIRST = 8, WEIGH_EVERY = 64 };
  * for. While one is awake, closing the bank has to interrupt its core. */
 constexpr uint64_t PIECE_MIN_NSEC = 4 * NSEC_PER_USEC;
 constexpr uint64_t SHARED_MIN_NSEC = 60 * NSEC_PER_USEC;
-/* Sharing inflates the time of short work, so every so many runs that is timed alone. */
+/* Sharing inflates the time of short work, so that is timed on one thread now and then. */
 constexpr uint64_t INFLATED_MAX_NSEC = 4 * SHARED_MIN_NSEC;
 enum { ALONE_EVERY = 256, ALONE_RUNS = 3 };
 
@@ -22,7 +22,8 @@ struct batch {
     size_t weighed; /* The place in `blocks` that is timed, if any is. */
     uint16_t *blocks;
     struct lane *lanes;
-    uint64_t runs, block_nsec;
+    uint64_t runs, last_block_nsec;
+    uint64_t block_nsec; /* The shorter of the last two, since one may have been interrupted. */
     uint64_t bytes; /* What its last run read. */
     uint64_t weights[SYSTEMS_MAX];
 };
@@ -216,7 +217,7 @@ static void note_writes(wd *w, const struct batch *batch)
 
 static bool worth_sharing(const struct batch *batch, size_t count)
 {
-    bool checking = batch->runs % ALONE_EVERY - WEIGH_FIRST < ALONE_RUNS;
+    bool checking = batch->runs % ALONE_EVERY >= ALONE_EVERY - ALONE_RUNS;
     return !batch->runs ||
            batch->block_nsec * count >= (checking ? INFLATED_MAX_NSEC : SHARED_MIN_NSEC);
 }
@@ -264,9 +265,9 @@ void batch_run(wd *w, struct batch *batch)
     w->swept += batch->bytes;
     note_writes(w, batch);
     uint64_t nsec = clock_nsec() - started;
-    /* One interrupted run says little. */
-    batch->block_nsec =
-        MIN(nsec * threads / count, batch->runs ? batch->block_nsec * 5 / 4 + 1 : UINT64_MAX);
+    uint64_t block_nsec = nsec * threads / count;
+    batch->block_nsec = batch->runs ? MIN(block_nsec, batch->last_block_nsec) : block_nsec;
+    batch->last_block_nsec = block_nsec;
     batch->runs++;
     charge(w, batch, nsec);
 }

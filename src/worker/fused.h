@@ -83,7 +83,7 @@ struct lane {
     struct mover {
         char **array;
         char *const *start;
-        size_t strip_size;
+        size_t stride;
     } *movers;
 };
 

@@ -5,7 +5,6 @@
 #include "base/log.h"
 #include "base/text.h"
 
-/* The Makefile lists them here: worldd.h without its macros, and then src/lua. */
 /* worldd.h, preprocessed for the FFI. */
 static const char header[] = {
 #embed "worldd.cdef" suffix(, 0)

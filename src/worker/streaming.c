@@ -39,8 +39,7 @@ INLINE void run_with(const struct trip *t, bool thorough, size_t pace, line_test
     struct span span = *lane->spans;
     wd *w = t->w;
     for (size_t strip = 0; strip * STRIP_ROWS < t->count; strip += pace) {
-        wd_rows rows = { (int)MIN(t->count - strip * STRIP_ROWS, pace * STRIP_ROWS),
-                         t->w->order.dt };
+        wd_rows rows = { (int)MIN(t->count - strip * STRIP_ROWS, pace * STRIP_ROWS), w->order.dt };
         const uint64_t *present = (t->filled ? t->rows : &mask_all)->words + strip;
         struct relay *const *relay = lane->itinerary;
         for (const struct call *call = calls; call <= last; call++) {
@@ -54,7 +53,7 @@ INLINE void run_with(const struct trip *t, bool thorough, size_t pace, line_test
             look_ahead(&span, &later, call->bursts);
         }
         EACH (mover, lane->movers)
-            *mover->array += mover->strip_size;
+            *mover->array += mover->stride;
     }
 }
 
@@ -82,7 +81,7 @@ static void aim_spans(const struct trip *t)
         *span++ = (struct span){ chunk + column->offset,
                                  chunk + column->offset + (size_t)column->size * BLOCK_ROWS };
     }
-    /* The strips' shares are rounded up, so they run on into this. */
+    /* The rounds' shares are rounded up, so they run on into this. */
     *span = (struct span){ t->lane->spans->at, nullptr };
 }
 
@@ -103,9 +102,9 @@ void stream_plan(const struct trip *t)
 {
     struct lane *lane = t->lane;
     struct group *g = t->group;
-    size_t strips = MAX(round_up(t->count, stream_rows()) / stream_rows(), 1),
+    size_t rounds = MAX(round_up(t->count, stream_rows()) / stream_rows(), 1),
            calls = arrlenu(g->calls);
-    size_t bursts = t->count > BLOCK_ROWS / 4 ? (g->bytes / BURST + strips - 1) / strips : 0;
+    size_t bursts = t->count > BLOCK_ROWS / 4 ? (g->bytes / BURST + rounds - 1) / rounds : 0;
     while (arrlenu(lane->spans) <= arrlenu(g->columns))
         arrput(lane->spans, (struct span){});
     ARRAY_CLEAR(lane->itinerary);

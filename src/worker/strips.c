@@ -123,16 +123,16 @@ static void bind_array(const struct trip *t, const struct binding *binding)
     const struct call *call = &t->group->calls[binding->call];
     char **end = (char **)call->end;
     bool early = column->carried && binding->call < column->first_writer;
-    size_t strip_size = column->size * stream_rows();
+    size_t stride = column->size * stream_rows();
     if (column->relayed && !t->packed && !early)
         end[-binding->back] = column->start;
     else
         arrput(t->lane->movers,
                ((struct mover){ end - binding->back, early ? &column->origin : &column->start,
-                                strip_size }));
+                                stride }));
     if (binding->writes && call->can_carry)
         arrput(t->lane->movers,
-               ((struct mover){ end + binding->back - 1, &column->origin, strip_size }));
+               ((struct mover){ end + binding->back - 1, &column->origin, stride }));
 }
 
 /* Works out what holds for each block in which the same chunks go to the bank. */

@@ -198,10 +198,10 @@ void fuzz_rpc(const char *data, size_t size)
 /* A real worker writes the messages to its channel as it provisions. */
 void fuzz_channel(const char *data, size_t size)
 {
-    static const char unit[] = "[Service]\nModule=b.lua\nRestart=no\nTimeoutStartSec=2s\n",
+    static const char unit[] = "[Service]\nModule=b.lua\nRestart=no\nTimeoutStartSec=20s\n",
                       script[] = "local ffi, said = require 'ffi', io.open('said'):read '*a'\n"
                                  "ffi.cdef 'long write(int, const void *, size_t);'\n"
-                                 "ffi.C.write(3, said, #said)\n"
+                                 "os.remove 'said' ffi.C.write(3, said, #said)\n"
                                  "if #said % 2 == 1 then require('worldd').sql 'SELECT 1' end\n";
     static const char *const commands[] = { "\"start\",[{\"units\":[\"b\"]}]", "\"step\",[]",
                                             "\"status\",[{\"unit\":\"b\"}]",
@@ -209,7 +209,7 @@ void fuzz_channel(const char *data, size_t size)
     SCOPED(pack) struct pack said = {};
     keep_world();
     read_lines(&said, data, size, as_it_is);
-    free(fuzz_file("said", said.data, arrlenu(said.data)));
+    SCOPED(memory) char *path = fuzz_file("said", said.data, arrlenu(said.data));
     free(fuzz_file("b.service", unit, strlen(unit)));
     free(fuzz_file("b.lua", script, strlen(script)));
     for (size_t i = 0; i < COUNT(commands); i++) {
@@ -218,6 +218,7 @@ void fuzz_channel(const char *data, size_t size)
         REQUIRE(object_is_nil(object_at(reply.root, 2)) ? !object_is_nil(reply.root) : !i,
                 (struct error){ "a command failed" });
     }
+    REQUIRE(!file_exists(path), (struct error){ "the script did not run" });
 }
 
 static void in_session(struct pack *requests, const struct pack *message)
