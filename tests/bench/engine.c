@@ -89,13 +89,22 @@ static void time_operations(void)
 
 static void time_few_changes(const char *role)
 {
+    enum { STEPS = 50000 };
     double *usec[2] = {};
+    char *sockets[2];
+    int pids[2];
     for (int large = 0; large < 2; large++) {
-        int pid = start_load(role, large ? MILLION : 1000);
-        for (int round = -1; round < ROUNDS; round++)
-            arrput(usec[large], step_usec(50000));
-        arrdel(usec[large], 0);
-        finish_load(pid, 10L * 50000 * (ROUNDS + 1));
+        pids[large] = start_load(role, large ? MILLION : 1000);
+        sockets[large] = realpath("socket", nullptr);
+        step_usec(STEPS);
+    }
+    for (int turn = 0; turn < 2 * ROUNDS; turn++) {
+        setenv("WORLDD_SOCKET", sockets[turn % 2], true);
+        arrput(usec[turn % 2], step_usec(STEPS));
+    }
+    for (int large = 0; large < 2; large++) {
+        setenv("WORLDD_SOCKET", sockets[large], true);
+        finish_load(pids[large], 10L * STEPS * (ROUNDS + 1));
     }
     print_pair(
         xasprintf("%s 10 changes in 1M; in 1,000, us", same(role, "few") ? "the same" : role),
