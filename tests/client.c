@@ -62,6 +62,18 @@ static struct client *client_new(int fd, bool websocket)
     return xmemdup(&c, sizeof c);
 }
 
+void client_close(struct client *c)
+{
+    json_t *values[] = { c->responses, c->copies, c->layouts, c->notices };
+    for (size_t i = 0; i < COUNT(values); i++)
+        json_decref(values[i]);
+    close(c->fd);
+    arrfree(c->bytes);
+    arrfree(c->message);
+    free(c->close_reason);
+    free(c);
+}
+
 struct client *client_on_socket(void)
 {
     struct error err;

@@ -27,6 +27,7 @@ char *http_get(int port, const char *path, const char *headers);
 struct client *client_on_socket(void);
 /* With replies in msgpack. */
 struct client *client_on_gateway(int port);
+void client_close(struct client *c);
 /* Logs in with a new token. Returns the entity, for a player. */
 int64_t client_log_in(struct client *c, const char *token_options);
 

@@ -10,6 +10,7 @@
 #include "base/file.h"
 
 static char *root;
+static json_t **answers_given;
 
 void harness_open(void)
 {
@@ -116,7 +117,15 @@ json_t *ctl(const char *format, ...)
                 outcome.out, outcome.err);
     free(outcome.out);
     free(outcome.err);
+    arrput(answers_given, value);
     return value;
+}
+
+void ctl_forget(void)
+{
+    EACH (value, answers_given)
+        json_decref(*value);
+    ARRAY_CLEAR(answers_given);
 }
 
 int64_t number_in(const json_t *object, const char *key)

@@ -47,6 +47,8 @@ int reap(int pid);
 
 /* Runs `svcctl --json ...`, which must print JSON. */
 json_t *ctl(const char *format, ...) PRINTF(1, 2);
+/* Frees all that it has returned, for a program that runs for long. */
+void ctl_forget(void);
 int64_t number_in(const json_t *object, const char *key);
 /* "" for null. */
 const char *text_in(const json_t *object, const char *key);

@@ -51,6 +51,16 @@ static struct world {
 #define EACH_WORLD(w) for (struct world * (w) = worlds; (w) < worlds + COUNT(worlds); (w)++)
 
 static uint64_t seed = 1, disturbances;
+static int broker;
+
+/* A run that fails must not leave its worlds ticking flat out. */
+static void end_all(void)
+{
+    EACH_WORLD (w)
+        if (w->pid)
+            kill(w->pid, SIGKILL);
+    kill(broker, SIGKILL);
+}
 
 static void boot(struct world *w)
 {
@@ -80,7 +90,7 @@ static void churn_clients(const struct world *w)
         client_ask(c, "events", "{'follow':true}");
         if (random_below(&seed, 2))
             client_await(c, client_ask(c, "status", "{}"));
-        close(c->fd);
+        client_close(c);
     }
 }
 
@@ -247,6 +257,7 @@ static void check_at_rest(void)
         if (number_in(ctl("status"), "dead_letters"))
             give_up("%s has dead letters: %s", w->name, must("svcctl dead-letters"));
         world_stop(w->pid);
+        w->pid = 0;
         must("svcctl check --units w");
     }
     if (shepherds != SHEPHERDS)
@@ -258,7 +269,9 @@ void bench_main(void)
     const char *given = getenv("MINUTES");
     double minutes = given ? strtod(given, nullptr) : 30;
     scratch_enter();
-    int port = spare_port(), broker = broker_start(port, "");
+    int port = spare_port();
+    broker = broker_start(port, "");
+    atexit(end_all);
     EACH_WORLD (w) {
         zone_enter(w->name);
         must("svcctl init w --example %s", w->example);
@@ -271,6 +284,7 @@ void bench_main(void)
             zone_enter(w->name);
             disturb(w);
             sample(w);
+            ctl_forget();
         }
         if (disturbances % (10 * COUNT(worlds)) == 0)
             time_ticks();
@@ -281,8 +295,6 @@ void bench_main(void)
         }
     }
     check_at_rest();
-    kill(broker, SIGKILL);
-    reap(broker);
     if (!report())
         give_up("what is marked has grown");
 }
