@@ -128,6 +128,7 @@ struct last_words {
     } frames[FRAMES_MAX];
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each side has its own cache lines. */
 struct control {
     alignas(64) struct bell ordered;
     _Atomic uint32_t cancelled;
