@@ -63,6 +63,9 @@ START_TEST(the_bank_survives_kill_9)
     must("worldd --units w --ticks 1");
     for (int round = 0; round < length(25, 500); round++) {
         int pid = launch("exec worldd --units w </dev/null 2>>log");
+        /* Or on a slow machine every kill could come during the boot. */
+        if (round % 2)
+            WAIT_UNTIL(send_next());
         /* The moment is what is random here, so this sleep waits for nothing. */
         int killer = launch("sleep 0.%03d; kill -9 %d", (int)random_below(&seed, 90), pid);
         while (!has_ended(pid))
