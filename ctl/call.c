@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "ctl.h"
+#include "unit/catalog.h"
 
 /* Only worldd can read a save, so it is started to work on one. */
 static int start_inspector(const char *state, struct error *err)
@@ -103,11 +104,13 @@ int find_folder(struct ctl *c, char **folder)
 {
     SCOPED(strings) char **names = nullptr;
     struct error err;
-    int status = c->options['u'] ? 0 : call(c, "status", nullptr, EXIT_FAILURE);
+    const char *given = c->options['u'];
+    if (!given && !c->options['S'] && connect_once(c, &err) < 0 && folder_is_world("."))
+        given = ".";
+    int status = given ? 0 : call(c, "status", nullptr, EXIT_FAILURE);
     if (status)
         return status;
-    *folder = c->options['u'] ? xstrdup(c->options['u'])
-                              : object_text(object_get(c->reply.result, "folder"));
+    *folder = given ? xstrdup(given) : object_text(object_get(c->reply.result, "folder"));
     if (!*folder)
         return complain(EXIT_FAILURE, "the daemon did not name its folder");
     return folder_list(*folder, ".schema", &names, &err) < 0

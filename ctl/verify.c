@@ -31,7 +31,6 @@ static void check_templates(const char *folder, char ***errors)
     if (folder_list(folder, "@" UNIT_SUFFIX, &templates, &err) < 0)
         return;
     EACH (template, templates) {
-
         SCOPED(strings) char **files = nullptr;
         unit_find_files(folder, *template, &files);
         SCOPED(unit) struct unit *u = unit_load_template(*template, files);
@@ -65,7 +64,9 @@ void check_folder(const char *folder, const char *only, struct unit *edited, cha
         catalog_add(&catalog, only);
     if (edited)
         replace_unit(&catalog, edited);
+    ptrdiff_t unit_problems = arrlen(catalog.problems);
     catalog_load_types(&catalog, &schema);
+    bool types_refused = arrlen(catalog.problems) > unit_problems;
     catalog_load_prefabs(&catalog, &schema);
     if (!only || unit_name_is_template(only))
         check_templates(folder, errors);
@@ -77,7 +78,9 @@ void check_folder(const char *folder, const char *only, struct unit *edited, cha
         const char *link_error = links.of[u - catalog.units].error;
         if (only && !same(only, (*u)->name))
             continue;
-        unit_check_schema(*u, &schema);
+        /* All that a refused file declares would be reported as missing. */
+        if (only || !types_refused)
+            unit_check_schema(*u, &schema);
         if (!edited)
             check_paths(folder, *u);
         if ((*u)->error || link_error)

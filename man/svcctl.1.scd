@@ -81,6 +81,7 @@ and commands that change the world wait.
 # UNIT FILES
 
 All of these but *daemon-reload* take *--units* _dir_, and then need no daemon.
+With neither, they use the current folder if that is a world.
 
 *daemon-reload*
 	Read the unit and schema files again and say what changed. A unit that is

@@ -108,10 +108,11 @@ START_TEST(verify_reports_every_kind_of_error)
     ASSERT_HAS(errors,
                "c.service:2: Requires: there is no unit weathr.service; did you mean \"weather\"?");
     ASSERT_HAS(errors, "weather.service:2: Module: there is no such file");
-    ASSERT_HAS(errors, "d.service:3: Writes");
     ASSERT_HAS(errors, "t@.service:2: Restart");
     ASSERT_HAS(errors, "x.schema:2");
+    ck_assert_ptr_null(strstr(errors, "Writes"));
     must("svcctl verify fine --units w");
+    ASSERT_HAS(run("cd w && rm x.schema && svcctl verify").err, "d.service:3: Writes");
 }
 END_TEST
 
