@@ -244,12 +244,13 @@ static void sweep(struct writer *writer, unsigned kind, unsigned field)
             memcpy(relay.to, relay.from, relay.size * BLOCK_ROWS);
         for (uint32_t strip = 0, row = 0; strip < STRIPS; strip++) {
             if (view.lags)
-                relay_load(&relay, strip, 0, UINT64_MAX, 0);
+                relay_load(&relay, strip, 1, nullptr);
             char *value = view.lags ? stop : relay.to + row * relay.size;
             for (; row < (strip + 1) * STRIP_ROWS; row++, value += relay.size)
                 *(uint8_t *)value += row < end && bit_get(rows->words, row);
             if (view.lags)
-                relay_store(relay, strip, 1, block % 2, differ_narrow, stream_narrow);
+                relay_store(relay, strip, 1, &(struct lookout){ .span.at = stop },
+                            (struct manner){ differ_narrow, stream_narrow, block % 2 });
         }
         shelved_chunks += view.unfilled;
     }

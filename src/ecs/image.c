@@ -71,26 +71,34 @@ struct filling {
     const struct world *world;
 };
 
-static void fill_blob(const struct world *w, const struct blob *blob, char *to, bool stream)
+static void fill_slots(const struct world *w, const struct blob *blob, char *to)
 {
-    if (blob->component == BLOB_SLOTS) {
-        const struct slots *slots = &w->index->slots[blob->block];
-        to = mempcpy(to, &slots->alive, sizeof slots->alive);
-        to = mempcpy(to, &slots->kind, sizeof slots->kind);
-        to = mempcpy(to, generations_of(w, blob->block),
-                     MIN(blob->size - SLOTS_HEAD, GENERATIONS_SIZE));
-        if (blob->size == SLOTS_WITH_FLOOR)
-            memcpy(to, &slots->generation_floor, sizeof slots->generation_floor);
-        return;
-    }
+    const struct slots *slots = &w->index->slots[blob->block];
+    to = mempcpy(to, &slots->alive, sizeof slots->alive);
+    to = mempcpy(to, &slots->kind, sizeof slots->kind);
+    to =
+        mempcpy(to, generations_of(w, blob->block), MIN(blob->size - SLOTS_HEAD, GENERATIONS_SIZE));
+    if (blob->size == SLOTS_WITH_FLOOR)
+        memcpy(to, &slots->generation_floor, sizeof slots->generation_floor);
+}
+
+static const char *chunk_of(const struct world *w, const struct blob *blob)
+{
+    return block_chunk(w, &w->index->tables[blob->component].blocks[blob->block]);
+}
+
+/* With `next`, the chunk that is copied after this one, the copy bypasses the cache. */
+static void fill_rows(const struct world *w, const struct blob *blob, char *to, const char *next)
+{
     const struct component *component = w->schema->components[blob->component];
     const struct mask *present = world_rows(w, component, blob->block);
-    const char *chunk = block_chunk(w, world_block(w, component, blob->block));
+    const char *chunk = chunk_of(w, blob);
     to = mempcpy(to, present, sizeof *present);
     EACH (f, component->fields) {
         size_t size = (size_t)f->size * BLOCK_ROWS;
-        if (stream && present == &mask_all && !f->secret)
-            memory_stream(to, chunk + f->column, size, chunk + f->column + 2 * KIB);
+        if (next && present == &mask_all && !f->secret)
+            memory_stream(to, chunk + f->column, size,
+                          f < &arrlast(component->fields) ? chunk + f[1].column : next);
         else
             size = rows_pack(to, chunk + f->column, present, f->size);
         if (f->secret)
@@ -101,13 +109,16 @@ static void fill_blob(const struct world *w, const struct blob *blob, char *to, 
 
 static void fill_blobs(void *context, size_t first, size_t end, unsigned member)
 {
-    const struct filling *filling = context;
+    const struct image *image = ((const struct filling *)context)->image;
+    const struct world *w = ((const struct filling *)context)->world;
     (void)member;
-    for (size_t i = first; i < end; i++) {
-        const struct blob *blob = &filling->image->blobs[i];
-        if (blob->size)
-            fill_blob(filling->world, blob, filling->image->data + blob->offset,
-                      filling->image->size >= STREAM_FROM);
+    for (const struct blob *blob = image->blobs + first; blob < image->blobs + end; blob++) {
+        char *to = image->data + blob->offset;
+        const struct blob *next = MIN(blob + 1, &arrlast(image->blobs));
+        if (blob->component == BLOB_SLOTS)
+            fill_slots(w, blob, to);
+        else if (blob->size)
+            fill_rows(w, blob, to, image->size >= STREAM_FROM ? chunk_of(w, next) : nullptr);
     }
     memory_fence();
 }

@@ -12,7 +12,7 @@
 #include "ecs/rows.h"
 
 /* One word of a mask. */
-enum { STRIP_ROWS = 64, STRIPS = BLOCK_ROWS / STRIP_ROWS };
+enum { STRIP_ROWS = 64, STRIPS = BLOCK_ROWS / STRIP_ROWS, STRIPS_AT_ONCE = 2 };
 /* Lines are compared, stored and prefetched in bursts of so many. */
 enum { BURST_LINES = 4, BURST = BURST_LINES * CACHE_LINE };
 
@@ -28,9 +28,12 @@ struct relay {
 
 typedef uint64_t cache_line __attribute__((vector_size(CACHE_LINE), may_alias));
 
-/* What differs between instruction sets. */
-typedef bool line_test(const cache_line *a, const cache_line *b);
-typedef void line_stream(cache_line *to, const cache_line *from);
+/* The first two differ between instruction sets. */
+struct manner {
+    bool (*differ)(const cache_line *a, const cache_line *b);
+    void (*stream)(cache_line *to, const cache_line *from);
+    bool thorough; /* Otherwise, a burst that changed throughout is taken to have done so again. */
+};
 
 INLINE bool differ_narrow(const cache_line *a, const cache_line *b)
 {
@@ -93,7 +96,7 @@ static inline size_t lags_offset(const struct component *component, const struct
 /* Strips are too short for memcpy to get going. */
 INLINE void copy_lines(cache_line *to, const cache_line *from, size_t count)
 {
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (size_t i = 0; i < count; i++) {
         to[i] = from[i];
         /* Or the compiler turns this loop into a memcpy. */
@@ -101,73 +104,113 @@ INLINE void copy_lines(cache_line *to, const cache_line *from, size_t count)
     }
 }
 
-/* Copies a strip to a place in the stop. Rows that `present` lacks become copies of the block's row
- * `filler`. */
-INLINE void relay_load(const struct relay *r, size_t strip, size_t place, uint64_t present,
-                       size_t filler)
+/* Which rows of some strips are there. Start it as { .present, .filler }. */
+struct holes {
+    const uint64_t *present;
+    size_t filler; /* The row of the block whose copies take the place of the others. */
+    alignas(CACHE_LINE) uint32_t kept[STRIPS_AT_ONCE * STRIP_ROWS]; /* All ones for each. */
+};
+
+INLINE void holes_move(struct holes *holes, const uint64_t *present, size_t count)
+{
+    holes->present = present;
+    for (size_t half = 0; half < 2 * count; half++) {
+        uint32_t bits = (uint32_t)(present[half / 2] >> half % 2 * 32);
+        for (uint32_t row = 0; row < 32; row++)
+            holes->kept[half * 32 + row] = (uint32_t)((int32_t)(bits << (31 - row)) >> 31);
+    }
+}
+
+typedef uint32_t any_word __attribute__((may_alias));
+
+INLINE void fill_words(any_word *restrict to, const any_word *restrict from,
+                       const uint32_t *restrict kept, size_t rows, uint32_t filler)
+{
+#pragma GCC unroll 16
+    for (size_t row = 0; row < rows; row++)
+        to[row] = (from[row] & kept[row]) | (filler & ~kept[row]);
+}
+
+/* Copies `count` strips to the stop. `holes` may be null. */
+INLINE void relay_load(const struct relay *r, size_t strip, size_t count, const struct holes *holes)
 {
     const cache_line *from = (const cache_line *)r->from + strip * r->size;
-    cache_line *to = (cache_line *)r->stop + place * r->size;
-    if (present != UINT64_MAX)
-        rows_fill((char *)to, (const char *)from, &present, STRIP_ROWS, r->size,
-                  r->from + filler * r->size);
+    if (holes && r->size == sizeof(any_word))
+        fill_words((any_word *)r->stop, (const any_word *)from, holes->kept, count * STRIP_ROWS,
+                   ((const any_word *)r->from)[holes->filler]);
+    else if (holes)
+        rows_fill(r->stop, (const char *)from, holes->present, count * STRIP_ROWS, r->size,
+                  r->from + holes->filler * r->size);
     else if (r->size == BURST_LINES)
-        copy_lines(to, from, BURST_LINES);
+        copy_lines((cache_line *)r->stop, from, count * BURST_LINES);
     else
-        copy_lines(to, from, r->size);
+        copy_lines((cache_line *)r->stop, from, count * r->size);
 }
 
-/* Returns a bit for each of the lines that `to` lacks, and leaves in *lags which may have changed.
- */
-INLINE unsigned survey_burst(const cache_line *values, const cache_line *old, uint8_t *lags,
-                             size_t count, bool thorough, line_test *differ)
+/* Memory that is to be prefetched: an array of these, of which the last has no end. */
+struct span {
+    const char *at, *end;
+};
+
+struct lookout {
+    struct span span;
+    const struct span *later;
+};
+
+INLINE const char *next_burst(struct lookout *lookout)
+{
+    const char *burst = lookout->span.at;
+    lookout->span.at += BURST;
+    if (__builtin_expect(lookout->span.at == lookout->span.end, false))
+        lookout->span = *lookout->later++;
+    return burst;
+}
+
+/* Memory is kept busiest by a prefetch for each line, right beside the work on it. */
+INLINE void store_burst(cache_line *to, const cache_line *values, const cache_line *old,
+                        uint8_t *lags, size_t count, const char *ahead, struct manner manner)
 {
     unsigned changed = 0, before = *lags, all = (1U << count) - 1;
-    if (before == all && !thorough)
-        return all;
+    if (before == all && !manner.thorough) {
 #pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++)
-        changed |= (unsigned)differ(values + i, old + i) << i;
-    *lags = (uint8_t)changed;
-    return (changed | before) & all;
-}
-
-INLINE void stream_lines(cache_line *to, const cache_line *from, unsigned needed, size_t count,
-                         line_stream *stream)
-{
-    if (needed == (1U << count) - 1) {
-#pragma GCC unroll 16
-        for (size_t i = 0; i < count; i++)
-            stream(to + i, from + i);
+        for (size_t i = 0; i < count; i++) {
+            manner.stream(to + i, values + i);
+            __builtin_prefetch(ahead + i * CACHE_LINE);
+        }
         return;
     }
-    for (; needed; needed &= needed - 1)
-        stream(to + __builtin_ctz(needed), from + __builtin_ctz(needed));
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        changed |= (unsigned)manner.differ(values + i, old + i) << i;
+        __builtin_prefetch(ahead + i * CACHE_LINE);
+    }
+    *lags = (uint8_t)changed;
+    for (unsigned needed = (changed | before) & all; needed; needed &= needed - 1)
+        manner.stream(to + __builtin_ctz(needed), values + __builtin_ctz(needed));
 }
 
-/* Streams the lines that `to` lacks from the stop, which holds `count` strips, at most 4. Unless it
- * is `thorough`, it assumes that a burst that changed throughout has done so again. Call
- * memory_fence before another thread reads them. */
-INLINE void relay_store(struct relay r, size_t strip, size_t count, bool thorough,
-                        line_test *differ, line_stream *stream)
+/* Streams the lines that `to` lacks from the stop, which holds `count` strips. It prefetches a
+ * burst for each whole one in a strip. Call memory_fence before another thread reads them. */
+INLINE void relay_store(struct relay r, size_t strip, size_t count, struct lookout *lookout,
+                        struct manner manner)
 {
     const cache_line *values = (const cache_line *)r.stop;
-    const cache_line *old = (const cache_line *)r.from + strip * r.size;
-    cache_line *to = (cache_line *)r.to + strip * r.size;
-    if (r.size == BURST_LINES) {
-        unsigned needed = 0;
+    if (__builtin_expect(r.size == BURST_LINES, true)) {
 #pragma GCC unroll 4
         for (size_t i = 0; i < count; i++)
-            needed |= survey_burst(values + i * BURST_LINES, old + i * BURST_LINES,
-                                   r.lags + strip + i, BURST_LINES, thorough, differ)
-                      << i * BURST_LINES;
-        stream_lines(to, values, needed, count * BURST_LINES, stream);
+            store_burst((cache_line *)r.to + (strip + i) * BURST_LINES, values + i * BURST_LINES,
+                        (const cache_line *)r.from + (strip + i) * BURST_LINES, r.lags + strip + i,
+                        BURST_LINES, next_burst(lookout), manner);
         return;
     }
+    const cache_line *old = (const cache_line *)r.from + strip * r.size;
+    cache_line *to = (cache_line *)r.to + strip * r.size;
     uint8_t *lags = r.lags + strip * bursts_a_strip(r.size);
-    for (size_t at = 0, lines; at < count * r.size; at += lines) {
-        lines = MIN(r.size - at % r.size, BURST_LINES);
-        unsigned needed = survey_burst(values + at, old + at, lags++, lines, thorough, differ);
-        stream_lines(to + at, values + at, needed, lines, stream);
+    for (size_t at = 0, rest = r.size % BURST_LINES; count; count--, at += rest) {
+        for (size_t end = at + r.size - rest; at < end; at += BURST_LINES)
+            store_burst(to + at, values + at, old + at, lags++, BURST_LINES, next_burst(lookout),
+                        manner);
+        if (rest)
+            store_burst(to + at, values + at, old + at, lags++, rest, r.stop, manner);
     }
 }

@@ -34,7 +34,7 @@ struct group {
         uint16_t first_user, first_writer, last_writer; /* Calls. */
         bool written, dense;
         bool relayed, carried, in_place; /* In the present block. */
-        struct relay relay;
+        bool stops; /* There, it passes through scratch a few strips at a time. */
     } *columns;
     /* For each step, the pointers that wd_body describes. */
     char **arrays;
@@ -74,11 +74,15 @@ struct lane {
     char *scratch;
     size_t scratch_size;
     struct chunk_view *views; /* For each block of a sweep and the one after, one for each use. */
-    struct relay **itinerary; /* What each call loads and then stores. */
-    /* The columns of the next block. */
-    struct span {
-        const char *at, *end;
-    } *spans;
+    /* What each call loads and then stores. */
+    struct leg {
+        struct relay relay;
+        uint64_t bit;
+        uint32_t offset, lags_offset;
+        uint16_t use;
+        bool stores;
+    } *itinerary;
+    struct span *spans; /* The columns of the next block. */
     /* The arrays that differ from block to block, and from strip to strip. */
     struct mover {
         char **array;

@@ -11,17 +11,13 @@ enum { THOROUGH_EVERY = 17 };
  * vectors need two to pay for the calls. */
 enum { PACE_WIDE = 1, PACE = 2 };
 
-/* Prefetching goes through one column after another, since memory serves one straight run faster
- * than a dozen at once. */
-INLINE void look_ahead(struct span *span, const struct span **later, size_t bursts)
+INLINE void look_ahead(struct lookout *lookout, size_t bursts)
 {
     for (; bursts; bursts--) {
+        const char *burst = next_burst(lookout);
 #pragma GCC unroll 4
         for (size_t i = 0; i < BURST; i += CACHE_LINE)
-            __builtin_prefetch(span->at + i);
-        span->at += BURST;
-        if (span->at == span->end)
-            *span = *(*later)++;
+            __builtin_prefetch(burst + i);
     }
 }
 
@@ -30,27 +26,27 @@ size_t stream_rows(void)
     return (size_t)STRIP_ROWS * (cpu_simd() == SIMD_AVX512 ? PACE_WIDE : PACE);
 }
 
-INLINE void run_with(const struct trip *t, bool thorough, size_t pace, line_test *differ,
-                     line_stream *stream)
+INLINE void run_with(const struct trip *t, size_t pace, struct manner manner)
 {
     const struct lane *lane = t->lane;
     const struct call *calls = t->group->calls, *last = &arrlast(calls);
-    const struct span *later = lane->spans + 1;
-    struct span span = *lane->spans;
+    struct lookout lookout = { *lane->spans, lane->spans + 1 };
+    struct holes holes;
     wd *w = t->w;
+    holes.filler = t->filler;
     for (size_t strip = 0; strip * STRIP_ROWS < t->count; strip += pace) {
         wd_rows rows = { (int)MIN(t->count - strip * STRIP_ROWS, pace * STRIP_ROWS), w->order.dt };
-        const uint64_t *present = (t->filled ? t->rows : &mask_all)->words + strip;
-        struct relay *const *relay = lane->itinerary;
+        const struct leg *leg = lane->itinerary;
+        if (t->filled)
+            holes_move(&holes, t->rows->words + strip, pace);
         for (const struct call *call = calls; call <= last; call++) {
-            for (size_t left = call->loads; left; left--, relay++)
-                for (size_t i = 0; i < pace; i++)
-                    relay_load(*relay, strip + i, i, present[i], t->filler);
+            for (size_t left = call->loads; left; left--, leg++)
+                relay_load(&leg->relay, strip, pace, t->filled ? &holes : nullptr);
             running_system = call->system;
             call->body(w, rows, call->end);
-            for (size_t left = call->stores; left; left--, relay++)
-                relay_store(**relay, strip, pace, thorough, differ, stream);
-            look_ahead(&span, &later, call->bursts);
+            for (size_t left = call->stores; left; left--, leg++)
+                relay_store(leg->relay, strip, pace, &lookout, manner);
+            look_ahead(&lookout, call->bursts);
         }
         EACH (mover, lane->movers)
             *mover->array += mover->stride;
@@ -60,16 +56,31 @@ INLINE void run_with(const struct trip *t, bool thorough, size_t pace, line_test
 #ifdef __x86_64__
 AVX2 __attribute__((flatten)) static void run_medium(const struct trip *t, bool thorough)
 {
-    run_with(t, thorough, PACE, differ_medium, stream_medium);
+    run_with(t, PACE, (struct manner){ differ_medium, stream_medium, thorough });
 }
 
 AVX512 __attribute__((flatten)) static void run_wide(const struct trip *t, bool thorough)
 {
-    run_with(t, thorough, PACE_WIDE, differ_wide, stream_wide);
+    run_with(t, PACE_WIDE, (struct manner){ differ_wide, stream_wide, thorough });
 }
 #endif
 
-/* Sparse columns must stay untouched. */
+static void aim_legs(const struct trip *t)
+{
+    EACH (leg, t->lane->itinerary) {
+        const struct chunk_view *view = &t->views[leg->use];
+        leg->relay.from = source_chunk(view, leg->bit) + leg->offset;
+        if (!leg->stores)
+            continue;
+        leg->relay.to = view->chunk + leg->offset;
+        leg->relay.lags = view->lags + leg->lags_offset;
+        __builtin_prefetch(t->next[leg->use].lags);
+        __builtin_prefetch(leg->relay.lags);
+    }
+}
+
+/* Prefetching goes through one column after another, since memory serves one straight run faster
+ * than a dozen at once. Sparse columns must stay untouched. */
 static void aim_spans(const struct trip *t)
 {
     struct span *span = t->lane->spans;
@@ -88,6 +99,7 @@ static void aim_spans(const struct trip *t)
 void stream_block(const struct trip *t, uint32_t block)
 {
     bool thorough = (t->w->order.tick + block / SWEEP_BLOCKS) % THOROUGH_EVERY == 0;
+    aim_legs(t);
     aim_spans(t);
 #ifdef __x86_64__
     if (cpu_simd() != SIMD_BASE) {
@@ -95,7 +107,39 @@ void stream_block(const struct trip *t, uint32_t block)
         return;
     }
 #endif
-    run_with(t, thorough, PACE, differ_narrow, stream_narrow);
+    run_with(t, PACE, (struct manner){ differ_narrow, stream_narrow, thorough });
+}
+
+static void add_leg(struct lane *lane, const struct column *column, bool stores)
+{
+    arrput(lane->itinerary, ((struct leg){ { .stop = column->start, .size = column->size },
+                                           column->bit,
+                                           column->offset,
+                                           column->lags_offset,
+                                           column->use,
+                                           stores }));
+}
+
+/* Returns how many bursts its stores prefetch in each round. */
+static size_t plan_legs(const struct trip *t, struct call *call)
+{
+    ptrdiff_t index = call - t->group->calls;
+    size_t bursts = 0;
+    call->loads = call->stores = 0;
+    EACH (column, t->group->columns) {
+        if (column->stops && !column->carried && column->first_user == index) {
+            add_leg(t->lane, column, false);
+            call->loads++;
+        }
+    }
+    EACH (column, t->group->columns) {
+        if (column->stops && column->written && column->last_writer == index) {
+            add_leg(t->lane, column, true);
+            call->stores++;
+            bursts += column->size / BURST_LINES * (stream_rows() / STRIP_ROWS);
+        }
+    }
+    return bursts;
 }
 
 void stream_plan(const struct trip *t)
@@ -108,16 +152,10 @@ void stream_plan(const struct trip *t)
     while (arrlenu(lane->spans) <= arrlenu(g->columns))
         arrput(lane->spans, (struct span){});
     ARRAY_CLEAR(lane->itinerary);
-    for (size_t i = 0; i < calls; i++) {
-        size_t before = arrlenu(lane->itinerary);
-        EACH (column, t->packed ? nullptr : g->columns)
-            if (column->relayed && !column->carried && column->first_user == i)
-                arrput(lane->itinerary, &column->relay);
-        g->calls[i].loads = (uint16_t)(arrlenu(lane->itinerary) - before);
-        EACH (column, t->packed ? nullptr : g->columns)
-            if (column->relayed && column->last_writer == i)
-                arrput(lane->itinerary, &column->relay);
-        g->calls[i].stores = (uint16_t)(arrlenu(lane->itinerary) - before - g->calls[i].loads);
-        g->calls[i].bursts = (uint32_t)(bursts * (i + 1) / calls - bursts * i / calls);
+    EACH (call, g->calls) {
+        size_t done = plan_legs(t, call);
+        bursts -= MIN(done, bursts);
     }
+    for (size_t i = 0; i < calls; i++)
+        g->calls[i].bursts = (uint32_t)(bursts * (i + 1) / calls - bursts * i / calls);
 }

@@ -60,9 +60,9 @@ static void run_block(const struct trip *t, uint32_t block)
 /* How many of the column's rows lie in scratch at one time. */
 static size_t scratch_rows(const struct trip *t, const struct column *column)
 {
-    return t->packed || !column->field || (t->filled && !column->written) ? t->count
-           : column->relayed                                              ? stream_rows()
-                                                                          : 0;
+    if (column->stops)
+        return stream_rows();
+    return t->packed || !column->field || (t->filled && !column->written) ? t->count : 0;
 }
 
 static size_t scratch_size(const struct trip *t, const struct column *column)
@@ -85,6 +85,8 @@ static void place_columns(struct trip *t)
     size_t size = 0, widest = 0;
     EACH (column, t->group->columns) {
         column->relayed = column->written && t->views[column->use].lags;
+        column->stops = column->written ? column->relayed && !t->packed
+                                        : column->field && t->filled && t->streaming;
         size += scratch_size(t, column);
         widest = MAX(widest, column->relayed && t->packed ? column->size : 0);
     }
@@ -97,7 +99,6 @@ static void place_columns(struct trip *t)
         t->spare += scratch_size(t, column);
         if (!column->in_place)
             memcpy(column->start + column->length, &(uint64_t){ CANARY }, sizeof(uint64_t));
-        column->relay = (struct relay){ .stop = column->start, .size = column->size };
     }
 }
 
@@ -117,22 +118,24 @@ static void choose_bodies(const struct trip *t)
                                                  g->calls[column->first_writer].system->body;
 }
 
+static void add_mover(const struct trip *t, char **array, const struct column *column,
+                      char *const *start)
+{
+    arrput(t->lane->movers, ((struct mover){ array, start, column->size * stream_rows() }));
+}
+
 static void bind_array(const struct trip *t, const struct binding *binding)
 {
     const struct column *column = &t->group->columns[binding->column];
     const struct call *call = &t->group->calls[binding->call];
     char **end = (char **)call->end;
     bool early = column->carried && binding->call < column->first_writer;
-    size_t stride = column->size * stream_rows();
-    if (column->relayed && !t->packed && !early)
+    if (column->stops && !early)
         end[-binding->back] = column->start;
     else
-        arrput(t->lane->movers,
-               ((struct mover){ end - binding->back, early ? &column->origin : &column->start,
-                                stride }));
+        add_mover(t, end - binding->back, column, early ? &column->origin : &column->start);
     if (binding->writes && call->can_carry)
-        arrput(t->lane->movers,
-               ((struct mover){ end + binding->back - 1, &column->origin, stride }));
+        add_mover(t, end + binding->back - 1, column, &column->origin);
 }
 
 /* Works out what holds for each block in which the same chunks go to the bank. */
@@ -166,15 +169,6 @@ static void list_ids(const struct trip *t, uint32_t block, wd_entity *id)
             *id++ = world_entity_at(&t->w->world, block, row++);
 }
 
-static void aim_relay(const struct trip *t, struct column *column)
-{
-    const struct chunk_view *view = &t->views[column->use];
-    column->relay.from = column->origin = (char *)view->published + column->offset;
-    column->relay.to = view->chunk + column->offset;
-    column->relay.lags = view->lags + column->lags_offset;
-    __builtin_prefetch(t->next[column->use].lags);
-}
-
 /* A chunk has canaries only behind whole columns. Elsewhere one stands in for the next word. */
 static bool borrows_canary(const struct trip *t, const struct column *column)
 {
@@ -187,7 +181,7 @@ static void open_whole_columns(const struct trip *t)
     EACH (column, t->group->columns) {
         const struct chunk_view *view = &t->views[column->use];
         if (column->relayed) {
-            aim_relay(t, column);
+            column->origin = (char *)view->published + column->offset;
         } else if (column->written && view->unfilled) {
             column->origin = (char *)view->published + column->offset;
             column->start = view->chunk + column->offset;
@@ -202,9 +196,7 @@ static void open_whole_columns(const struct trip *t)
 static void open_columns(const struct trip *t)
 {
     EACH (column, t->group->columns) {
-        if (column->relayed)
-            aim_relay(t, column);
-        if (!column->field || (column->relayed && !t->packed))
+        if (!column->field || column->stops)
             continue;
         const struct chunk_view *view = &t->views[column->use];
         char *source = source_chunk(view, column->bit) + column->offset;
@@ -231,13 +223,13 @@ static void open_columns(const struct trip *t)
 /* The rows that did not match go along unchanged. */
 static void unpack_relay(const struct trip *t, const struct column *column)
 {
-    struct relay relay = column->relay;
+    const struct chunk_view *view = &t->views[column->use];
+    struct relay relay = { view->published + column->offset, view->chunk + column->offset, t->spare,
+                           view->lags + column->lags_offset, column->size };
     memcpy(t->spare, relay.from, relay.size * BLOCK_ROWS);
     rows_unpack(t->spare, column->start, t->rows, column->size);
-    for (size_t strip = 0; strip < STRIPS; strip++) {
-        relay.stop = t->spare + strip * STRIP_ROWS * relay.size;
-        relay_store(relay, strip, 1, true, differ_narrow, stream_narrow);
-    }
+    relay_store(relay, 0, STRIPS, &(struct lookout){ .span.at = t->spare },
+                (struct manner){ differ_narrow, stream_narrow, true });
 }
 
 static void close_columns(const struct trip *t)
