@@ -4,6 +4,7 @@
 
 /* What one thread copies between looks at the shared counter. */
 constexpr uint64_t PIECE = 128 * KIB;
+enum { CHANGES_AHEAD = 12, FEW_ROWS = 8 };
 
 struct copy {
     const struct changes *changes;
@@ -55,6 +56,11 @@ static inline void mend_values(char *chunk, const struct component *component, u
             field_mend(f, chunk + field_offset(f, first), end - first);
 }
 
+static bool is_copied(const struct change *change)
+{
+    return change->component != CHANGE_SLOTS && change->written != MASK_NONE && !change->shelved;
+}
+
 /* The source of the column that is copied after field `f` of `change`. */
 static const char *next_column(const struct copy *copy, const struct change *change,
                                const struct field *f)
@@ -76,8 +82,12 @@ static void copy_change(const struct copy *copy, const struct change *change)
     const char *from = copy->changes->source->base + change->chunk;
     char *to = block_chunk(copy->world, block_of(copy->world, change));
     bool stream = written == &mask_all && copy->changes->bytes >= STREAM_FROM;
+    bool few = mask_count(written) <= FEW_ROWS;
 
-    EACH_FIELD (f, component, change->fields) {
+    EACH_BIT (row, written->words, few ? BLOCK_ROWS : 0)
+        EACH_FIELD (f, component, change->fields)
+            value_copy(to + field_offset(f, row), from + field_offset(f, row), f->size);
+    EACH_FIELD (f, component, few ? 0 : change->fields) {
         if (stream)
             memory_stream(to + f->column, from + f->column, (size_t)f->size * BLOCK_ROWS,
                           next_column(copy, change, f));
@@ -87,14 +97,30 @@ static void copy_change(const struct copy *copy, const struct change *change)
     mend_values(to, component, change->fields, written);
 }
 
+/* Scattered rows each miss the cache, and this way those waits overlap. */
+static void prefetch_first_row(const struct copy *copy, const struct change *change)
+{
+    if (!is_copied(change) || change->written == MASK_ALL)
+        return;
+    const struct component *component = copy->world->schema->components[change->component];
+    const char *to = block_chunk(copy->world, block_of(copy->world, change));
+    uint32_t row =
+        bit_find(changes_mask(copy->changes, change->written)->words, 0, BLOCK_ROWS, true);
+    EACH_FIELD (f, component, change->fields) {
+        __builtin_prefetch(copy->changes->source->base + change->chunk + field_offset(f, row));
+        __builtin_prefetch(to + field_offset(f, row), 1);
+    }
+}
+
 static void copy_changes(void *context, size_t first, size_t end, unsigned member)
 {
     const struct copy *copy = context;
     (void)member;
-    for (size_t i = first; i < end; i++) {
-        const struct change *change = &copy->changes->entries[i];
-        if (change->component != CHANGE_SLOTS && change->written != MASK_NONE && !change->shelved)
-            copy_change(copy, change);
+    for (size_t i = first, ahead = first; i < end; i++) {
+        for (; ahead < MIN(i + CHANGES_AHEAD, end); ahead++)
+            prefetch_first_row(copy, &copy->changes->entries[ahead]);
+        if (is_copied(&copy->changes->entries[i]))
+            copy_change(copy, &copy->changes->entries[i]);
     }
     memory_fence();
 }

@@ -11,6 +11,8 @@
 enum { CHANGE_SLOTS = UINT16_MAX };
 /* Mask numbers. The list's own masks follow these two. */
 enum { MASK_NONE, MASK_ALL, MASK_LISTED };
+/* In a draft, `written` may be this plus a row. A mask takes far longer to reach another core. */
+constexpr uint32_t MASK_OF_ROW = 1U << 30;
 
 /* What happened in one block. A list has the CHANGE_SLOTS entries first, and is otherwise sorted
  * by block, then component: the order of a draft's memory, and of its threads' shares. */

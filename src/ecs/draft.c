@@ -260,7 +260,10 @@ static void list_patch(struct draft *d, const struct component *component, uint3
     if (!patch_open(d, patch) || (flip == FLIP_ALL && patch->implied))
         return;
     struct change change = { .component = (uint16_t)component->id, .block = (uint16_t)block };
-    change.written = list_mask(d, patch_written(patch));
+    const struct mask *written = patch_written(patch);
+    change.written = mask_count(written) == 1
+                         ? MASK_OF_ROW + bit_find(written->words, 0, BLOCK_ROWS, true)
+                         : list_mask(d, written);
     if (change.written == MASK_NONE && !patch->reshaped && !patch->shelved)
         return;
     change.present = list_mask(d, draft_present(d, patch, component, block));

@@ -7,7 +7,7 @@ const struct mask mask_none = {}, mask_first = { { 1 } }, mask_all = { { FOUR, F
 
 uint32_t mask_count(const struct mask *mask)
 {
-    if (mask_full(mask))
+    if (mask == &mask_all)
         return BLOCK_ROWS;
     uint32_t count = 0;
     for (int i = 0; i < MASK_WORDS; i++)

@@ -36,6 +36,14 @@ int changes_read(struct changes *changes, const struct arena *source, struct cha
     if (masks)
         memcpy(arraddnptr(changes->masks, place.masks), source->base + place.offset + entries,
                masks);
+    EACH (change, changes->entries) {
+        uint32_t row = change->written - MASK_OF_ROW;
+        if (row >= BLOCK_ROWS)
+            continue;
+        change->written = (uint32_t)arrlen(changes->masks) + MASK_LISTED;
+        arrput(changes->masks, mask_none);
+        bit_set(arrlast(changes->masks).words, row);
+    }
     return 0;
 }
 
@@ -69,6 +77,8 @@ static int check_shape(const struct changes *changes, const struct world *w, str
             return corrupt(err, "an unknown component, block or mask");
         if (change > changes->entries && rank(change - 1) >= rank(change))
             return corrupt(err, "out of order");
+        if (change->component != CHANGE_SLOTS)
+            __builtin_prefetch(&w->index->tables[change->component].blocks[change->block], 1);
     }
     return 0;
 }
@@ -156,7 +166,6 @@ static bool may_write(const struct changes *changes, const struct change *change
 static int check_rows(struct changes *changes, const struct change *change, const struct world *w,
                       const struct rights *rights, struct error *err)
 {
-
     const struct component *component = w->schema->components[change->component];
     const struct mask *present = changes_mask(changes, change->present);
     const struct mask *written = changes_mask(changes, change->written);

@@ -119,11 +119,12 @@ static void make_holes(wd *w)
 
 static uint64_t stride;
 
+/* The ids are consecutive. Looking them up would be a cache miss that is not worldd's. */
 static void change_few(wd *w)
 {
     uint64_t first = wd_tick(w) * stride;
     for (uint64_t i = 0; i < 10; i++)
-        *wd_edit(w, ids[pick(first + i, count)], Place, x) += 1;
+        *wd_edit(w, ids[0] + pick(first + i, count), Place, x) += 1;
 }
 
 static void (*turn)(wd *w);
