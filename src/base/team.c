@@ -7,6 +7,8 @@
 #include "base/clock.h"
 
 enum { OPEN = 1 << 30 };
+/* Pieces shrink as a share runs out, so that they are few and yet all members end together. */
+enum { PIECES_LEFT = 3 };
 /* Taking over work moves its data to another cache, and back next time, so a member that is done
  * gives those that are at work this long to finish. */
 constexpr uint64_t PATIENCE_NSEC = 40 * NSEC_PER_USEC;
@@ -43,8 +45,11 @@ static void work(struct team *team, unsigned self)
         for (size_t next; i && (next = share->next) > share->start && next < share->end &&
                           clock_nsec() < patient_until;)
             continue;
-        for (size_t first; (first = atomic_fetch_add(&share->next, team->grain)) < share->end;)
-            team->job(team->context, first, MIN(first + team->grain, share->end), self);
+        for (size_t first; (first = share->next) < share->end;) {
+            size_t size = MAX(team->grain, (share->end - first) / PIECES_LEFT);
+            if (atomic_compare_exchange_weak(&share->next, &first, first + size))
+                team->job(team->context, first, MIN(first + size, share->end), self);
+        }
     }
 }
 

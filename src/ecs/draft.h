@@ -161,7 +161,3 @@ struct chunk_view {
 /* Fills every `stride`th of `views`. Returns false for lack of memory. */
 bool draft_sweep(struct draft *d, const struct block_sweep *sweep, const uint16_t *blocks,
                  size_t count, struct chunk_view *views, size_t stride);
-
-/* Prefetches what draft_rows and draft_sweep need for a block that is likely to have `holes`. */
-void draft_prefetch(const struct draft *d, const struct component *component, uint32_t block,
-                    bool holes);

@@ -274,8 +274,10 @@ uint64_t draft_block_word(const struct draft *d, const struct component *compone
 const struct mask *draft_rows(const struct draft *d, const struct component *component,
                               uint32_t block, struct mask *spare)
 {
-    const struct mask *present =
-        draft_present(d, draft_patch(d, component, block), component, block);
+    const struct patch_table *table = d->tables[component->id];
+    const struct mask *present = table && bit_get(table->reshaped.words, block)
+                                     ? &table->patches[block].rows->present
+                                     : world_rows(d->world, component, block);
     if (!d->slots[block] || present == &mask_none)
         return present;
     *spare = *present;
@@ -405,23 +407,4 @@ bool draft_sweep(struct draft *d, const struct block_sweep *sweep, const uint16_
         note_open(d->tables[component->id]);
     }
     return !d->starved;
-}
-
-INLINE void prefetch(const void *start, size_t size)
-{
-    for (size_t at = 0; at < size; at += CACHE_LINE)
-        __builtin_prefetch((const char *)start + at);
-    __builtin_prefetch((const char *)start + size - 1);
-}
-
-void draft_prefetch(const struct draft *d, const struct component *component, uint32_t block,
-                    bool holes)
-{
-    const struct table *table = &d->world->index->tables[component->id];
-    const struct patch *patch = draft_patch(d, component, block);
-    if (patch)
-        prefetch(patch, sizeof *patch);
-    __builtin_prefetch(&table->blocks[block]);
-    if (holes)
-        prefetch(&table->present[block], sizeof(struct mask));
 }

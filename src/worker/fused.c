@@ -9,6 +9,8 @@ enum { WEIGH_FIRST = 8, WEIGH_EVERY = 64 };
  * for. While one is awake, closing the bank has to interrupt its core. */
 constexpr uint64_t PIECE_MIN_NSEC = 4 * NSEC_PER_USEC;
 constexpr uint64_t SHARED_MIN_NSEC = 60 * NSEC_PER_USEC;
+/* Fewer do not pay for the start of a sweep. */
+enum { PIECE_MIN_BLOCKS = 8 };
 /* Sharing inflates the time of short work, so that is timed on one thread now and then. */
 constexpr uint64_t INFLATED_MAX_NSEC = 4 * SHARED_MIN_NSEC;
 enum { ALONE_EVERY = 256, ALONE_RUNS = 3 };
@@ -248,7 +250,7 @@ void batch_run(wd *w, struct batch *batch)
 
     const struct system *outer = running_system;
     size_t grain = MAX(PIECE_MIN_NSEC / MAX(batch->block_nsec, 100), 1);
-    grain = MAX(grain, MIN(count / threads / 8, SWEEP_BLOCKS));
+    grain = MAX(grain, MIN(count / threads / 8, PIECE_MIN_BLOCKS));
     w->shared |= threads > 1;
     w->in_turn = false;
     w->in_row_local = true;

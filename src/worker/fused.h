@@ -8,7 +8,7 @@
 
 /* One block's values flush the first-level cache, so the bookkeeping for this many is done at once.
  */
-enum { SWEEP_BLOCKS = 16 };
+enum { SWEEP_BLOCKS = 64 };
 
 struct step {
     const struct system *system;
@@ -111,6 +111,7 @@ struct trip {
     uint32_t first, count;
     uint32_t filler; /* The row whose copies fill the holes. */
     bool packed, filled, streaming, guarded;
+    bool all_stop; /* Every written column does, so the same canaries serve all of the blocks. */
     const struct chunk_view *views, *next;
     char *spare; /* Room for a whole column. */
 };

@@ -5,7 +5,7 @@
 #include "worker/fused.h"
 
 /* Ticks. A prime, so that a service with IntervalSec= is unlikely to keep step with it. */
-enum { THOROUGH_EVERY = 17 };
+enum { THOROUGH_EVERY = 61 };
 
 /* Strips that go through the systems together. Work and memory overlap best with few, but narrower
  * vectors need two to pay for the calls. */

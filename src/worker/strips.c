@@ -83,10 +83,12 @@ static char *reserve_scratch(struct lane *lane, size_t size)
 static void place_columns(struct trip *t)
 {
     size_t size = 0, widest = 0;
+    t->all_stop = true;
     EACH (column, t->group->columns) {
         column->relayed = column->written && t->views[column->use].lags;
         column->stops = column->written ? column->relayed && !t->packed
                                         : column->field && t->filled && t->streaming;
+        t->all_stop &= column->stops || !column->written;
         size += scratch_size(t, column);
         widest = MAX(widest, column->relayed && t->packed ? column->size : 0);
     }
@@ -232,15 +234,18 @@ static void unpack_relay(const struct trip *t, const struct column *column)
                 (struct manner){ differ_narrow, stream_narrow, true });
 }
 
+static void check_canaries(const struct trip *t)
+{
+    EACH (column, t->group->columns)
+        if (column->written && memcmp(column->start + column->length, &(uint64_t){ CANARY },
+                                      sizeof column->hidden) != 0)
+            fail_overrun(t->w, t->group->uses[column->use].component, column->field);
+}
+
 static void close_columns(const struct trip *t)
 {
     EACH (column, t->group->columns) {
         if (!column->written)
-            continue;
-        if (memcmp(column->start + column->length, &(uint64_t){ CANARY }, sizeof column->hidden) !=
-            0)
-            fail_overrun(t->w, t->group->uses[column->use].component, column->field);
-        if (t->guarded)
             continue;
         if (borrows_canary(t, column))
             memcpy(column->start + column->length, &column->hidden, sizeof column->hidden);
@@ -300,10 +305,11 @@ void group_run(wd *w, struct lane *lane, struct group *g, const struct sweep *sw
         t.next = t.views + arrlen(g->uses);
         if (i && sweep->rows[i] != t.rows)
             take_rows(&t, sweep->rows[i], sweep->exact);
-        if (!i || t.filled != was_filled || t.packed || was_packed || !layout_fits(&t))
+        if (!i || t.filled != was_filled || t.packed || was_packed || !layout_fits(&t)) {
+            if (t.all_stop)
+                check_canaries(&t);
             lay_out(&t);
-        EACH (use, i < sweep->later ? g->uses : nullptr)
-            draft_prefetch(w->draft, use->component, sweep->blocks[sweep->count + i], t.filled);
+        }
         if (g->columns && !arrlast(g->columns).field)
             list_ids(&t, sweep->blocks[i], (wd_entity *)arrlast(g->columns).start);
         if (t.guarded && !t.filled)
@@ -311,7 +317,12 @@ void group_run(wd *w, struct lane *lane, struct group *g, const struct sweep *sw
         else
             open_columns(&t);
         run_block(&t, sweep->blocks[i]);
-        close_columns(&t);
+        if (!t.all_stop)
+            check_canaries(&t);
+        if (!t.guarded)
+            close_columns(&t);
     }
+    if (t.all_stop)
+        check_canaries(&t);
     lane->bytes += g->bytes * sweep->count;
 }
