@@ -12,7 +12,7 @@
 #include "ecs/rows.h"
 
 /* One word of a mask. */
-enum { STRIP_ROWS = 64, STRIPS = BLOCK_ROWS / STRIP_ROWS, STRIPS_AT_ONCE = 2 };
+enum { STRIP_ROWS = 64, STRIPS = BLOCK_ROWS / STRIP_ROWS, STRIPS_AT_ONCE = 4 };
 /* Lines are compared, stored and prefetched in bursts of so many. */
 enum { BURST_LINES = 4, BURST = BURST_LINES * CACHE_LINE };
 

@@ -8,8 +8,8 @@
 enum { THOROUGH_EVERY = 61 };
 
 /* Strips that go through the systems together. Work and memory overlap best with few, but narrower
- * vectors need two to pay for the calls. */
-enum { PACE_WIDE = 1, PACE = 2 };
+ * vectors need more to pay for the calls. */
+enum { PACE_WIDE = 1, PACE = 4 };
 
 INLINE void look_ahead(struct lookout *lookout, size_t bursts)
 {
