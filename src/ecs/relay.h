@@ -104,7 +104,7 @@ INLINE void copy_lines(cache_line *to, const cache_line *from, size_t count)
     }
 }
 
-/* Which rows of some strips are there. Start it as { .present, .filler }. */
+/* Which rows of some strips are there. */
 struct holes {
     const uint64_t *present;
     size_t filler; /* The row of the block whose copies take the place of the others. */
