@@ -13,7 +13,7 @@ constexpr uint64_t SHARED_MIN_NSEC = 60 * NSEC_PER_USEC;
 enum { PIECE_MIN_BLOCKS = 8 };
 /* Sharing inflates the time of short work, so that is timed on one thread now and then. */
 constexpr uint64_t INFLATED_MAX_NSEC = 4 * SHARED_MIN_NSEC;
-enum { ALONE_EVERY = 256, ALONE_RUNS = 3 };
+enum { ALONE_EVERY = 256, ALONE_RUNS = 3, STEADY_RISE = 32 };
 
 struct batch {
     wd *w;
@@ -26,6 +26,7 @@ struct batch {
     struct lane *lanes;
     uint64_t runs, last_block_nsec;
     uint64_t block_nsec; /* The shorter of the last two, since one may have been interrupted. */
+    uint64_t steady_nsec; /* Rises slowly, so that a noisy spell does not set off sharing. */
     uint64_t bytes; /* What its last run read. */
     uint64_t weights[SYSTEMS_MAX];
 };
@@ -220,8 +221,8 @@ static void note_writes(wd *w, const struct batch *batch)
 static bool worth_sharing(const struct batch *batch, size_t count)
 {
     bool checking = batch->runs % ALONE_EVERY >= ALONE_EVERY - ALONE_RUNS;
-    return !batch->runs ||
-           batch->block_nsec * count >= (checking ? INFLATED_MAX_NSEC : SHARED_MIN_NSEC);
+    return !batch->runs || batch->block_nsec * count >= INFLATED_MAX_NSEC ||
+           (!checking && batch->steady_nsec * count >= SHARED_MIN_NSEC);
 }
 
 void batch_run(wd *w, struct batch *batch)
@@ -269,6 +270,8 @@ void batch_run(wd *w, struct batch *batch)
     uint64_t nsec = clock_nsec() - started;
     uint64_t block_nsec = nsec * threads / count;
     batch->block_nsec = batch->runs ? MIN(block_nsec, batch->last_block_nsec) : block_nsec;
+    uint64_t steady_max = batch->steady_nsec + batch->steady_nsec / STEADY_RISE + 1;
+    batch->steady_nsec = batch->runs ? MIN(block_nsec, steady_max) : block_nsec;
     batch->last_block_nsec = block_nsec;
     batch->runs++;
     charge(w, batch, nsec);
