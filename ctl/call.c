@@ -100,17 +100,24 @@ bool call_quietly(struct ctl *c, const char *method)
            rpc_call(&c->client, method, nullptr, &c->reply, &err) >= 0;
 }
 
+bool works_offline(struct ctl *c)
+{
+    struct error err;
+    if (!c->options['u'] && !c->options['S'] && connect_once(c, &err) == -ECONNREFUSED &&
+        folder_is_world("."))
+        c->options['u'] = ".";
+    return c->options['u'];
+}
+
 int find_folder(struct ctl *c, char **folder)
 {
     SCOPED(strings) char **names = nullptr;
     struct error err;
-    const char *given = c->options['u'];
-    if (!given && !c->options['S'] && connect_once(c, &err) < 0 && folder_is_world("."))
-        given = ".";
-    int status = given ? 0 : call(c, "status", nullptr, EXIT_FAILURE);
+    int status = works_offline(c) ? 0 : call(c, "status", nullptr, EXIT_FAILURE);
     if (status)
         return status;
-    *folder = given ? xstrdup(given) : object_text(object_get(c->reply.result, "folder"));
+    *folder = c->options['u'] ? xstrdup(c->options['u'])
+                              : object_text(object_get(c->reply.result, "folder"));
     if (!*folder)
         return complain(EXIT_FAILURE, "the daemon did not name its folder");
     return folder_list(*folder, ".schema", &names, &err) < 0

@@ -53,6 +53,8 @@ int inspect(struct ctl *c, const char *place, const char *method, const struct p
 void pack_key(const struct ctl *c, struct pack *p);
 /* Connects without complaint, for completion. */
 bool call_quietly(struct ctl *c, const char *method);
+/* Whether --units is given. With no world running, the current folder counts if it is one. */
+bool works_offline(struct ctl *c);
 /* The world's folder: --units, or the running world's. The caller frees *folder. */
 int find_folder(struct ctl *c, char **folder);
 

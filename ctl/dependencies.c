@@ -147,9 +147,9 @@ int verb_list_dependencies(struct ctl *c)
     struct error err;
     if (c->count && unit_name_complete(c->arguments[0], &name, &err) < 0)
         return complain(EXIT_UNKNOWN_UNIT, "%s", err.message);
-    int status = c->options['u'] ? list_offline(c, name)
-                 : name          ? call_for_unit(c, "status", name)
-                                 : 0;
+    int status = works_offline(c) ? list_offline(c, name)
+                 : name           ? call_for_unit(c, "status", name)
+                                  : 0;
     if (status || (!c->options['u'] && (status = call(c, "list", nullptr, EXIT_FAILURE))))
         return status;
 

@@ -66,7 +66,7 @@ static int load_offline(struct ctl *c)
 
 int verb_show(struct ctl *c)
 {
-    int status = c->options['u'] ? load_offline(c) : call_for_unit(c, "show", c->arguments[0]);
+    int status = works_offline(c) ? load_offline(c) : call_for_unit(c, "show", c->arguments[0]);
     if (status || printed_json(c))
         return status;
     EACH_PAIR (pair, c->reply.result) {

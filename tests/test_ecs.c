@@ -381,9 +381,11 @@ START_TEST(corrupt_lists_change_nothing_foreign)
         replace_writer(writer);
         writer->rights.lease_step = 1;
         take_turn(writer);
-        size_t size = arrlenu(writer->changes.entries) * sizeof(struct change);
+        size_t size = writer->place.count * sizeof(struct change);
         for (int hits = 0; size && hits < 2; hits++)
-            ((uint8_t *)writer->changes.entries)[roll(size)] ^= (uint8_t)(1 << roll(8));
+            ((uint8_t *)writer->arena.base)[writer->place.offset + roll(size)] ^=
+                (uint8_t)(1 << roll(8));
+        OK(changes_read(&writer->changes, &writer->arena, writer->place, &err));
         if (changes_validate(&writer->changes, &world, &writer->rights, &err) < 0) {
             refused++;
             continue;

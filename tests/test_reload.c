@@ -131,6 +131,8 @@ START_TEST(edit_installs_only_a_sound_draft_and_keeps_the_other)
     put("w/t@1.service.d/z.conf", "[Service]\nWrites=Count\n");
     ASSERT_FAILS(1, "Module=", "VISUAL=./append LINES_TO_ADD='[Unit]' svcctl edit t@1");
     world_stop(pid);
+    must("cd w && VISUAL=../append LINES_TO_ADD='RestartSec=9s' svcctl edit a");
+    ASSERT_HAS(must("cd w && svcctl show a && svcctl list-dependencies a"), "RestartSec=9s");
 }
 END_TEST
 

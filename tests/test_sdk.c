@@ -204,17 +204,30 @@ START_TEST(a_string_keeps_nothing_behind_its_end)
 }
 END_TEST
 
-START_TEST(rows_reach_the_bank_whole_in_small_and_large_worlds)
+static void put_carried(int population)
 {
-    int population = _i % 2 ? 560000 : 30000;
     put_test_schema();
     put_unit("carried", "carried",
-             xasprintf("AutoStart=yes\nWatchdogSec=1min\nWrites=Count Extra Label\n"
+             xasprintf("AutoStart=yes\nWatchdogSec=1min\nRestart=no\nWrites=Count Extra Label\n"
                        "[Config]\nPopulation=%d",
                        population));
-    ASSERT_HAS(must("WORLDD_SIMD=%s worldd --units w --ticks 14 --threads %d 2>&1",
-                    (const char *[]){ "avx512", "avx2", "base" }[_i / 2], 1 + _i / 4),
-               xasprintf("checked %d", population));
+}
+
+START_TEST(rows_reach_the_bank_whole_in_small_and_large_worlds)
+{
+    int population = _i % 3 ? 560000 : 30000;
+    put_carried(population);
+    ASSERT_HAS(
+        must("WORLDD_SIMD=%s worldd --units w --ticks 14 --threads %d --set carried.Holes=%d 2>&1",
+             (const char *[]){ "avx512", "avx2", "base" }[_i / 3], 1 + _i / 6, _i % 3 == 2),
+        xasprintf("checked %d", population));
+}
+END_TEST
+
+START_TEST(an_overrun_in_a_large_world_is_caught)
+{
+    put_carried(550 * 1024);
+    ASSERT_FAILS(1, "Count.value", "worldd --units w --ticks 12 --set carried.OverrunAt=10");
 }
 END_TEST
 
@@ -240,7 +253,8 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, the_hash_does_not_tell_one_nan_from_another);
-    tcase_add_loop_test(tests, rows_reach_the_bank_whole_in_small_and_large_worlds, 0, 6);
+    tcase_add_loop_test(tests, rows_reach_the_bank_whole_in_small_and_large_worlds, 0, 9);
+    tcase_add_test(tests, an_overrun_in_a_large_world_is_caught);
     tcase_add_loop_test(tests, a_field_that_is_only_read_cannot_be_written_beside_one_that_is, 0,
                         2);
     tcase_add_test(tests, a_string_keeps_nothing_behind_its_end);

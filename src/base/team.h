@@ -22,9 +22,9 @@ void team_set_policy(struct team *team, int policy);
 /* How long helpers poll for the next job before they sleep. */
 void team_set_spin(struct team *team, uint64_t nsec);
 
-/* Runs `job` over `count` items in pieces of at least `grain`, and returns when all are done. Each
- * member starts on the same share every time, to keep its cache, and then helps the others. A null
- * team, or a job of fewer than two pieces, runs on the caller alone. */
+/* Runs `job` over `count` items in pieces that shrink towards `grain`, and returns when all are
+ * done. Each member starts on the same share every time, to keep its cache, and then helps the
+ * others. A null team, or a job of fewer than two pieces, runs on the caller alone. */
 void team_run(struct team *team, team_job *job, void *context, size_t count, size_t grain);
 /* Where a member's share starts, which is where that of the one before ends. */
 static inline size_t team_share(size_t count, unsigned member, unsigned size)

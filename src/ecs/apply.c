@@ -2,7 +2,7 @@
 #include "ecs/changes.h"
 #include "ecs/rows.h"
 
-/* What one thread copies between looks at the shared counter. */
+/* The least that one thread copies between looks at the shared counter. */
 constexpr uint64_t PIECE = 128 * KIB;
 enum { CHANGES_AHEAD = 12, FEW_ROWS = 8 };
 

@@ -266,7 +266,7 @@ static void list_patch(struct draft *d, const struct component *component, uint3
                          : list_mask(d, written);
     if (change.written == MASK_NONE && !patch->reshaped && !patch->shelved)
         return;
-    change.present = list_mask(d, draft_present(d, patch, component, block));
+    change.present = list_mask(d, draft_present(d, component, block));
     change.fields = patch->fields;
     change.shelved = patch->shelved;
     change.chunk = patch->shelved ? patch_shelf_offset(patch) : patch->chunk;

@@ -195,9 +195,10 @@ static inline const struct mask *patch_written(const struct patch *patch)
 }
 
 /* Includes the rows of entities that this transaction despawned. */
-static inline const struct mask *draft_present(const struct draft *d, const struct patch *patch,
+static inline const struct mask *draft_present(const struct draft *d,
                                                const struct component *component, uint32_t block)
 {
-    return patch_open(d, patch) && patch->reshaped ? &patch->rows->present
-                                                   : world_rows(d->world, component, block);
+    const struct patch_table *table = d->tables[component->id];
+    return table && bit_get(table->reshaped.words, block) ? &table->patches[block].rows->present
+                                                          : world_rows(d->world, component, block);
 }

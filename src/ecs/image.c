@@ -112,7 +112,8 @@ static void fill_blobs(void *context, size_t first, size_t end, unsigned member)
     const struct image *image = ((const struct filling *)context)->image;
     const struct world *w = ((const struct filling *)context)->world;
     (void)member;
-    for (const struct blob *blob = image->blobs + first; blob < image->blobs + end; blob++) {
+    for (size_t i = first; i < end; i++) {
+        const struct blob *blob = &image->blobs[i];
         char *to = image->data + blob->offset;
         const struct blob *next = MIN(blob + 1, &arrlast(image->blobs));
         if (blob->component == BLOB_SLOTS)

@@ -165,8 +165,7 @@ static inline bool add_row(struct draft *d, entity_t e, const struct component *
     uint32_t block = entity_block(e), row = entity_row(e);
     struct patch *patch = draft_patch(d, component, block);
     bool ready = patch_open(d, patch) && patch->adding;
-    if (bit_get((ready ? &patch->rows->present : draft_present(d, patch, component, block))->words,
-                row))
+    if (bit_get((ready ? &patch->rows->present : draft_present(d, component, block))->words, row))
         return true;
     if (!ready && !(patch = begin_adding(d, component, block)))
         return false;
@@ -274,10 +273,7 @@ uint64_t draft_block_word(const struct draft *d, const struct component *compone
 const struct mask *draft_rows(const struct draft *d, const struct component *component,
                               uint32_t block, struct mask *spare)
 {
-    const struct patch_table *table = d->tables[component->id];
-    const struct mask *present = table && bit_get(table->reshaped.words, block)
-                                     ? &table->patches[block].rows->present
-                                     : world_rows(d->world, component, block);
+    const struct mask *present = draft_present(d, component, block);
     if (!d->slots[block] || present == &mask_none)
         return present;
     *spare = *present;

@@ -54,8 +54,7 @@ void draft_remember(struct draft *d, entity_t e, const struct component *compone
     sight->chunk =
         open ? patch->values : block_chunk(d->world, world_block(d->world, component, block));
     sight->rows =
-        (open && !patch->whole ? patch_written(patch) : draft_present(d, patch, component, block))
-            ->words;
+        (open && !patch->whole ? patch_written(patch) : draft_present(d, component, block))->words;
     if (open && written && !component_set_has(&d->journaled, component->id)) {
         sight->fields |= component_field_bit(component, written);
         sight->written = patch_rows(patch)->written.words;

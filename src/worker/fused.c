@@ -2,7 +2,7 @@
 #include "worker/fused.h"
 #include "ecs/rows.h"
 
-/* In the first runs and then every so many, the systems are timed on a few blocks, to learn their
+/* In the first runs and then every so many, the systems are timed on one sweep, to learn their
  * shares. */
 enum { WEIGH_FIRST = 8, WEIGH_EVERY = 64 };
 /* Work that is worth taking from the shared counter at a time, and that is worth waking helpers

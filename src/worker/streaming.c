@@ -6,10 +6,12 @@
 
 /* Ticks. A prime, so that a service with IntervalSec= is unlikely to keep step with it. */
 enum { THOROUGH_EVERY = 61 };
+/* So many neighbours have the same tick. */
+enum { THOROUGH_BLOCKS = 8 };
 
 /* Strips that go through the systems together. Work and memory overlap best with few, but narrower
  * vectors need more to pay for the calls. */
-enum { PACE_WIDE = 1, PACE = 4 };
+enum { PACE_WIDE = 1, PACE = STRIPS_AT_ONCE };
 
 INLINE void look_ahead(struct lookout *lookout, size_t bursts)
 {
@@ -98,7 +100,7 @@ static void aim_spans(const struct trip *t)
 
 void stream_block(const struct trip *t, uint32_t block)
 {
-    bool thorough = (t->w->order.tick + block / SWEEP_BLOCKS) % THOROUGH_EVERY == 0;
+    bool thorough = (t->w->order.tick + block / THOROUGH_BLOCKS) % THOROUGH_EVERY == 0;
     aim_legs(t);
     aim_spans(t);
 #ifdef __x86_64__
