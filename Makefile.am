@@ -73,7 +73,7 @@ svcctl_LDADD = libcommon.a $(MSGPACK_LIBS)
 # Modules link against nothing: they find the SDK's functions in the worker.
 pkglibexec_PROGRAMS = worldd-worker
 worldd_worker_SOURCES = \
-	src/worker/agenda.c src/worker/agenda.h src/worker/batches.c src/worker/config.c \
+	src/worker/agenda.c src/worker/agenda.h src/worker/bank.c src/worker/batches.c src/worker/config.c \
 	src/worker/entities.c src/worker/events.h src/worker/fail.c src/worker/find.c \
 	src/worker/fused.c src/worker/fused.h src/worker/gridding.c src/worker/groups.c \
 	src/worker/inbox.c src/worker/lines.c src/worker/main.c src/worker/match.c \

@@ -127,6 +127,27 @@ START_TEST(a_module_with_threads_has_no_bank_open_between_turns)
 }
 END_TEST
 
+/* The last turn's columns are published now. Without huge pages there is no shelf to test. */
+START_TEST(the_published_bank_cannot_be_written)
+{
+    int pid = start_counter("last-turn", 300000, "Restart=no",
+                            xasprintf("--threads %d --set counter.Thread=%s --set counter.At=9",
+                                      1 + _i % 2, _i / 2 ? "yes" : "no"));
+    must("svcctl step 8");
+    const char *before = world_hash();
+    bool shelved =
+        run("test $(stat -Lc %%b $(find /proc/%d/fd -lname '*worldd-shelves*')) != 0", pid)
+            .status == 0;
+    if (shelved) {
+        must("svcctl step");
+        WAIT_UNTIL(unit_is("counter", "down"));
+        ASSERT_HAS(unit_error("counter"), "SIGSEGV");
+        ck_assert_str_eq(world_hash(), before);
+    }
+    world_stop(pid);
+}
+END_TEST
+
 START_TEST(a_stopped_worker_counts_as_hung)
 {
     int pid = start_counter("none", 10, "Restart=no\nWatchdogSec=200ms", "");
@@ -170,6 +191,7 @@ void add_tests(TCase *tests)
                         2 * (COUNT(crimes) + COUNT(lua_crimes)));
     tcase_add_loop_test(tests, a_crash_costs_one_turn_and_none_of_its_random_draws, 0, 2);
     tcase_add_test(tests, a_module_with_threads_has_no_bank_open_between_turns);
+    tcase_add_loop_test(tests, the_published_bank_cannot_be_written, 0, 4);
     tcase_add_test(tests, a_stopped_worker_counts_as_hung);
     tcase_add_test(tests, workers_die_with_the_daemon);
     tcase_add_test(tests, the_memory_limit_refuses_a_change_whole);

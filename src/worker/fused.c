@@ -6,7 +6,7 @@
  * shares. */
 enum { WEIGH_FIRST = 8, WEIGH_EVERY = 64 };
 /* Work that is worth taking from the shared counter at a time, and that is worth waking helpers
- * for. While one is awake, closing the bank has to interrupt its core. */
+ * for. Without protection keys, closing the bank then has to interrupt their cores too. */
 constexpr uint64_t PIECE_MIN_NSEC = 4 * NSEC_PER_USEC;
 constexpr uint64_t SHARED_MIN_NSEC = 60 * NSEC_PER_USEC;
 /* Fewer do not pay for the start of a sweep. */
@@ -143,6 +143,7 @@ static void run_blocks(void *context, size_t first, size_t end, unsigned member)
     struct lane *lane = &batch->lanes[member];
     struct place p;
     lane->member = member;
+    bank_follow(batch->w);
     p.w = batch->w;
     p.lane = lane;
     for (size_t i = first; i < end; i += p.sweep.count) {

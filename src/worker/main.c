@@ -105,6 +105,7 @@ static void set_up(wd *w)
     /* A Lua state is for one thread. */
     w->threads = w->scripts ? 1 : (unsigned)object_get_uint(setup, "threads");
     w->tasks_fd = open("/proc/self/task", O_PATH | O_CLOEXEC);
+    bank_take_keys(w);
     w->team = team_new(w->threads, crash_watch_thread);
     if (open_world(w, &err) < 0)
         worker_fail(w, OUTCOME_FAILED, "%s", err.message);
@@ -183,7 +184,7 @@ int main(int argc, char **argv)
         turn_run(w);
     }
     if (w->draft)
-        unlock_bank(w, (struct bank_grant){});
+        bank_close(w);
     if (w->hooks[HOOK_DEINIT])
         w->hooks[HOOK_DEINIT](w);
     return 0;

@@ -1,8 +1,5 @@
 /* One turn: what runs in it, its budget, its clock and its random stream. */
 #include <sched.h>
-#include <sys/mman.h>
-#include <sys/single_threaded.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/hash.h"
@@ -186,66 +183,6 @@ static void run_hook(wd *w)
     watch_clear(w);
 }
 
-static char *bank_address(const wd *w, struct bank_grant bank)
-{
-    return w->banks.base + (bank.offset - w->world.arena.limit);
-}
-
-static void protect(wd *w, struct bank_grant bank, int access)
-{
-    bank.offset -= bank.offset % HUGE_PAGE;
-    if (bank.size && mprotect(bank_address(w, bank), round_up(bank.size, HUGE_PAGE), access) < 0)
-        worker_fail(w, OUTCOME_FAILED, "cannot protect the published world: %s", strerror(errno));
-}
-
-/* Opening what had no access at all needs no TLB flush, so this costs other cores only one. */
-void unlock_bank(wd *w, struct bank_grant bank)
-{
-    if (w->unlocked.size == bank.size && w->unlocked.offset == bank.offset)
-        return;
-    protect(w, w->unlocked, PROT_NONE);
-    protect(w, bank, PROT_READ | PROT_WRITE);
-    w->unlocked = bank;
-}
-
-static bool module_has_threads(const wd *w)
-{
-    struct stat tasks;
-    return !__libc_single_threaded &&
-           (fstat(w->tasks_fd, &tasks) < 0 || tasks.st_nlink != team_threads(w->team) + 2);
-}
-
-struct finishing {
-    wd *w;
-    const struct turn_result *result;
-};
-
-/* Part 1 readies the bank that the next turn is likely to get. */
-static void finish_parts(void *context, size_t first, size_t end, unsigned member)
-{
-    const struct finishing *f = context;
-    struct bank_grant next = f->w->rights.bank;
-    (void)member;
-    next.offset = f->result->changes.flip == FLIP_NONE ? next.offset : next.other;
-    if (first == 0)
-        control_finish(f->w->control, f->w->ring, f->result);
-    if (end == 2)
-        unlock_bank(f->w, next);
-}
-
-/* The bank must be closed before the module runs again. Changing that is slow, so unless
- * the module has threads of its own it happens while the daemon wakes and commits. */
-static void finish(wd *w, const struct turn_result *result)
-{
-    if (w->rights.bank.size && !module_has_threads(w)) {
-        team_run(w->shared ? w->team : nullptr, finish_parts, &(struct finishing){ w, result }, 2,
-                 1);
-        return;
-    }
-    unlock_bank(w, (struct bank_grant){});
-    control_finish(w->control, w->ring, result);
-}
-
 /* In a crowd, a worker that takes the daemon's core as it wakes only delays the waking of the rest.
  * A policy that the user chose stays. */
 static void follow_crowd(wd *w)
@@ -268,12 +205,12 @@ void turn_run(wd *w)
     w->rights.lease_step = MAX(w->order.lease_step, 1);
     w->rights.bank = w->order.bank;
     /* A flip would make the daemon move whatever this hook does not write off the shelf. */
-    unlock_bank(w, w->hook == HOOK_TURN ? w->rights.bank : (struct bank_grant){});
+    bank_open(w, w->hook == HOOK_TURN ? w->rights.bank : (struct bank_grant){});
     follow_crowd(w);
     team_set_spin(w->team, w->order.spin_nsec);
     draft_begin(w->draft, &w->rights, w->order.stamp);
     if (w->unlocked.size)
-        draft_use_bank(w->draft, bank_address(w, w->unlocked));
+        draft_use_bank(w->draft, bank_address(w, w->unlocked.offset));
     if (w->order.time_nsec >= w->tidy_nsec) {
         draft_release_idle(w->draft);
         outbox_release(w);
@@ -304,5 +241,5 @@ void turn_run(wd *w)
     result.swept = w->swept;
     result.shared = w->shared;
     result.nsec = clock_nsec() - w->meter.started;
-    finish(w, &result);
+    bank_finish_turn(w, &result);
 }

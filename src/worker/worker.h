@@ -73,7 +73,8 @@ struct wd {
     struct arena arena;
     struct draft *draft;
     struct rights rights;
-    struct bank_grant unlocked;
+    struct bank_grant unlocked, keyed; /* The second has both of its banks under `bank_keys`. */
+    int bank_keys[2]; /* -1 if there are none to be had. */
     struct arena banks; /* A second mapping of the shelves, with no access outside `unlocked`. */
     struct team *team;
     unsigned threads;
@@ -285,7 +286,6 @@ uint32_t pass_run(wd *w, const struct system *system, uint32_t slot, bool metere
 
 void turn_run(wd *w);
 /* Makes `bank`, which may be none, the only writable part of the published world. */
-void unlock_bank(wd *w, struct bank_grant bank);
 /* Takes up to `wanted` iterations from the budget, and returns how many it got. */
 uint64_t meter_take(wd *w, uint64_t wanted);
 
@@ -309,3 +309,15 @@ void pack_statement(wd *w, struct pack *p, size_t count, const wd_value *values,
 /* Reads a store job's result. `error`, unless null, stands in for it. */
 wd_result sql_result(wd *w, msgpack_object outcome, const char *error);
 msgpack_object value_object(wd_value value);
+
+/* bank.c */
+
+void bank_take_keys(wd *w);
+char *bank_address(const wd *w, uint64_t offset);
+/* Both close the bank that was open. */
+void bank_open(wd *w, struct bank_grant bank);
+void bank_close(wd *w);
+/* For the team's threads, before they run the module: gives them the access that the turn has. */
+void bank_follow(const wd *w);
+/* Ends the turn's access, and hands the daemon its result. */
+void bank_finish_turn(wd *w, const struct turn_result *result);

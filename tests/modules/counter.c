@@ -18,6 +18,7 @@ static bool armed;
 static volatile int forever = 1;
 static int *volatile nowhere;
 static void *volatile kept;
+static volatile int32_t *last_column;
 static wd_entity first;
 
 static bool is(const char *name)
@@ -79,6 +80,10 @@ WD_SYSTEM(count, WD_ID(id), WD_WRITE(int32_t, Count, value), WD_READ(int32_t, Fi
     }
     if (is("one-too-far"))
         ((volatile int32_t *)value)[rows.count] = -1;
+    if (id[0] == first && is("last-turn"))
+        *last_column = -1;
+    if (id[0] == first)
+        last_column = value;
 }
 
 WD_PASS(find_first, WD_ID(id), WD_WITH(Count))
