@@ -104,8 +104,10 @@ bool works_offline(struct ctl *c)
 {
     struct error err;
     if (!c->options['u'] && !c->options['S'] && connect_once(c, &err) == -ECONNREFUSED &&
-        folder_is_world("."))
+        folder_is_world(".")) {
+        complain(0, "no world is running, so this goes by the current folder");
         c->options['u'] = ".";
+    }
     return c->options['u'];
 }
 

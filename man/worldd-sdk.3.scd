@@ -132,6 +132,9 @@ starts with *wd_type* or *wd_writable* is a field that *WD_FIELDS* lacks or has 
 *WD_PASS*(name, terms...)
 	May do anything, through _w_. It runs on one thread, in a fixed order.
 
+Signal handlers and forked children must not touch these arrays or call the SDK,
+and a handler must not leave by *siglongjmp*(3).
+
 *wd_each*(w, &system), in provision, runs a system in every turn, in the order of
 these calls. *wd_run* runs one now.
 

@@ -103,8 +103,8 @@ for a wrong option.
 	*KillMode=mixed* with it, so that worldd stops its own services.
 
 *WORLDD_SIMD*
-	*base* or *avx2* keeps systems from using wider vector instructions. The
-	results are the same.
+	*base* or *avx2* keeps systems from using wider vector instructions, and
+	*base* also does without protection keys. The results are the same.
 
 # SEE ALSO
 

@@ -1,6 +1,8 @@
 /* A service that goes wrong in the middle of a turn leaves no trace, and stops nobody else. */
 #include <signal.h>
+#include <sys/mman.h>
 
+#include "ecs/arena.h"
 #include "suite.h"
 
 static const struct crime {
@@ -127,22 +129,33 @@ START_TEST(a_module_with_threads_has_no_bank_open_between_turns)
 }
 END_TEST
 
-/* The last turn's columns are published now. Without huge pages there is no shelf to test. */
+static bool has_huge_pages(void)
+{
+    struct arena arena;
+    struct error err;
+    ck_assert_int_eq(arena_create(&arena, memfd_create("probe", 0), HUGE_PAGE, 0, &err), 0);
+    bool huge = memory_make_huge(arena.fd, 0, arena.base);
+    arena_close(&arena);
+    return huge;
+}
+
+/* The last turn's columns are published now, if they are on a shelf. This tries each bank with
+ * protection keys, without them, and with a thread of the module's own. */
 START_TEST(the_published_bank_cannot_be_written)
 {
-    int pid = start_counter("last-turn", 300000, "Restart=no",
-                            xasprintf("--threads %d --set counter.Thread=%s --set counter.At=9",
-                                      1 + _i % 2, _i / 2 ? "yes" : "no"));
-    must("svcctl step 8");
-    const char *before = world_hash();
-    bool shelved =
-        run("test $(stat -Lc %%b $(find /proc/%d/fd -lname '*worldd-shelves*')) != 0", pid)
-            .status == 0;
-    if (shelved) {
-        must("svcctl step");
+    int turns = 8 + _i % 2;
+    setenv("WORLDD_SIMD", _i / 2 == 1 ? "base" : "", true);
+    int pid = start_counter("last-turn", 300 * 1024, "Restart=no",
+                            xasprintf("--threads 2 --set counter.Thread=%s --set counter.At=%d",
+                                      _i / 2 == 2 ? "yes" : "no", turns + 1));
+    int64_t last = query_number("SELECT max(entity) FROM Count");
+    must("svcctl step %d", turns);
+    const char *before = must("svcctl get %ld", last);
+    must("svcctl step");
+    if (has_huge_pages()) {
         WAIT_UNTIL(unit_is("counter", "down"));
         ASSERT_HAS(unit_error("counter"), "SIGSEGV");
-        ck_assert_str_eq(world_hash(), before);
+        ck_assert_str_eq(must("svcctl get %ld", last), before);
     }
     world_stop(pid);
 }
@@ -191,7 +204,7 @@ void add_tests(TCase *tests)
                         2 * (COUNT(crimes) + COUNT(lua_crimes)));
     tcase_add_loop_test(tests, a_crash_costs_one_turn_and_none_of_its_random_draws, 0, 2);
     tcase_add_test(tests, a_module_with_threads_has_no_bank_open_between_turns);
-    tcase_add_loop_test(tests, the_published_bank_cannot_be_written, 0, 4);
+    tcase_add_loop_test(tests, the_published_bank_cannot_be_written, 0, 6);
     tcase_add_test(tests, a_stopped_worker_counts_as_hung);
     tcase_add_test(tests, workers_die_with_the_daemon);
     tcase_add_test(tests, the_memory_limit_refuses_a_change_whole);

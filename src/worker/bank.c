@@ -7,12 +7,15 @@
 #include <sys/single_threaded.h>
 #include <sys/stat.h>
 
+#include "base/cpu.h"
 #include "worker/worker.h"
 
-void bank_take_keys(wd *w)
+void bank_set_up(wd *w)
 {
+    /* A child would keep its access after the bank is published. */
+    madvise(w->banks.base, w->banks.mapped, MADV_DONTFORK);
     for (size_t side = 0; side < COUNT(w->bank_keys); side++)
-        w->bank_keys[side] = pkey_alloc(0, PKEY_DISABLE_ACCESS);
+        w->bank_keys[side] = cpu_simd() == SIMD_BASE ? -1 : pkey_alloc(0, PKEY_DISABLE_ACCESS);
 }
 
 char *bank_address(const wd *w, uint64_t offset)
@@ -56,32 +59,19 @@ void bank_follow(const wd *w)
     }
 }
 
-/* Opening what had no access at all needs no TLB flush, so this costs other cores only one. */
-static void map_bank(wd *w, struct bank_grant bank)
-{
-    if (w->unlocked.size == bank.size && w->unlocked.offset == bank.offset)
-        return;
-    protect(w, w->unlocked.offset, w->unlocked.size, PROT_NONE, -1);
-    protect(w, bank.offset, bank.size, PROT_READ | PROT_WRITE, -1);
-    w->unlocked = bank;
-}
-
 void bank_close(wd *w)
 {
     if (!w->keyed.size)
-        map_bank(w, (struct bank_grant){});
+        protect(w, w->unlocked.offset, w->unlocked.size, PROT_NONE, -1);
+    else if (module_has_threads(w))
+        drop_keys(w);
     w->unlocked = (struct bank_grant){};
     bank_follow(w);
 }
 
 void bank_open(wd *w, struct bank_grant bank)
 {
-    if (!bank.size) {
-        bank_close(w);
-        return;
-    }
-    if (w->bank_keys[1] >= 0 && !is_keyed(w, bank)) {
-        bank_close(w);
+    if (bank.size && w->bank_keys[1] >= 0 && !is_keyed(w, bank)) {
         drop_keys(w);
         w->keyed = module_has_threads(w) ? w->keyed : bank;
         protect(w, MIN(bank.offset, bank.other), w->keyed.size, PROT_READ | PROT_WRITE,
@@ -90,41 +80,7 @@ void bank_open(wd *w, struct bank_grant bank)
                 w->bank_keys[1]);
     }
     if (!w->keyed.size)
-        map_bank(w, bank);
+        protect(w, bank.offset, bank.size, PROT_READ | PROT_WRITE, -1);
     w->unlocked = bank;
     bank_follow(w);
-}
-
-struct finishing {
-    wd *w;
-    const struct turn_result *result;
-};
-
-/* Part 1 readies the bank that the next turn is likely to get. */
-static void finish_parts(void *context, size_t first, size_t end, unsigned member)
-{
-    const struct finishing *f = context;
-    struct bank_grant next = f->w->rights.bank;
-    (void)member;
-    next.offset = f->result->changes.flip == FLIP_NONE ? next.offset : next.other;
-    if (first == 0)
-        control_finish(f->w->control, f->w->ring, f->result);
-    if (end == 2)
-        map_bank(f->w, next);
-}
-
-/* The bank must be closed before the module runs again. Unless that has threads of its own,
- * mappings can change while the daemon wakes and commits. */
-void bank_finish_turn(wd *w, const struct turn_result *result)
-{
-    bool threads = (w->rights.bank.size || w->keyed.size) && module_has_threads(w);
-    if (w->rights.bank.size && w->bank_keys[1] < 0 && !threads) {
-        team_run(w->shared ? w->team : nullptr, finish_parts, &(struct finishing){ w, result }, 2,
-                 1);
-        return;
-    }
-    bank_close(w);
-    if (threads)
-        drop_keys(w);
-    control_finish(w->control, w->ring, result);
 }

@@ -105,10 +105,10 @@ static void set_up(wd *w)
     /* A Lua state is for one thread. */
     w->threads = w->scripts ? 1 : (unsigned)object_get_uint(setup, "threads");
     w->tasks_fd = open("/proc/self/task", O_PATH | O_CLOEXEC);
-    bank_take_keys(w);
     w->team = team_new(w->threads, crash_watch_thread);
     if (open_world(w, &err) < 0)
         worker_fail(w, OUTCOME_FAILED, "%s", err.message);
+    bank_set_up(w);
     limit_memory(object_get_uint(setup, "memory_max"));
     (w->scripts ? script_load : module_load)(w);
 }

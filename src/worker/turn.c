@@ -241,5 +241,6 @@ void turn_run(wd *w)
     result.swept = w->swept;
     result.shared = w->shared;
     result.nsec = clock_nsec() - w->meter.started;
-    bank_finish_turn(w, &result);
+    bank_close(w);
+    control_finish(w->control, w->ring, &result);
 }

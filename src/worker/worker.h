@@ -285,7 +285,6 @@ uint32_t pass_run(wd *w, const struct system *system, uint32_t slot, bool metere
 /* turn.c */
 
 void turn_run(wd *w);
-/* Makes `bank`, which may be none, the only writable part of the published world. */
 /* Takes up to `wanted` iterations from the budget, and returns how many it got. */
 uint64_t meter_take(wd *w, uint64_t wanted);
 
@@ -312,12 +311,11 @@ msgpack_object value_object(wd_value value);
 
 /* bank.c */
 
-void bank_take_keys(wd *w);
+void bank_set_up(wd *w);
 char *bank_address(const wd *w, uint64_t offset);
-/* Both close the bank that was open. */
+/* Makes `bank`, which may be none, the only writable part of the published world. Close it before
+ * the daemon hears that the turn is over. */
 void bank_open(wd *w, struct bank_grant bank);
 void bank_close(wd *w);
 /* For the team's threads, before they run the module: gives them the access that the turn has. */
 void bank_follow(const wd *w);
-/* Ends the turn's access, and hands the daemon its result. */
-void bank_finish_turn(wd *w, const struct turn_result *result);

@@ -80,10 +80,11 @@ WD_SYSTEM(count, WD_ID(id), WD_WRITE(int32_t, Count, value), WD_READ(int32_t, Fi
     }
     if (is("one-too-far"))
         ((volatile int32_t *)value)[rows.count] = -1;
-    if (id[0] == first && is("last-turn"))
-        *last_column = -1;
-    if (id[0] == first)
-        last_column = value;
+    if (id[rows.count - 1] != first + (uint64_t)rows_total - 1)
+        return;
+    if (is("last-turn"))
+        last_column[rows.count - 1] = -1;
+    last_column = value;
 }
 
 WD_PASS(find_first, WD_ID(id), WD_WITH(Count))
