@@ -10,7 +10,7 @@ test_programs = \
 test_module_names = actor agent carried checker clerk counter courier crowd faults finder idler loads scribe steward strangers thrifty trader witness
 test_modules = $(test_module_names:%=tests/modules/%.so)
 bench_programs = tests/bench/swarm tests/bench/control tests/bench/events tests/bench/saves \
-	tests/bench/games tests/bench/engine tests/bench/gateway
+	tests/bench/games tests/bench/engine tests/bench/floors tests/bench/gateway
 if HAVE_NATS
 test_programs += tests/test_bridge
 bench_programs += tests/bench/bridge
@@ -37,6 +37,7 @@ tests_bench_swarm_LDADD = tests/libbench.a tests/libharness.a libcommon.a $(CHEC
 tests_bench_control_LDADD = $(tests_bench_swarm_LDADD)
 tests_bench_events_LDADD = $(tests_bench_swarm_LDADD)
 tests_bench_engine_LDADD = $(tests_bench_swarm_LDADD)
+tests_bench_floors_LDADD = $(tests_bench_swarm_LDADD)
 tests_bench_games_LDADD = $(tests_bench_swarm_LDADD)
 tests_bench_gateway_LDADD = $(tests_bench_swarm_LDADD)
 tests_soak_LDADD = $(tests_bench_swarm_LDADD)

@@ -66,10 +66,15 @@ static void time_loads(void)
     }
 }
 
+static double turn_nsec(void)
+{
+    return (double)number_in(ctl("status load"), "turn_nsec");
+}
+
 static void time_operations(void)
 {
     static const char *const names[] = { "spawn", "random get", "add", "remove", "despawn" };
-    double *ours[COUNT(names)] = {}, *theirs[COUNT(names)] = {};
+    double *ours[COUNT(names)] = {}, *theirs[COUNT(names)] = {}, *in_turn[COUNT(names)] = {};
     int pid = start_load("cycle", MILLION);
     if (getenv("ENTT"))
         must("c++ -std=c++23 -O3 -march=native -DNDEBUG -I\"$ENTT\" "
@@ -78,13 +83,27 @@ static void time_operations(void)
     for (int round = 0; round < ROUNDS; round++) {
         json_t *entt = getenv("ENTT") ? json_loads(must("./entt"), 0, nullptr) : nullptr;
         for (size_t i = 0; i < COUNT(names); i++) {
-            arrput(ours[i], step_usec(1) * 1000 / MILLION / (i == 1 ? GETS_EACH : 1));
+            double calls = MILLION * (i == 1 ? GETS_EACH : 1), before = turn_nsec();
+            arrput(ours[i], step_usec(1) * 1000 / calls);
+            arrput(in_turn[i], (turn_nsec() - before) / calls);
             arrput(theirs[i], json_number_value(json_array_get(entt, i)));
         }
     }
     for (size_t i = 0; i < COUNT(names); i++)
-        print_pair(xasprintf("%s, 1M; EnTT, ns", names[i]), ours[i], theirs[i], false);
+        print_pair(xasprintf("%s (%.1f in the turn); EnTT, ns", names[i], median(in_turn[i])),
+                   ours[i], theirs[i], false);
     finish_load(pid, (3L + GETS_EACH) * MILLION * (ROUNDS + 1));
+}
+
+/* The least that a call on an entity does. */
+static void time_id_check(void)
+{
+    double *nsec = nullptr;
+    int pid = start_load("alive", MILLION);
+    for (int round = 0; round < ROUNDS; round++)
+        arrput(nsec, step_usec(10) * 1000 / MILLION);
+    printf("%-42s %s\n", "wd_alive, ns", spread(nsec).text);
+    finish_load(pid, 10L * MILLION * ROUNDS);
 }
 
 static void time_few_changes(const char *role)
@@ -224,8 +243,10 @@ void bench_main(void)
         time_holes(threads);
     for (int threads = 1; threads <= 2 && wants_part("seven"); threads++)
         time_seven_services(threads);
-    if (wants_part("operations"))
+    if (wants_part("operations")) {
         time_operations();
+        time_id_check();
+    }
     if (wants_part("empty"))
         time_empty_turns();
     if (wants_part("few")) {

@@ -3,6 +3,7 @@
  *
  *   mixed, rare, random, churn
  *   cycle   one of: spawn all, get at random, add to each, remove from each, despawn all
+ *   alive   checks each id
  *   few     changes the same ten, which lie all over the world
  *   any     changes ten others
  *   holes   despawns a tenth of the swarm, and spawns into those holes in every other turn */
@@ -117,6 +118,12 @@ static void make_holes(wd *w)
             wd_despawn(w, wd_tick(w) == 1 ? 1024 + i : ids[made++]);
 }
 
+static void check_ids(wd *w)
+{
+    for (uint32_t i = 0; i < count; i++)
+        sum += wd_alive(w, ids[i]);
+}
+
 static uint64_t stride;
 
 /* The ids are consecutive. Looking them up would be a cache miss that is not worldd's. */
@@ -143,6 +150,7 @@ void wd_provision(wd *w)
     stride = is("any") ? 10 : 0;
     turn = is("cycle")              ? cycle
            : is("few") || is("any") ? change_few
+           : is("alive")            ? check_ids
            : is("holes")            ? make_holes
                                     : nullptr;
     if (is("mixed") || is("churn"))
