@@ -1,9 +1,24 @@
 /* Checks a world's files without a daemon, for verify and edit. */
 #include "base/file.h"
+#include "base/text.h"
 #include "ctl.h"
 #include "unit/catalog.h"
 #include "unit/links.h"
 #include "unit/settings.h"
+
+static void refuse_module(const char *folder, struct unit *u)
+{
+    SCOPED(strings) char **files = nullptr;
+    struct guess guess = { .word = u->module };
+    struct error err;
+    bool script = text_ends_with(u->module, ".lua");
+    EACH (file, folder_list(folder, script ? ".lua" : ".so", &files, &err) < 0 ? nullptr : files)
+        guess_offer(&guess, *file);
+    const char *advice = script ? "; correct the name" : "; build it, or correct the name";
+    SCOPED(memory)
+    char *why = xasprintf("there is no %s%s", u->module, *guess.hint ? guess.hint : advice);
+    unit_refuse(u, "Module", nullptr, why);
+}
 
 static void check_paths(const char *folder, struct unit *u)
 {
@@ -13,7 +28,7 @@ static void check_paths(const char *folder, struct unit *u)
                         ? path_join(folder, u->exec_start[0])
                         : nullptr;
     if (module && !file_exists(module))
-        unit_refuse(u, "Module", nullptr, "there is no such file; build it, or correct the name");
+        refuse_module(folder, u);
     if (program && !file_exists(program))
         unit_refuse(u, "ExecStart", nullptr, "there is no such program");
     EACH (asset, u->assets) {

@@ -64,8 +64,8 @@ The socket answers once every service that starts at boot has come up or failed.
 
 *--watch*
 	Reload units, schemas, modules, scripts and assets as they are saved, and
-	start a failed service again when its files change. A broken edit is logged,
-	and the old version goes on.
+	start a failed service again when its files change. An edit that does not load is
+	logged, and the old version goes on.
 
 *--set* _unit_._Key_=_value_
 	Override a directive of a unit, as a last drop-in would. A key that is not a

@@ -100,6 +100,8 @@ START_TEST(verify_reports_every_kind_of_error)
     put("w/weather.service", "[Service]\nModule=none.so\n");
     put("w/d.service", "[Service]\nModule=none.so\nWrites=Nothing\n");
     put("w/t@.service", "[Service]\nRestart=maybe\n");
+    put("w/orchard.service", "[Service]\nModule=orchad.lua\n");
+    put("w/orchard.lua", "\n");
     put("w/fine.service", "[Unit]\nWants=absent\n");
     put("w/x.schema", "[Component A]\nx=int\n");
     const char *errors = run("svcctl verify --units w").err;
@@ -107,7 +109,8 @@ START_TEST(verify_reports_every_kind_of_error)
     ASSERT_HAS(errors, "a.service:2: dependency cycle: a.service -> b.service -> a.service");
     ASSERT_HAS(errors,
                "c.service:2: Requires: there is no unit weathr.service; did you mean \"weather\"?");
-    ASSERT_HAS(errors, "weather.service:2: Module: there is no such file");
+    ASSERT_HAS(errors, "weather.service:2: Module: there is no none.so; build it");
+    ASSERT_HAS(errors, "there is no orchad.lua; did you mean \"orchard.lua\"?");
     ASSERT_HAS(errors, "t@.service:2: Restart");
     ASSERT_HAS(errors, "x.schema:2");
     ck_assert_ptr_null(strstr(errors, "Writes"));

@@ -87,8 +87,9 @@ static const char *chunk_of(const struct world *w, const struct blob *blob)
     return block_chunk(w, &w->index->tables[blob->component].blocks[blob->block]);
 }
 
-/* With `next`, the chunk that is copied after this one, the copy bypasses the cache. */
-static void fill_rows(const struct world *w, const struct blob *blob, char *to, const char *next)
+/* With `next`, the blob that is filled after this one, the copy bypasses the cache. */
+static void fill_rows(const struct world *w, const struct blob *blob, char *to,
+                      const struct blob *next)
 {
     const struct component *component = w->schema->components[blob->component];
     const struct mask *present = world_rows(w, component, blob->block);
@@ -98,7 +99,8 @@ static void fill_rows(const struct world *w, const struct blob *blob, char *to, 
         size_t size = (size_t)f->size * BLOCK_ROWS;
         if (next && present == &mask_all && !f->secret)
             memory_stream(to, chunk + f->column, size,
-                          f < &arrlast(component->fields) ? chunk + f[1].column : next);
+                          f < &arrlast(component->fields) ? chunk + f[1].column
+                                                          : chunk_of(w, next));
         else
             size = rows_pack(to, chunk + f->column, present, f->size);
         if (f->secret)
@@ -119,7 +121,7 @@ static void fill_blobs(void *context, size_t first, size_t end, unsigned member)
         if (blob->component == BLOB_SLOTS)
             fill_slots(w, blob, to);
         else if (blob->size)
-            fill_rows(w, blob, to, image->size >= STREAM_FROM ? chunk_of(w, next) : nullptr);
+            fill_rows(w, blob, to, image->size >= STREAM_FROM ? next : nullptr);
     }
     memory_fence();
 }
