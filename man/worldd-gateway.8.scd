@@ -189,7 +189,7 @@ The gateway pings a quiet client after a minute. It closes with a reason, and a 
 |[ 1007
 :[ A message is malformed
 |  1008
-:  It did not log in or read in time, or it floods
+:  It did not log in or read in time, or it floods. One that is still sending may see a reset instead
 |  1009
 :  A message is too large
 |  4001

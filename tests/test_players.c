@@ -469,8 +469,12 @@ START_TEST(messages_are_limited_in_rate_size_and_form)
     for (int i = 0; i < 30; i++)
         client_ask(c, "emit", "{'event':'Walk'}");
     ASSERT_HAS(client_refused(c, "emit", "{'event':'Walk'}"), "rate-limited: the limit is 5");
-    for (int i = 0; i < 100; i++)
-        client_ask(c, "emit", "{'event':'Walk'}");
+    /* One at a time, since input that meets a closed socket resets it, and the reason may be lost.
+     */
+    for (int i = 0; i < 1000 && !c->close_code; i++) {
+        const char *key = xasprintf("%ld", client_ask(c, "emit", "{'event':'Walk'}"));
+        WAIT_UNTIL(client_pump(c) && (json_object_get(c->responses, key) || c->close_code));
+    }
     await_close(c, CLOSE_POLICY, "faster than the limit");
 
     client_send(c = join("ann", &id), WS_TEXT, memset(xcalloc(20000, 1), ' ', 20000), 20000);
